@@ -1,0 +1,5 @@
+"""Commands that run the service and its workers."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,1 @@
+"""Names, records and pure functions that every other part shares."""

@@ -1,0 +1,28 @@
+"""The two ways in which a command fails without judging a target."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UsageError(Exception):
+    """Bad usage or input. The message names the cause and the fix."""
+
+
+class NothingSelectedError(UsageError):
+    """The filters leave a target with no cell to test."""
+
+
+class MachineError(Exception):
+    """This machine cannot do the work. It says nothing about the target."""
+
+
+def suggestion(text: str, choices: Iterable[str]) -> str:
+    """A sentence that offers the nearest choice, or lists a short set of them."""
+    known = list(dict.fromkeys(choices))
+    if nearest := get_close_matches(text.lower(), known, n=1, cutoff=0.55):
+        return f"Did you mean `{nearest[0]}`?"
+    return f"Choose from {', '.join(known[:20])}{', ...' if len(known) > 20 else '.'}"
+
+
+def unknown(kind: str, text: str, choices: Iterable[str]) -> UsageError:
+    return UsageError(f"unknown {kind} `{text}`. {suggestion(text, choices)}")

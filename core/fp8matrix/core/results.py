@@ -1,0 +1,138 @@
+"""What is known about one op of one target on one architecture, and how it is known."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+
+class Evidence(StrEnum):
+    COMPILED = "compiled"
+    FORWARDED = "forwarded"
+    NATIVE = "native"
+
+    @property
+    def strength(self) -> int:
+        return list(Evidence).index(self)
+
+    @property
+    def label(self) -> str:
+        """For people, who would read `compiled` as `torch.compile`."""
+        return "built, not run" if self is Evidence.COMPILED else self.value
+
+
+class Verdict(StrEnum):
+    PASS = "pass"
+    REACHABLE = "reachable"
+    WRONG = "wrong"
+    UNREACHABLE = "unreachable"
+    CRASHED = "crashed"
+    ERROR = "error"
+
+
+class Cause(StrEnum):
+    """A result lists its causes in this order."""
+
+    ROUNDING = "rounding"
+    DOUBLE_ROUNDING = "double_rounding"
+    OVERFLOW = "overflow"
+    NAN = "nan"
+    INF = "inf"
+    SIGNED_ZERO = "signed_zero"
+    SUBNORMAL = "subnormal"
+    LAYOUT = "layout"
+    OUT_OF_BOUNDS = "out_of_bounds"
+    UNWRITTEN = "unwritten"
+    NONDETERMINISTIC = "nondeterministic"
+    VALUE = "value"
+
+    NAME_MISMATCH = "name_mismatch"
+    WRONG_MODULE = "wrong_module"
+    ARCH_GUARD = "arch_guard"
+    NOT_DECLARED = "not_declared"
+    COMPILE_ERROR = "compile_error"
+    NOT_IMPLEMENTED = "not_implemented"
+    DTYPE_REJECTED = "dtype_rejected"
+
+    FAULT = "fault"
+    TIMEOUT = "timeout"
+
+
+HONEST_LIMITS = frozenset({Cause.ARCH_GUARD, Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
+
+
+class Depth(StrEnum):
+    QUICK = "quick"
+    FULL = "full"
+
+
+@dataclass(frozen=True)
+class Value:
+    bits: str  # Hexadecimal, as `0x3F880001`.
+    number: str  # Text, since JSON has no NaN, inf or 64-bit integer.
+
+    def __str__(self) -> str:
+        return f"{self.number} ({self.bits})"
+
+
+@dataclass(frozen=True)
+class Example:
+    """One wrong output."""
+
+    cause: Cause
+    case: str
+    input: dict[str, Value]
+    got: Value
+    want: Value
+
+
+@dataclass(frozen=True)
+class Skipped:
+    """Cases that were not run, and why."""
+
+    cases: tuple[str, ...]
+    reason: str
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A whole cast: inputs from `starts[i]` up to the next start, in bit order, gave `outputs[i]`."""
+
+    starts: tuple[int, ...]
+    outputs: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Result:
+    """It holds no timing and no temporary path, so that equal observations are equal records."""
+
+    target: str
+    op: str
+    arch: str
+    evidence: Evidence
+    verdict: Verdict
+    causes: tuple[Cause, ...] = ()
+    message: str = ""
+    error: str | None = None  # The underlying error, whole.
+
+    module: str | None = None
+    symbol: str | None = None
+    near_miss: str | None = None
+    exists_on: tuple[str, ...] = ()  # Where an unreachable kernel was found.
+    location: str | None = None  # The guard or the compile error, as `file:line`.
+    if_renamed: Verdict | None = None  # With this set, the fields below describe the near miss.
+    if_renamed_causes: tuple[Cause, ...] = ()
+
+    depth: Depth | None = None  # None when nothing ran.
+    checked: int = 0
+    mismatches: int = 0
+    dialect: dict[str, str] = field(default_factory=dict)
+    examples: tuple[Example, ...] = ()
+    skipped: tuple[Skipped, ...] = ()
+    wrong_ranges: tuple[tuple[int, int], ...] = ()  # A cast's wrong input bits, first and last.
+    steps: Steps | None = None
+
+    @property
+    def is_fault(self) -> bool:
+        """Whether this fails a run. An honest limit does not, and an `error` is not the target's."""
+        if self.verdict is Verdict.UNREACHABLE:
+            return not HONEST_LIMITS.issuperset(self.causes)
+        return self.verdict in (Verdict.WRONG, Verdict.CRASHED)

@@ -1,0 +1,63 @@
+"""What a run is asked to do, and what it reports."""
+
+from dataclasses import dataclass, field
+
+from fp8matrix.core.results import Depth, Evidence, Result
+
+DEFAULT_SEED = 8
+DEFAULT_TIMEOUT_S = 30.0
+
+# Raised whenever a change to the suites could change a result.
+SUITE_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Request:
+    target: str  # A bundled target's name, or the path of a kernel set.
+    archs: tuple[str, ...] = ()  # Empty: the target's own.
+    ops: tuple[str, ...] = ()  # Op ids and patterns. Empty: all.
+    suites: tuple[str, ...] = ()
+    depth: Depth | None = None  # None: `full` on a GPU, `quick` on the host.
+    seed: int = DEFAULT_SEED
+    min_evidence: Evidence = Evidence.COMPILED
+    large: bool = True  # Whether full depth includes the cases past 2^31 elements.
+    timeout_s: float = DEFAULT_TIMEOUT_S
+
+
+@dataclass(frozen=True)
+class Environment:
+    suite_version: int
+    seed: int
+    gpu: str | None = None
+    gpu_arch: str | None = None
+    gpu_uuid: str | None = None
+    driver: str | None = None
+    compiler: str | None = None
+    packages: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Untested:
+    """An architecture that was asked for and has no results."""
+
+    arch: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Unreached:
+    """An FP8 kernel that is declared, and that no name of the host reaches."""
+
+    module: str
+    symbol: str
+
+
+@dataclass(frozen=True)
+class Report:
+    target: str
+    version: str
+    environment: Environment
+    results: tuple[Result, ...]
+    untested: tuple[Untested, ...] = ()
+    unreached: tuple[Unreached, ...] = ()
+    notes: tuple[str, ...] = ()

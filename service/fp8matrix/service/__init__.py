@@ -1,0 +1,1 @@
+"""Queue, store, matrix, API and dashboard."""

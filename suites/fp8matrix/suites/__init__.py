@@ -1,0 +1,1 @@
+"""What is right: the oracle, the ops and their cases. No I/O and no GPU import."""
