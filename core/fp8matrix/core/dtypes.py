@@ -73,7 +73,7 @@ class Format(DType):
 
 
 E4M3FN = Format("e4m3fn", 8, "float8_e4m3fn", ("e4m3", "e4nv"), 3, 7, Specials.FN)
-E5M2 = Format("e5m2", 8, "float8_e5m2", ("e5",), 2, 15, Specials.IEEE)
+E5M2 = Format("e5m2", 8, "float8_e5m2", ("e5", "bf8"), 2, 15, Specials.IEEE)
 E4M3FNUZ = Format("e4m3fnuz", 8, "float8_e4m3fnuz", ("e4b8",), 3, 8, Specials.FNUZ)
 E5M2FNUZ = Format("e5m2fnuz", 8, "float8_e5m2fnuz", ("e5b16",), 2, 16, Specials.FNUZ)
 E8M0FNU = Format("e8m0fnu", 8, "float8_e8m0fnu", ("e8m0", "ue8m0"), 0, 127, Specials.FNU)
@@ -93,7 +93,7 @@ FP8 = (E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ, E8M0FNU)
 INDEX_TYPES = (U8, I16, I32, U32, I64)
 DTYPES: tuple[DType, ...] = (*FP8, F16, BF16, F32, F64, U8, I8, I16, I32, U32, I64, BOOL)
 
-_FP8_PREFIXES = ("", "f8", "fp8", "float8")
+FP8_PREFIXES = ("", "f8", "fp8", "float8")
 _LIBRARY_PREFIX = re.compile(r"^(?:[a-z_]+\.)+|^_*nv_|^__")
 
 
@@ -105,7 +105,7 @@ _BY_SPELLING = {
     _squash(prefix + spelling): dtype
     for dtype in DTYPES
     for spelling in (dtype.name, dtype.array_name, *dtype.spellings)
-    for prefix in (_FP8_PREFIXES if dtype in FP8 else ("",))
+    for prefix in (FP8_PREFIXES if dtype in FP8 else ("",))
 }
 
 

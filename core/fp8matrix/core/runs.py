@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from fp8matrix.core.results import Depth, Evidence, Result
 
 DEFAULT_SEED = 8
-DEFAULT_TIMEOUT_S = 30.0
+DEFAULT_TIMEOUT_S = 20.0
 
 # Raised whenever a change to the suites could change a result.
 SUITE_VERSION = 1
@@ -22,6 +22,13 @@ class Request:
     min_evidence: Evidence = Evidence.COMPILED
     large: bool = True  # Whether full depth includes the cases past 2^31 elements.
     timeout_s: float = DEFAULT_TIMEOUT_S
+
+
+@dataclass(frozen=True)
+class Progress:
+    stage: str  # `building` or `checking`.
+    done: int
+    total: int
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,3 @@
+from fp8matrix.cli.main import main
+
+main()

@@ -1,0 +1,107 @@
+"""Turns judged outputs into what a result shows: counts, examples, ranges and the whole function."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fp8matrix.core.dtypes import F32, DType, Integer
+from fp8matrix.core.results import Example, Steps, Value
+from fp8matrix.suites import oracle
+from fp8matrix.suites.batch import Outputs
+from fp8matrix.suites.causes import CAUSES, RIGHT, Labels
+from fp8matrix.suites.judge import Judge
+from fp8matrix.suites.oracle import Bits, Mask
+from fp8matrix.suites.plan import Plan
+from fp8matrix.suites.subject import Counts
+from fp8matrix.suites.sweep import Spans
+
+EXAMPLES_PER_CAUSE = 3
+MAX_RANGES = 1024  # A longer list of wrong ranges or of steps is left out.
+
+
+def value(dtype: DType, bits: int) -> Value:
+    if isinstance(dtype, Integer):
+        number = str(bits - (1 << dtype.bits) if dtype.lowest and bits > dtype.highest else bits)
+    else:
+        decoded = oracle.decode(dtype, np.array([bits], oracle.storage(dtype)))[0]
+        number = str(np.float32(decoded) if dtype is F32 else decoded)
+    return Value(f"0x{bits:0{2 * dtype.size}X}", number)
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The outputs of the cases, followed by the spans of the sweep if there was one."""
+
+    judge: Judge
+    plan: Plan
+    outputs: Outputs
+    spans: Spans | None
+
+    def examples(self, labels: Labels) -> tuple[Example, ...]:
+        """For each cause, the wrong outputs whose right answers lie nearest to 1: they read best."""
+        op, answer, placed = self.judge.op, self.judge.answer(), len(self.outputs.rows)
+        rows = np.concatenate([self.outputs.rows, self.spans.rows]) if self.spans else self.outputs.rows
+        want = oracle.decode(op.out, answer.options[0])
+        with np.errstate(all="ignore"):
+            exact = want if answer.exact is None else answer.exact
+            oddness = np.nan_to_num(np.abs(np.log2(np.abs(exact))), nan=1e9) + (exact < 1)
+        examples = []
+        for code in np.unique(labels[labels != RIGHT]):
+            entries = np.flatnonzero(labels == code)
+            entries = entries[np.unique(rows[entries], return_index=True)[1]]
+            for entry in entries[np.argsort(oddness[rows[entries]], kind="stable")[:EXAMPLES_PER_CAUSE]]:
+                inputs = {name: int(bits[rows[entry]]) for name, bits in self.plan.domain.columns.items()}
+                if self.spans and entry >= placed:
+                    case, got = "sweep", self.spans.got[entry - placed]
+                    inputs["x"] = int(self.spans.starts[entry - placed])
+                else:
+                    case, got = self.plan.batch.cases[self.outputs.case_of[entry]].id, self.outputs.got[entry]
+                if op.moves and not self.plan.elementwise:
+                    inputs = dict(list(inputs.items())[:1])  # The byte that was to be moved.
+                shown = {name: value(op.operands.get(name, op.format), bits) for name, bits in inputs.items()}
+                right = value(op.out, int(answer.options[0][rows[entry]]))
+                examples.append(Example(CAUSES[code], case, shown, value(op.out, int(got)), right))
+        return tuple(examples)
+
+    def counts(self, wrong: Mask) -> tuple[int, int]:
+        """How much was checked and how much was wrong: distinct inputs, or elements for a move."""
+        placed = len(self.outputs.rows)
+        if not self.plan.elementwise or self.judge.op.moves:
+            return placed, int(wrong.sum())
+        seen, wrong_rows = np.zeros((2, len(self.plan.domain)), bool)
+        seen[self.outputs.rows] = True
+        wrong_rows[self.outputs.rows[wrong[:placed]]] = True
+        if not self.spans:
+            return int(seen.sum()), int(wrong_rows.sum())
+        wrong_rows[self.spans.rows[wrong[placed:]]] = False  # The sweep counts those.
+        return int(self.spans.counts.sum()), int(self.spans.counts[wrong[placed:]].sum() + wrong_rows.sum())
+
+    def function(self, wrong: Mask) -> tuple[Steps | None, tuple[tuple[int, int], ...]]:
+        """A cast's steps and wrong ranges, where every input was run."""
+        op, outputs = self.judge.op, self.outputs
+        if self.spans and self.spans.contiguous:
+            return _steps(self.spans.starts, self.spans.got), _ranges(
+                self.spans.starts, self.spans.counts, wrong[len(outputs.rows) :]
+            )
+        if op.suite != "cast" or op.operands["x"].bits > 16:
+            return None, ()
+        size = len(self.plan.domain)
+        got, wrong_rows = np.zeros(size, outputs.got.dtype), np.zeros(size, bool)
+        got[outputs.rows[::-1]] = outputs.got[::-1]  # The first case, with its plain layout, wins.
+        wrong_rows[outputs.rows[wrong]] = True
+        return _steps(np.arange(size), got), _ranges(np.arange(size), np.ones(size, np.int64), wrong_rows)
+
+
+def _steps(starts: Counts, got: Bits) -> Steps | None:
+    changes = np.concatenate([[True], got[1:] != got[:-1]])
+    if changes.sum() > MAX_RANGES:
+        return None
+    return Steps(tuple(starts[changes].tolist()), tuple(got[changes].tolist()))
+
+
+def _ranges(starts: Counts, counts: Counts, wrong: Mask) -> tuple[tuple[int, int], ...]:
+    edges = np.flatnonzero(np.diff(wrong, prepend=False, append=False))
+    if len(edges) > 2 * MAX_RANGES:
+        return ()
+    firsts, lasts = edges[::2], edges[1::2] - 1
+    return tuple(zip(starts[firsts].tolist(), (starts[lasts] + counts[lasts] - 1).tolist(), strict=True))
