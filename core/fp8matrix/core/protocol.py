@@ -1,0 +1,102 @@
+"""What workers and the service say to each other over HTTP."""
+
+from typing import Annotated
+
+from packaging.version import Version
+from pydantic import AfterValidator, BaseModel, Field
+
+from fp8matrix.core.archs import CPU, parse_arch
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.results import Evidence
+from fp8matrix.core.runs import Report, Request
+
+# Raised whenever a worker and a service on either side of a change could misread each other.
+PROTOCOL_VERSION = 1
+
+# The versions travel in headers, so that they are compared before any body is interpreted.
+PROTOCOL_HEADER = "FP8Matrix-Protocol"
+SUITE_HEADER = "FP8Matrix-Suite"
+
+API_PREFIX = "/api/v1"
+LONGEST_POLL_S = 20.0
+LONGEST_MESSAGE = 20_000
+
+
+def _arch(text: str) -> str:
+    try:
+        return parse_arch(text)
+    except UsageError as error:
+        raise ValueError(str(error)) from error
+
+
+def _version(text: str) -> str:
+    Version(text)
+    return text
+
+
+Arch = Annotated[str, AfterValidator(_arch)]
+Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+
+
+class OfferedTarget(BaseModel):
+    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # Never a path.
+    version: Annotated[Label, AfterValidator(_version)]
+    archs: Annotated[list[Arch], Field(min_length=1)]  # Its default architectures.
+
+    def runs_on(self, arch: str) -> bool:
+        """A host target has no GPU architecture, and a GPU target has no `cpu`."""
+        return any((own == CPU) == (arch == CPU) for own in self.archs)
+
+
+class OfferedGpu(BaseModel):
+    name: Label
+    arch: Label
+    uuid: Label
+
+
+class Offer(BaseModel):
+    """What a worker announces when it joins."""
+
+    name: Label
+    gpus: list[OfferedGpu]
+    archs: dict[Arch, Evidence]  # Every architecture that it can serve, with its best evidence.
+    targets: list[OfferedTarget]
+
+
+class Welcome(BaseModel):
+    worker: int
+    heartbeat_s: float
+
+
+class Assignment(BaseModel):
+    """A job, leased to the worker that claimed it."""
+
+    job: int
+    attempt: int
+    request: Request
+
+
+class Lease(BaseModel):
+    """Names one attempt at a job. The service refuses it once the job has gone to another."""
+
+    worker: Annotated[int, Field(ge=1, lt=2**31)]
+    attempt: Annotated[int, Field(ge=1, lt=2**31)]
+
+
+class Completion(Lease):
+    report: Report
+
+
+class Failure(Lease):
+    message: Annotated[str, Field(max_length=LONGEST_MESSAGE)]
+
+
+class Problem(BaseModel):
+    code: str
+    message: str
+
+
+class ErrorReply(BaseModel):
+    """The body of every 4xx and 5xx reply of the API."""
+
+    error: Problem

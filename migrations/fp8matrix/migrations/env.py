@@ -1,0 +1,6 @@
+"""Alembic runs this, with the connection that `configuration` was given."""
+
+from alembic import context
+
+context.configure(connection=context.config.attributes["connection"])
+context.run_migrations()

@@ -1,0 +1,146 @@
+"""Arranges one target's cells for the matrix page."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+from urllib.parse import urlencode
+
+from fp8matrix.core.archs import in_order
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.service.filters import Filter
+from fp8matrix.service.schemas import CellSummary, RunStatus, State, TargetInfo
+from fp8matrix.service.store import matrix, runs, versions
+from fp8matrix.service.store.database import Database
+from fp8matrix.suites import catalog
+
+OTHER_OPS = "other"
+_FAULTS_WHEN_FOLDED = 5
+_RUNS_SHOWN = 8
+
+
+@dataclass(frozen=True)
+class Tally:
+    """Cells that share a verdict and its evidence. Different evidence is never counted together."""
+
+    verdict: Verdict
+    evidence: Evidence
+    fault: bool
+    count: int
+
+
+@dataclass(frozen=True)
+class Row:
+    op: str
+    cells: list[CellSummary | None]  # One for each column. None is untested.
+
+
+@dataclass(frozen=True)
+class Summary:
+    tallies: list[Tally]
+    untested: int
+
+
+@dataclass(frozen=True)
+class Section:
+    suite: str
+    size: int
+    summaries: list[Summary]  # One for each column.
+    is_open: bool
+    rows: list[Row]  # When folded, only the first few that hold a fault or a disagreement.
+    more_faults: int
+
+
+@dataclass(frozen=True)
+class MatrixPage:
+    targets: list[TargetInfo]
+    runs: list[RunStatus]
+    wanted: Filter
+    target: str = ""
+    version: str = ""
+    versions: list[str] = field(default_factory=list)
+    archs: list[str] = field(default_factory=list)
+    sections: list[Section] = field(default_factory=list)
+    total: Summary | None = None
+
+    @property
+    def is_live(self) -> bool:
+        return not self.targets or any(run.finished_at is None for run in self.runs)
+
+    def query(self, **more: str | list[str]) -> str:
+        wanted = self.wanted
+        fields = {"arch": wanted.archs, "op": wanted.ops, "suite": wanted.suites}
+        values = {
+            "target": self.target,
+            "version": wanted.version,
+            **{k: ",".join(v) for k, v in fields.items()},
+        }
+        return urlencode({key: value for key, value in {**values, **more}.items() if value}, True, safe=",*")
+
+    def toggling(self, section: Section) -> str:
+        unfolded = [other.suite for other in self.sections if other.is_open != (other is section)]
+        return self.query(open=unfolded or ["none"])
+
+
+def matrix_page(database: Database, wanted: Filter, unfolded: Sequence[str]) -> MatrixPage:
+    page = MatrixPage(versions.targets(database).targets, _runs_of_note(database), wanted)
+    if len(wanted.targets) > 1:
+        raise UsageError("the page shows one target at a time.")
+    if not page.targets and not wanted.targets:
+        return page
+    name = wanted.targets[0] if wanted.targets else max(page.targets, key=lambda info: info.has_results).name
+    target, version_names = versions.choices(database, name, wanted.version)
+    cells = matrix.read(database, replace(wanted, targets=(target.name,), version=target.version)).cells
+    archs = in_order(wanted.archs or [*target.archs, *(cell.arch for cell in cells)])
+    by_place = {(cell.op, cell.arch): cell for cell in cells}
+    ops = matrix.ops(database, target.name, target.version, wanted)
+    rows = [Row(op, [by_place.get((op, arch)) for arch in archs]) for op in ops]
+    open_all = not unfolded and bool(wanted.ops or wanted.suites)
+    return replace(
+        page,
+        target=target.name,
+        version=target.version,
+        versions=version_names,
+        archs=archs,
+        sections=[
+            _section(suite, [*group], open_all or suite in unfolded) for suite, group in groupby(rows, _suite)
+        ],
+        total=_summary(cell for row in rows for cell in row.cells),
+    )
+
+
+def _runs_of_note(database: Database) -> list[RunStatus]:
+    """Those in progress, and each target's last one if it left an architecture without results."""
+    last = {run.request.target: run for run in reversed(runs.latest(database, _RUNS_SHOWN).runs)}
+    incomplete = [
+        run
+        for run in last.values()
+        if run.state in (State.DONE, State.ERROR) and not all(job.verdicts for job in run.jobs)
+    ]
+    return [*reversed(runs.latest(database, _RUNS_SHOWN, unfinished=True).runs), *incomplete]
+
+
+def _suite(row: Row) -> str:
+    return catalog.OPS[row.op].suite if row.op in catalog.OPS else OTHER_OPS
+
+
+def _section(suite: str, rows: list[Row], is_open: bool) -> Section:
+    faulty = [row for row in rows if any(cell and (cell.fault or cell.dissent) for cell in row.cells)]
+    return Section(
+        suite=suite,
+        size=len(rows),
+        summaries=[_summary(column) for column in zip(*(row.cells for row in rows), strict=True)],
+        is_open=is_open,
+        rows=rows if is_open else faulty[:_FAULTS_WHEN_FOLDED],
+        more_faults=0 if is_open else len(faulty[_FAULTS_WHEN_FOLDED:]),
+    )
+
+
+def _summary(cells: Iterable[CellSummary | None]) -> Summary:
+    counts = Counter((cell.verdict, cell.evidence, cell.fault) if cell else None for cell in cells)
+    tallies = [Tally(*kind, count) for kind, count in counts.items() if kind]
+    tallies.sort(
+        key=lambda tally: (not tally.fault, list(Verdict).index(tally.verdict), -tally.evidence.strength)
+    )
+    return Summary(tallies, counts[None])

@@ -1,0 +1,91 @@
+"""Turns the names and patterns that people type into the cells that they mean."""
+
+import fnmatch
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
+from fp8matrix.core.errors import UsageError, suggestion
+from fp8matrix.service.errors import NotFoundError
+from fp8matrix.service.schemas import MOST_NAMES
+from fp8matrix.suites import catalog
+
+_ARCHS = (CPU, *(variant for arch in CARDS for variant in variants(arch)))
+_POSITION = {op: position for position, op in enumerate(catalog.OPS)}
+
+
+@dataclass(frozen=True)
+class Filter:
+    """An empty field selects everything."""
+
+    targets: tuple[str, ...] = ()
+    archs: tuple[str, ...] = ()
+    ops: tuple[str, ...] = ()
+    suites: tuple[str, ...] = ()
+    version: str | None = None
+
+    @classmethod
+    def parse(
+        cls,
+        targets: Sequence[str],
+        archs: Sequence[str],
+        ops: Sequence[str],
+        suites: Sequence[str],
+        version: str,
+    ) -> Self:
+        """Each field may be repeated, and each value may be a list with commas."""
+        exact_archs = (arch for name in _split(archs) for arch in expand("architecture", name, _ARCHS))
+        return cls(
+            targets=_split(targets),
+            archs=tuple(parse_arch(arch) for arch in exact_archs),
+            ops=_split(ops),
+            suites=_split(suites),
+            version=printable(version).strip() or None,
+        )
+
+    def select_ops(self, uncatalogued: Collection[str]) -> list[str]:
+        """The ops that match, in display order. Those outside the catalog belong to no suite."""
+        allowed = {op.id for op in catalog.select((), self.suites)} | {*(() if self.suites else uncatalogued)}
+        matched = (
+            {op for pattern in self.ops for op in _matching(pattern, uncatalogued)} if self.ops else allowed
+        )
+        if not (selected := allowed & matched):
+            raise UsageError(f"no op of {', '.join(self.suites)} matches {', '.join(self.ops)}.")
+        return sorted(selected, key=op_order)
+
+
+def op_order(op: str) -> tuple[int, str]:
+    return _POSITION.get(op, len(_POSITION)), op
+
+
+def expand(kind: str, name: str, known: Iterable[str]) -> list[str]:
+    """The known names that a pattern matches. Any other name stands for itself."""
+    if not set(name) & set("*?["):
+        return [name]
+    if matches := fnmatch.filter(known, name.lower()):
+        return matches
+    raise NotFoundError(f"no {kind} matches `{name}`. {suggestion(name, known) if known else ''}".strip())
+
+
+def printable(text: str) -> str:
+    if not text.isprintable():
+        raise UsageError(f"{text!a} holds a control character.")
+    return text
+
+
+def _split(values: Sequence[str]) -> tuple[str, ...]:
+    names = dict.fromkeys(name.strip() for value in values for name in printable(value).split(","))
+    if len(names) > MOST_NAMES:
+        raise UsageError(f"a filter takes at most {MOST_NAMES} names. Use a pattern such as `cast.f32.*`.")
+    return tuple(filter(None, names))
+
+
+def _matching(pattern: str, uncatalogued: Collection[str]) -> list[str]:
+    others = [op for op in uncatalogued if op == pattern or fnmatch.fnmatchcase(op, pattern)]
+    try:
+        return [*(op.id for op in catalog.select([pattern])), *others]
+    except UsageError:
+        if not others:
+            raise
+        return others

@@ -1,0 +1,50 @@
+"""Checks that a worker's report answers the job that it was given."""
+
+from collections.abc import Iterator
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.runs import SUITE_VERSION, Report, Request
+from fp8matrix.suites import catalog
+
+_LONGEST_OP = 500
+
+
+def check_report(report: Report, request: Request, version: str, offered: Evidence) -> None:
+    if problem := next(_problems(report, request, version, offered), None):
+        raise UsageError(f"the report does not answer its job: {problem}.")
+
+
+def _problems(report: Report, request: Request, version: str, offered: Evidence) -> Iterator[str]:
+    if (report.target, report.version) != (request.target, version):
+        yield f"it is of {report.target} {report.version}, not {request.target} {version}"
+    if report.environment.suite_version != SUITE_VERSION:
+        yield f"it is of suite version {report.environment.suite_version}, not {SUITE_VERSION}"
+    if report.environment.seed != request.seed:
+        yield f"its seed is {report.environment.seed}, not {request.seed}"
+    if not report.results and not report.untested:
+        yield "it has no results, and does not say why"
+    unasked = catalog.OPS.keys() - {op.id for op in catalog.select(request.ops, request.suites)}
+    seen: set[str] = set()
+    for result in report.results:
+        if not (0 < len(result.op) <= _LONGEST_OP and result.op.isprintable()):
+            yield f"an op id is not 1 to {_LONGEST_OP} printable characters"
+        if result.op in unasked:
+            yield f"`{result.op}` was not asked for"
+        if result.op in seen:
+            yield f"`{result.op}` has two results"
+        seen.add(result.op)
+        yield from (f"`{result.op}` {problem}" for problem in _result_problems(result, request, offered))
+
+
+def _result_problems(result: Result, request: Request, offered: Evidence) -> Iterator[str]:
+    if result.target != request.target or result.arch not in request.archs:
+        yield f"is of {result.target} on {result.arch}, not {request.target} on {request.archs[0]}"
+    if result.evidence.strength > offered.strength:
+        yield f"claims {result.evidence} evidence, and the worker offered only {offered}"
+    if result.verdict in (Verdict.PASS, Verdict.WRONG) and result.evidence is Evidence.COMPILED:
+        yield f"is `{result.verdict}` without having run"
+    # A failure may be found before anything runs. Only good news has to meet the minimum.
+    is_good = result.verdict in (Verdict.PASS, Verdict.REACHABLE)
+    if is_good and result.evidence.strength < request.min_evidence.strength:
+        yield f"has {result.evidence} evidence, and the run needs {request.min_evidence}"

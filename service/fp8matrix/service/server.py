@@ -1,0 +1,50 @@
+"""Serves the application on a thread, leaving the main thread and its signals to the caller."""
+
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+
+from fp8matrix.core.errors import MachineError
+from fp8matrix.service.app import create_app
+from fp8matrix.service.store.database import Database
+
+_GRACE_S = 5
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, database: Database) -> None:
+        self.app = create_app(database)
+        self.settled = threading.Event()
+        super().__init__(uvicorn.Config(self.app, log_level="warning", timeout_graceful_shutdown=_GRACE_S))
+
+    def run(self, sockets: list[socket.socket] | None = None) -> None:
+        try:
+            super().run(sockets)
+        finally:
+            self.settled.set()
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        self.settled.set()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        await self.app.state.dispatcher.close()  # Or uvicorn would wait for every long poll.
+        await super().shutdown(sockets)
+
+
+@contextmanager
+def serving(database: Database, listener: socket.socket) -> Iterator[threading.Thread]:
+    server = _Server(database)
+    thread = threading.Thread(target=server.run, args=([listener],), name="service")
+    thread.start()
+    try:
+        server.settled.wait()
+        if not server.started:
+            raise MachineError("the service did not start. The lines above say why.")
+        yield thread
+    finally:
+        server.should_exit = True
+        thread.join()

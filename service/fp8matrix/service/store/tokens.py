@@ -1,0 +1,70 @@
+"""Bearer tokens. Only their hashes are stored; they are random enough to need no salt."""
+
+import hashlib
+import secrets
+from collections.abc import Iterable
+
+from sqlalchemy import select
+
+from fp8matrix.core.errors import UsageError, unknown
+from fp8matrix.service import clock
+from fp8matrix.service.errors import ForbiddenError, UnauthorizedError
+from fp8matrix.service.schemas import Scope, TokenInfo
+from fp8matrix.service.store import workers
+from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.tables import TokenRow
+
+_ACTIVE = select(TokenRow).where(TokenRow.revoked_at.is_(None)).order_by(TokenRow.id)
+
+
+def create(database: Database, name: str, scopes: Iterable[Scope]) -> str:
+    """Makes a token and returns its secret, which cannot be had again."""
+    if not (name.strip() and name.isprintable() and len(name) <= 200):
+        raise UsageError("a token's name must be 1 to 200 printable characters.")
+    secret = f"fp8m_{secrets.token_urlsafe(32)}"
+    with database.write() as session:
+        if session.scalar(_ACTIVE.where(TokenRow.name == name)):
+            raise UsageError(f"a token named `{name}` exists. Revoke it, or choose another name.")
+        session.add(
+            TokenRow(name=name, digest=_digest(secret), scopes=sorted({*scopes}), created_at=clock.now())
+        )
+    return secret
+
+
+def active(database: Database) -> list[TokenInfo]:
+    with database.read() as session:
+        return [_info(row) for row in session.scalars(_ACTIVE)]
+
+
+def revoke(database: Database, name: str) -> None:
+    """Ends a token. The jobs that its workers hold go back to the queue."""
+    with database.write() as session:
+        rows = session.scalars(_ACTIVE).all()
+        if not rows:
+            raise UsageError(f"unknown token `{name}`. There are no tokens.")
+        if not (named := [row for row in rows if row.name == name]):
+            raise unknown("token", name, (row.name for row in rows))
+        for row in named:
+            row.revoked_at = clock.now()
+            workers.retire_all(session, row.id)
+
+
+def authorize(database: Database, secret: str | None, scope: Scope) -> TokenInfo:
+    advice = f"Make one with `fp8matrix token create NAME --scope {scope}` where the service runs."
+    if not secret:
+        raise UnauthorizedError(f"this needs the header `Authorization: Bearer TOKEN`. {advice}")
+    with database.read() as session:
+        row = session.scalar(_ACTIVE.where(TokenRow.digest == _digest(secret)))
+        if row is None:
+            raise UnauthorizedError(f"the token is unknown or revoked. {advice}")
+        if {scope, Scope.ADMIN}.isdisjoint(row.scopes):
+            raise ForbiddenError(f"token `{row.name}` lacks the scope `{scope}`. {advice}")
+        return _info(row)
+
+
+def _digest(secret: str) -> bytes:
+    return hashlib.sha256(secret.encode()).digest()
+
+
+def _info(row: TokenRow) -> TokenInfo:
+    return TokenInfo.model_validate(row, from_attributes=True)

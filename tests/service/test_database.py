@@ -1,0 +1,57 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+from sqlalchemy import text
+
+from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.service.schemas import Scope
+from fp8matrix.service.store import tokens
+from fp8matrix.service.store.database import URL_VARIABLE, Database, open_database
+from fp8matrix.service.store.tables import Base
+
+
+def test_migrations_match_the_models(database):
+    with database.engine.connect() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_the_default_is_a_file_in_the_data_folder_that_keeps_its_contents(tmp_path, monkeypatch):
+    monkeypatch.delenv(URL_VARIABLE, raising=False)
+    monkeypatch.setenv("FP8MATRIX_DATA_DIR", str(tmp_path / "new 100% folder"))
+    with open_database() as first:
+        tokens.create(first, "me", [Scope.READ])
+    with open_database() as second:
+        assert [token.name for token in tokens.active(second)] == ["me"]
+    assert (tmp_path / "new 100% folder" / "fp8matrix.db").exists()
+
+
+def test_writers_that_read_first_wait_for_each_other(database):
+    other_process = Database(database.engine.url)
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda n: tokens.create((database, other_process)[n % 2], f"t{n}", []), range(40)))
+    other_process.engine.dispose()
+    assert len(tokens.active(database)) == 40
+
+
+@pytest.mark.parametrize("url", ["nonsense", "mysql://me:secret@127.0.0.1/x", "sqlite://"])
+def test_an_unusable_url_is_named_without_its_password(url, monkeypatch):
+    monkeypatch.setenv(URL_VARIABLE, url)
+    with pytest.raises(UsageError, match=URL_VARIABLE) as raised, open_database():
+        pass
+    assert "secret" not in str(raised.value)
+
+
+def test_a_file_that_is_no_database_is_named(tmp_path, monkeypatch):
+    (tmp_path / "notes.txt").write_text("not a database " * 100)
+    monkeypatch.setenv(URL_VARIABLE, f"sqlite:///{tmp_path / 'notes.txt'}")
+    with pytest.raises(MachineError, match=r"notes\.txt: file is not a database"), open_database():
+        pass
+
+
+def test_a_database_from_a_newer_release_is_refused(database):
+    with database.write() as session:
+        session.execute(text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(MachineError, match="newer fp8matrix"), open_database():
+        pass
