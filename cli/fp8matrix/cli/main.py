@@ -1,10 +1,11 @@
 """The entry point. Commands import their heavy parts when they run, so that `--help` stays quick."""
 
 import sys
+from typing import Annotated
 
 import typer
 
-from fp8matrix.cli import service
+from fp8matrix.cli import run, service
 from fp8matrix.core.errors import MachineError, UsageError
 
 app = typer.Typer(
@@ -13,7 +14,25 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.add_typer(run.app)
 app.add_typer(service.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"fp8matrix {version('fp8matrix')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:

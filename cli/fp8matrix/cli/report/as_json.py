@@ -1,0 +1,55 @@
+"""The JSON report, which leaves nothing out."""
+
+from collections.abc import Sequence
+
+from pydantic_core import to_json
+
+from fp8matrix.cli.report.outcome import Outcome, overall
+from fp8matrix.core.diff import Change
+from fp8matrix.core.findings import Finding
+
+
+def _run(outcome: Outcome) -> dict[str, object]:
+    report = outcome.report
+    return {
+        "target": report.target,
+        "version": report.version,
+        "environment": report.environment,
+        "untested": report.untested,
+        "unreached": report.unreached,
+        "notes": report.notes,
+        "exit_status": outcome.status,
+    }
+
+
+def _finding(outcome: Outcome, finding: Finding) -> dict[str, object]:
+    return {
+        "target": outcome.report.target,
+        "kind": finding.kind,
+        "severity": finding.severity,
+        "title": finding.title,
+        "details": finding.details,
+        "location": finding.location,
+        "accepted": outcome.accepts(finding),
+        "command": outcome.command(finding.witnesses),
+        "differences": finding.differences,
+        "cells": [
+            {"target": cell.target, "op": cell.op, "arch": cell.arch, "evidence": cell.evidence}
+            for cell in finding.cells
+        ],
+    }
+
+
+def _change(change: Change) -> dict[str, object]:
+    return {**change.cell._asdict(), "kind": change.kind, "fails": change.fails, "detail": change.detail}
+
+
+def render(outcomes: Sequence[Outcome]) -> bytes:
+    document = {
+        "exit_status": overall(outcomes),
+        "runs": [_run(outcome) for outcome in outcomes],
+        "findings": [_finding(outcome, finding) for outcome in outcomes for finding in outcome.findings],
+        "changes": [_change(change) for outcome in outcomes for change in outcome.changes],
+        "results": [result for outcome in outcomes for result in outcome.report.results],
+    }
+    return to_json(document) + b"\n"

@@ -1,0 +1,66 @@
+"""Each cell as a test, for JUnit and pytest. Only a cell whose values were checked can pass."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from fp8matrix.cli.report.outcome import Outcome
+from fp8matrix.cli.report.text import one_line, printable
+from fp8matrix.core.cells import cell_id
+from fp8matrix.core.diff import ChangeKind
+from fp8matrix.core.results import Evidence, Result, Verdict
+
+
+class Ending(Enum):
+    PASSED = auto()
+    FAILED = auto()
+    ERROR = auto()
+    SKIPPED = auto()
+    ACCEPTED = auto()  # A fault that the baseline knows.
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    arch: str
+    evidence: Evidence | None  # None where there is no result.
+    ending: Ending
+    message: str = ""
+    detail: str = ""
+
+
+def _case(outcome: Outcome, result: Result) -> Case:
+    def case(ending: Ending, message: str = "", *detail: str | None) -> Case:
+        text = printable("\n\n".join(filter(None, detail)))
+        return Case(one_line(result.op), result.arch, result.evidence, ending, one_line(message), text)
+
+    causes = f" ({', '.join(result.causes)})" if result.causes else ""
+    said = f"{result.verdict}{causes}, {result.evidence.label}: {result.message}".removesuffix(": ")
+    if outcome.fails(result) or result.verdict is Verdict.ERROR:
+        changes = "; ".join(change.detail for change in outcome.failing_changes.get(cell_id(result), ()))
+        return case(
+            Ending.ERROR if result.verdict is Verdict.ERROR else Ending.FAILED,
+            f"against the baseline: {changes}. {said}" if changes else said,
+            result.location and f"At {result.location}",
+            f"Reproduce: {outcome.command([result])}",
+            result.error,
+        )
+    if result.is_fault:
+        return case(Ending.ACCEPTED, f"accepted by the baseline: {outcome.reason([result]) or said}")
+    if result.verdict is Verdict.REACHABLE:
+        return case(Ending.SKIPPED, f"values not checked: {said}")
+    return case(Ending.PASSED) if result.verdict is Verdict.PASS else case(Ending.SKIPPED, said)
+
+
+def cases(outcome: Outcome) -> Iterator[Case]:
+    report = outcome.report
+    yield from (_case(outcome, result) for result in report.results)
+    for change in outcome.changes:
+        if change.kind is ChangeKind.REMOVED:
+            message = f"against the baseline: {change.detail}"
+            yield Case(one_line(change.cell.op), change.cell.arch, None, Ending.FAILED, message)
+    ending = Ending.ERROR if outcome.needs_every_arch or not report.results else Ending.SKIPPED
+    for untested in report.untested:
+        yield Case("untested", untested.arch, None, ending, one_line(f"untested: {untested.reason}"))
+    if not report.results and not report.untested:
+        yield Case("untested", "any", None, Ending.ERROR, "nothing was tested")

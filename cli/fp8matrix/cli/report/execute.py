@@ -1,0 +1,73 @@
+"""Runs requests on this machine, and hands the outcomes to every report that was asked for."""
+
+import os
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from fp8matrix.cli.report import files, github, progress, terminal
+from fp8matrix.cli.report.outcome import Outcome, Status, overall, scope_of
+from fp8matrix.cli.report.text import one_line
+from fp8matrix.core.baseline import Baseline
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.runs import Request
+from fp8matrix.worker.machine import discover
+from fp8matrix.worker.runner import run_all
+
+# Each is imported only when it is asked for.
+_WRITERS = {"--json": "as_json", "--junit": "junit", "--markdown": "markdown"}
+
+
+def measure(requests: Sequence[Request], baseline: Baseline | None, device: int | None) -> list[Outcome]:
+    machine = discover(device)
+    with progress.shown() as listener:
+        reports = run_all(requests, machine, listener)
+    for note in machine.notes:
+        print(one_line(note), file=sys.stderr)
+    return [Outcome(*pair, baseline, device) for pair in zip(requests, reports, strict=True)]
+
+
+def _accept(outcomes: Sequence[Outcome], baseline: Baseline) -> Baseline:
+    for target, times in Counter(outcome.report.target for outcome in outcomes).items():
+        if times > 1:
+            raise UsageError(f"two targets are named `{target}`, and a baseline tells them apart by name.")
+    for outcome in outcomes:
+        baseline = baseline.accepting(outcome.report, scope_of(outcome.request))
+    return baseline
+
+
+def _print(outcomes: Sequence[Outcome]) -> None:
+    on_github = os.environ.get("GITHUB_ACTIONS") == "true"
+    with github.commands_stopped() if on_github else nullcontext():
+        terminal.show(outcomes)
+    for outcome in outcomes if on_github else ():
+        for line in github.annotations(outcome, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
+            print(line)
+
+
+def execute(
+    requests: Sequence[Request], outputs: Mapping[str, Path], baseline_path: Path | None, device: int | None
+) -> Status:
+    """`outputs` maps an option, such as `--json`, to its file."""
+    baseline = files.read_baseline(baseline_path) if baseline_path else None
+    files.check_outputs(outputs, baseline_path)
+    rewritten, previous = outputs.get("--write-baseline"), baseline or Baseline()
+    if rewritten and rewritten.exists() and rewritten.stat().st_size:
+        previous = files.read_baseline(rewritten)
+
+    outcomes = measure(requests, baseline, device)
+
+    if rewritten:
+        files.write_baseline(rewritten, accepted := _accept(outcomes, previous))
+        print(f"Wrote the baseline {rewritten}.", file=sys.stderr)
+        outcomes = [replace(outcome, baseline=baseline or accepted) for outcome in outcomes]
+    try:
+        for option in _WRITERS.keys() & outputs.keys():
+            files.write(outputs[option], import_module(f"{__package__}.{_WRITERS[option]}").render(outcomes))
+    finally:
+        _print(outcomes)
+    return overall(outcomes)

@@ -1,0 +1,60 @@
+"""The files that a run reads and writes. They are checked before it starts, so that no work is lost."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from fp8matrix.core.baseline import Baseline
+from fp8matrix.core.errors import MachineError, UsageError
+
+
+def check_outputs(outputs: Mapping[str, Path], baseline: Path | None) -> None:
+    """`outputs` maps each option to its file."""
+    taken = {baseline.resolve(): "--baseline"} if baseline else {}
+    for option, path in outputs.items():
+        other = taken.get(path.resolve())
+        if other and (other, option) != ("--baseline", "--write-baseline"):
+            raise UsageError(f"{other} and {option} both name `{path}`. Give each its own file.")
+        taken[path.resolve()] = option
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            existed = os.path.lexists(path)
+            if not path.is_fifo():  # Closing a pipe would end its reader.
+                path.open("ab").close()
+            if not existed:
+                path.unlink()
+        except OSError as error:
+            raise UsageError(f"{option}: cannot write `{path}`: {error.strerror}.") from error
+
+
+def write(path: Path, content: bytes) -> None:
+    try:
+        path.write_bytes(content)
+    except OSError as error:
+        raise MachineError(f"cannot write `{path}`: {error.strerror}.") from error
+
+
+def read_baseline(path: Path) -> Baseline:
+    from fp8matrix.core import baseline_file
+
+    try:
+        return baseline_file.parse(path.read_text(encoding="utf-8-sig"), str(path))
+    except OSError as error:
+        raise UsageError(
+            f"cannot read the baseline `{path}`: {error.strerror}. `--write-baseline FILE` writes one."
+        ) from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path}: byte {error.start} is not UTF-8. Save the baseline as UTF-8.") from error
+
+
+def write_baseline(path: Path, baseline: Baseline) -> None:
+    """All or nothing, since the reasons in it are people's work."""
+    from fp8matrix.core import baseline_file
+
+    file = path.resolve()
+    draft = file.with_name(f".{file.name}.{os.getpid()}")
+    try:
+        write(draft, baseline_file.render(baseline).encode())
+        draft.replace(file)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,120 @@
+"""A finished run, judged: its findings, its changes against a baseline, and its exit status."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+from pathlib import Path
+
+from fp8matrix.core.archs import in_order, parse_arch
+from fp8matrix.core.baseline import Baseline, Scope
+from fp8matrix.core.cells import CellId, cell_id, grouped, suite_of
+from fp8matrix.core.diff import Change
+from fp8matrix.core.findings import Finding, Severity, find
+from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.runs import DEFAULT_SEED, DEFAULT_TIMEOUT_S, Report, Request
+from fp8matrix.suites.catalog import normalise
+from fp8matrix.suites.record import value
+
+
+class Status(IntEnum):
+    NO_FAULT = 0
+    FAULT = 1
+    UNKNOWN = 3
+
+
+def scope_of(request: Request) -> Scope:
+    patterns = [normalise(pattern) for pattern in request.ops]
+    suites = {suite.strip().lower() for suite in request.suites}
+
+    @cache
+    def has_op(op: str) -> bool:
+        named = not patterns or any(fnmatchcase(op, pattern) for pattern in patterns)
+        return named and (not suites or suite_of(op) in suites)
+
+    return Scope(tuple(map(parse_arch, request.archs)), has_op if patterns or suites else None)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    request: Request
+    report: Report
+    baseline: Baseline | None = None
+    device: int | None = None
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return find(self.report.results, value)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        return self.baseline.changes(self.report, scope_of(self.request)) if self.baseline else []
+
+    @cached_property
+    def failing_changes(self) -> dict[CellId, list[Change]]:
+        return grouped((change for change in self.changes if change.fails), lambda change: change.cell)
+
+    def fails(self, result: Result) -> bool:
+        return cell_id(result) in self.failing_changes if self.baseline else result.is_fault
+
+    def accepts(self, finding: Finding) -> bool:
+        """Whether the baseline knows all of it."""
+        judged = self.baseline is not None and finding.severity is not Severity.ERROR
+        return judged and not any(map(self.fails, finding.cells))
+
+    def reason(self, results: Sequence[Result]) -> str:
+        """Why the baseline accepts these cells."""
+        reasons = (self.baseline.reason(cell_id(result)) for result in results if self.baseline)
+        return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+    @property
+    def needs_every_arch(self) -> bool:
+        return self.request.min_evidence is not Evidence.COMPILED
+
+    @cached_property
+    def doubt(self) -> str | None:
+        """Why the absence of a fault would prove too little."""
+        report = self.report
+        if not report.results:
+            return "nothing was tested"
+        if any(result.verdict is Verdict.ERROR for result in report.results):
+            return "errors kept some cells from being checked"
+        if report.untested and self.needs_every_arch:
+            archs = ", ".join(in_order(each.arch for each in report.untested))
+            return f"there is no {self.request.min_evidence} evidence for {archs}"
+        return None
+
+    @cached_property
+    def status(self) -> Status:
+        if self.failing_changes or any(map(self.fails, self.report.results)):
+            return Status.FAULT
+        return Status.UNKNOWN if self.doubt else Status.NO_FAULT
+
+    def command(self, results: Sequence[Result]) -> str:
+        """A shell command that runs these cells, all of one op, again."""
+        request = self.request
+        target = f"./{request.target}" if request.target.startswith("-") else request.target
+        words = ["fp8matrix", "run", target, "--arch", ",".join(in_order(result.arch for result in results))]
+        words += ["--op", results[0].op]
+        words += ["--depth", request.depth] if request.depth else []
+        words += ["--seed", str(request.seed)] if request.seed != DEFAULT_SEED else []
+        words += ["--timeout", f"{request.timeout_s:g}"] if request.timeout_s != DEFAULT_TIMEOUT_S else []
+        words += [] if request.large else ["--no-large"]
+        words += ["--device", str(self.device)] if self.device is not None else []
+        return shlex.join(words)
+
+    @cached_property
+    def folder(self) -> Path | None:
+        """What locations are relative to; None for a bundled target."""
+        path = Path(self.request.target).expanduser()
+        if path.is_file():
+            return path.parent
+        return path if (path / "fp8matrix.toml").is_file() else None
+
+
+def overall(outcomes: Sequence[Outcome]) -> Status:
+    """A fault in one target outweighs a doubt about another."""
+    statuses = {outcome.status for outcome in outcomes}
+    return Status.FAULT if Status.FAULT in statuses else max(statuses)

@@ -1,0 +1,49 @@
+"""Progress on standard error: a live bar on a terminal, and a few plain lines elsewhere."""
+
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+from fp8matrix.core.runs import Progress
+
+Listener = Callable[[Progress], None]
+
+_LINES_PER_STAGE = 4
+
+
+def _plain() -> Listener:
+    lock = threading.Lock()
+    printed: dict[str, int] = {}
+
+    def listen(progress: Progress) -> None:
+        part = _LINES_PER_STAGE * progress.done // max(progress.total, 1)
+        with lock:
+            if progress.total and part > printed.get(progress.stage, -1):
+                printed[progress.stage] = part
+                print(f"{progress.stage} {progress.done:,}/{progress.total:,}", file=sys.stderr, flush=True)
+
+    return listen
+
+
+@contextmanager
+def _live() -> Iterator[Listener]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    columns = ("{task.description}", bars.BarColumn(), bars.MofNCompleteColumn(), bars.TimeElapsedColumn())
+    lock = threading.Lock()
+    tasks: dict[str, bars.TaskID] = {}
+    with bars.Progress(*columns, console=Console(stderr=True), transient=True) as display:
+
+        def listen(progress: Progress) -> None:
+            with lock:
+                if progress.stage not in tasks:
+                    tasks[progress.stage] = display.add_task(progress.stage, total=progress.total)
+                display.update(tasks[progress.stage], completed=progress.done, total=progress.total)
+
+        yield listen
+
+
+def shown() -> AbstractContextManager[Listener]:
+    return _live() if sys.stderr.isatty() else nullcontext(_plain())

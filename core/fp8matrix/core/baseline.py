@@ -1,0 +1,94 @@
+"""Every cell's accepted state: what of it a run covers, and how a run updates it."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from fp8matrix.core.archs import in_order
+from fp8matrix.core.cells import CellId
+from fp8matrix.core.diff import Change, compare
+from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.core.runs import Report
+from fp8matrix.core.states import State, Values, states_of
+
+
+@dataclass(frozen=True)
+class Scope:
+    """What a run was asked for. Cells outside it are not gone."""
+
+    archs: tuple[str, ...] = ()  # Empty: the target's own.
+    has_op: Callable[[str], bool] | None = None  # None: every op.
+
+
+@dataclass(frozen=True)
+class Baseline:
+    cells: dict[CellId, State] = field(default_factory=dict)
+    # What each target runs on unasked. It tells a dropped architecture from one that was only asked for.
+    own_archs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+
+    def covered(self, report: Report, scope: Scope) -> dict[CellId, State]:
+        archs = {*_archs(report), *(scope.archs or self.own_archs.get(report.target, ()))}
+        ran = {result.op for result in report.results}
+        return {
+            cell: state
+            for cell, state in self.cells.items()
+            if cell.target == report.target
+            and cell.arch in archs
+            and (scope.has_op is None or cell.op in ran or scope.has_op(cell.op))
+        }
+
+    def changes(self, report: Report, scope: Scope) -> list[Change]:
+        after = states_of(report.results, report.environment)
+        return compare(self.covered(report, scope), after, {each.arch for each in report.untested})
+
+    def accepting(self, report: Report, scope: Scope) -> "Baseline":
+        """With this run's states, its reasons kept, and all that the run could not know left alone."""
+        after = states_of(report.results, report.environment)
+        untested = {each.arch for each in report.untested}
+        gone = {cell for cell in self.covered(report, scope) if cell.arch not in untested} - after.keys()
+        cells = {cell: state for cell, state in self.cells.items() if cell not in gone}
+        for cell, state in after.items():
+            if state.verdict is not Verdict.ERROR:
+                cells[cell] = _updated(cells.get(cell, State(Verdict.REACHABLE)), state)
+        own = [*self.own_archs.get(report.target, ())] if scope.archs or scope.has_op else []
+        own += [] if scope.archs else _archs(report)
+        return Baseline(cells, self.own_archs | {report.target: tuple(in_order(own))})
+
+    def reason(self, cell: CellId) -> str:
+        state = self.cells.get(cell)
+        reasons = (state.reason, *(values.reason for values in state.values)) if state else ()
+        return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+
+def _archs(report: Report) -> set[str]:
+    return {result.arch for result in report.results} | {each.arch for each in report.untested}
+
+
+def _updated_values(old: State, new: Values) -> Values:
+    like = old.like(new)
+    if like and not new.covers(like) and not new.is_fault and like.is_fault:
+        return like  # The case that failed was not run.
+    if like and replace(like, without=new.without, reason="") == new and not new.covers(like):
+        return like  # The same again, from fewer cases.
+    sources = [like] if like else old.values
+    return replace(new, reason=next((each.reason for each in sources if each.is_fault == new.is_fault), ""))
+
+
+def _updated(old: State, new: State) -> State:
+    if old.outranks(new):
+        return old
+    if new.values:
+        kept = [values for values in old.values if not any(map(values.is_like, new.values))]
+    else:
+        kept = [values for values in old.values if values.evidence.strength > new.evidence.strength]
+    kept += [_updated_values(old, values) for values in new.values]
+    # How a name was found missing is left out, so that machines with and without a GPU write the same.
+    refusals = [
+        state.evidence for state in (old, new) if state.refused_when_run and state.causes == new.causes
+    ]
+    return State(
+        new.verdict,
+        new.causes,
+        max(refusals, key=lambda evidence: evidence.strength, default=Evidence.COMPILED),
+        tuple(sorted(kept, key=lambda values: values.rank)),
+        old.reason if new.causes or not old.causes else "",
+    )
