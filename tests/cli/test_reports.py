@@ -1,0 +1,166 @@
+import re
+import shlex
+from dataclasses import replace
+from html import unescape
+from pathlib import Path
+from xml.etree import ElementTree
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+
+from fp8matrix.cli.report import github, junit, markdown, terminal
+from fp8matrix.cli.report.matrix import fold
+from fp8matrix.cli.report.outcome import Outcome, overall
+from fp8matrix.core.baseline import Baseline, Scope
+from fp8matrix.core.results import Depth, Evidence, Skipped
+from fp8matrix.core.runs import Request, Untested
+from fp8matrix.suites.catalog import OPS
+from tests.core.cells import OP, cell, report
+
+HOSTILE = "[bold]x[/] <b>y</b> \x1b[31m\x00\udc80 @you | [a](http://b.c) 50%\n::error::forged ##[error]z"
+GUARDED = cell("unreachable", "arch_guard", arch="sm_75", location="k.cu:3", message="guarded")
+SM_70 = (Untested("sm_70", "it needs CUDA 12"),)
+
+
+def outcome(*results, request=None, baseline=None, **fields):
+    return Outcome(request or Request("set"), report(*results, **fields), baseline)
+
+
+def accepting(*results):
+    return Baseline().accepting(report(*results), Scope())
+
+
+@pytest.fixture
+def printed(capsys):
+    def show(*outcomes):
+        terminal.show(outcomes)
+        return capsys.readouterr().out
+
+    return show
+
+
+@pytest.mark.parametrize(
+    ("judged", "status"),
+    [
+        (outcome(cell(), GUARDED), 0),
+        (outcome(cell(), untested=SM_70), 0),
+        (outcome(cell("wrong", "nan"), cell("error", arch="sm_86")), 1),
+        (outcome(cell(), cell("error", arch="sm_86")), 3),
+        (outcome(untested=SM_70), 3),
+        (outcome(cell(), untested=SM_70, request=Request("set", min_evidence=Evidence.FORWARDED)), 3),
+        (outcome(cell(), GUARDED, baseline=accepting(cell())), 1),
+        (outcome(cell("error"), baseline=accepting(cell("wrong", "nan"))), 3),
+    ],
+)
+def test_exit_status(judged, status):
+    assert judged.status == status
+
+
+def test_a_fault_in_one_target_outweighs_a_doubt_about_another():
+    assert overall([outcome(), outcome(cell("wrong", "nan"))]) == 1
+    assert overall([outcome(), outcome(cell())]) == 3
+
+
+def test_like_ops_share_a_row_and_a_lone_fault_has_its_own():
+    def result(op, arch):
+        if op.startswith("arith.") and op.endswith(".e5m2"):
+            return cell("unreachable", "compile_error", op=op, arch=arch)
+        return cell("wrong", "nan", arch=arch) if (op, arch) == (OP, "sm_90") else cell(op=op, arch=arch)
+
+    matrix = fold(report(*(result(op, arch) for op in OPS for arch in ("sm_86", "sm_89", "sm_90"))))
+    assert [column.archs for column in matrix.columns] == [("sm_86", "sm_89"), ("sm_90",)]
+    rows = {label: [c.entries[row].text for c in matrix.columns] for row, label in enumerate(matrix.labels)}
+    assert rows[OP] == ["pass", "WRONG"]
+    assert rows["arith.*.e5m2 (28 ops)"] == ["UNREACHABLE", "UNREACHABLE"]
+    assert sum(int(size[1]) if (size := re.search(r"\((\d+) ops", row)) else 1 for row in rows) == len(OPS)
+    assert len(rows) < 12
+
+
+def test_evidence_gaps_and_skips_are_visible_without_colour(printed):
+    text = printed(
+        outcome(
+            cell(skipped=(Skipped(("odd", "tail"), "it requires a multiple of 4"),)),
+            cell(op="copy.fill.e5m2"),
+            cell("unreachable", "compile_error", op="arith.add.e5m2", evidence="compiled"),
+            cell("reachable", arch="sm_100"),
+            untested=SM_70,
+        )
+    )
+    rows = [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
+    assert ["no evidence", "native", "built, not run"] in rows
+    assert [OP, "untested", "pass*", "reachable"] in rows
+    assert ["arith.add.e5m2", "untested", "UNREACHABLE [b]", "untested", "compile_error"] in rows
+    assert "native: 2 pass\nbuilt, not run: 1 reachable, 1 unreachable\n" in text
+    assert "- sm_70: it needs CUDA 12" in text
+    assert "- it requires a multiple of 4 (odd, tail; in 1 op)" in text
+
+
+def test_a_command_is_quoted_unwrapped_and_keeps_what_is_not_default(printed):
+    target = "it's a/very " + "long " * 30 + "path"
+    request = Request(target, ops=("cast.*",), depth=Depth.QUICK, seed=3)
+    text = printed(outcome(cell("wrong", "nan"), request=request))
+    (command,) = (line for line in text.splitlines() if "fp8matrix run" in line)
+    assert shlex.split(command)[2:] == [target, *f"--arch sm_90 --op {OP} --depth quick --seed 3".split()]
+
+
+def test_foreign_text_stays_text_in_every_report(printed):
+    judged = [outcome(cell("wrong", "nan", message=HOSTILE, error=HOSTILE))]
+    shown = r"[bold]x[/] <b>y</b> \x1b[31m\x00\udc80 @you | [a](http://b.c) 50% ::error::forged ##[error]z"
+    assert shown in printed(*judged)
+    assert shown in ElementTree.fromstring(junit.render(judged)).find(".//failure").get("message")
+    page = MarkdownIt("js-default", {"html": True}).render(markdown.render(judged).decode())
+    assert "<b>" not in page and "<a " not in page and "<code>@you</code>" in page
+    (annotation,) = github.annotations(judged[0], Path())
+    assert "50%25%0A::error::forged" in annotation and annotation.isprintable()
+
+
+@settings(max_examples=500, derandomize=True)
+@given(st.text("a1 `*_[]()<>&#@!|\\~-+=.:;$/", min_size=1, max_size=14))
+def test_markdown_shows_any_text_as_it_is(text):
+    page = MarkdownIt("js-default", {"html": True}).render(f"- {markdown.literal(text)}")
+    inner = re.sub(r"</?code>", "", page.removeprefix("<ul>\n<li>").removesuffix("</li>\n</ul>\n"))
+    assert "<" not in inner
+    assert re.sub("[` ]", "", unescape(inner)) == re.sub("[` ]", "", text)
+
+
+def test_markdown_fits_a_job_summary_and_keeps_its_verdict():
+    results = (
+        cell("unreachable", "compile_error", location=f"k.cu:{n}", message="é" * 900) for n in range(900)
+    )
+    page = markdown.render([outcome(*results)])
+    assert 900_000 < len(page) < 2**20
+    assert "Failed: 900 faults." in page.decode()[:100] and "cut short" in page.decode()[-100:]
+
+
+def test_junit_passes_only_checked_values():
+    known = cell("wrong", "nan", op="compare.eq.e5m2")
+    results = [cell(), cell("reachable", arch="sm_100"), GUARDED, known, cell("error", arch="sm_86")]
+    baseline = accepting(*results, cell(op="copy.fill.e5m2"))
+    root = ElementTree.fromstring(junit.render([outcome(*results, baseline=baseline, untested=SM_70)]))
+    assert {(t.get("classname"), t.get("name")): [e.tag for e in t] for t in root.iter("testcase")} == {
+        ("set.sm_90", OP): [],
+        ("set.sm_100", OP): ["skipped"],
+        ("set.sm_75", OP): ["skipped"],
+        ("set.sm_86", OP): ["error"],
+        ("set.sm_90", "compare.eq.e5m2"): ["skipped"],
+        ("set.sm_90", "copy.fill.e5m2"): ["failure"],
+        ("set.sm_70", "untested"): ["skipped"],
+    }
+    assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["7", "1", "1", "4"]
+    assert "set on sm_100 (built, not run)" in [suite.get("name") for suite in root]
+
+
+def test_an_annotation_is_placed_relative_to_the_workspace(tmp_path):
+    (folder := tmp_path / "a,b").mkdir()
+    for name in ("fp8matrix.toml", "k.cu"):
+        (folder / name).touch()
+    broken = cell("unreachable", "compile_error", module="k", location="k.cu:7")
+    judged = outcome(broken, GUARDED, request=Request(str(folder)))
+    (annotation,) = github.annotations(judged, tmp_path)
+    assert annotation.startswith("::error file=a%2Cb/k.cu,line=7,title=set%3A A compile error in `k`")
+    assert "file=" not in next(github.annotations(judged, tmp_path / "elsewhere"))
+    assert not list(github.annotations(replace(judged, baseline=accepting(broken, GUARDED)), tmp_path))
+    raised = github.annotations(replace(judged, baseline=accepting(broken)), tmp_path)
+    assert next(raised).startswith("::error file=a%2Cb/k.cu,line=3,")

@@ -1,0 +1,21 @@
+"""Short ways to write results and reports."""
+
+from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
+from fp8matrix.core.runs import Environment, Report
+
+OP = "cast.f32.e4m3fn"
+
+
+def cell(verdict="pass", causes="", *, op=OP, arch="sm_90", evidence=None, renamed=None, **fields):
+    """`renamed` is the near miss's verdict and causes, as `wrong rounding`."""
+    evidence = Evidence(evidence or ("compiled" if verdict == "reachable" else "native"))
+    if renamed:
+        hidden, *hidden_causes = renamed.split()
+        fields |= {"if_renamed": Verdict(hidden), "if_renamed_causes": tuple(map(Cause, hidden_causes))}
+    if fields.get("if_renamed", verdict) in ("pass", "wrong"):
+        fields["depth"] = Depth(fields.get("depth", "full"))
+    return Result("set", op, arch, evidence, Verdict(verdict), tuple(map(Cause, causes.split())), **fields)
+
+
+def report(*results, seed=8, suite_version=1, **fields):
+    return Report("set", "1.0", Environment(suite_version, seed), results, **fields)

@@ -1,0 +1,142 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fp8matrix.core.baseline import Baseline, Scope
+from fp8matrix.core.baseline_file import parse, render
+from fp8matrix.core.cells import cell_id
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.runs import Untested
+from tests.core.cells import cell, report
+from tests.core.test_diff import BUILT, GUARDED, NO_LARGE, PASS, TRANSITIONS, WRONG, misnamed
+
+ALL = Scope()
+COPY, OLDER = cell(op="copy.fill.e5m2"), cell(arch="sm_86", evidence="forwarded")
+
+
+def accept(*results, onto=None, scope=ALL, **fields):
+    """Through the file, as a user's would go."""
+    return parse(render((onto or Baseline()).accepting(report(*results, **fields), scope)), "b.toml")
+
+
+def failing(baseline, *results, scope=ALL):
+    return [change.kind for change in baseline.changes(report(*results), scope) if change.fails]
+
+
+def with_reason(baseline, reason="tracked upstream"):
+    return parse(render(baseline).replace('reason = ""', f'reason = "{reason}"'), "b.toml")
+
+
+def test_the_file_has_a_line_for_each_state_and_a_place_for_reasons():
+    results = [cell(arch=arch, evidence="forwarded") for arch in ("sm_86", "sm_75")]
+    text = render(accept(*results, cell("unreachable", "not_declared", arch="sm_100")))
+    assert text.endswith(
+        '"cast.f32.e4m3fn" = [\n'
+        '  { archs = ["sm_75", "sm_86"], verdict = "pass", evidence = "forwarded", '
+        'depth = "full", seed = 8 },\n'
+        '  { archs = ["sm_100"], verdict = "unreachable", causes = ["not_declared"], reason = "" },\n'
+        "]\n"
+    )
+
+
+def test_the_order_of_results_does_not_change_the_file():
+    assert render(accept(WRONG, COPY, OLDER)) == render(accept(OLDER, COPY, WRONG))
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(
+    st.lists(st.sampled_from([result for case in TRANSITIONS.values() for result in case[:2]]), max_size=5)
+)
+def test_whatever_came_before_a_written_run_is_accepted_and_rewriting_is_stable(history):
+    baseline = Baseline()
+    for result in history:
+        baseline = accept(result, onto=baseline)
+        assert failing(baseline, result) == []
+        assert render(accept(result, onto=baseline)) == render(baseline)
+
+
+def test_filters_do_not_make_other_cells_gone():
+    baseline = accept(PASS, COPY, OLDER)
+    assert failing(baseline, PASS) == ["removed", "removed"]
+    for scope, results in (
+        (Scope(archs=("sm_90",)), (PASS, COPY)),
+        (Scope(has_op=lambda op: op.startswith("cast")), (PASS, OLDER)),
+    ):
+        assert failing(baseline, *results, scope=scope) == []
+        assert failing(baseline, PASS, scope=scope) == ["removed"]
+        assert accept(*results, onto=baseline, scope=scope) == baseline
+
+
+def test_an_architecture_that_was_only_asked_for_is_not_gone_by_default():
+    baseline = accept(OLDER, onto=accept(PASS), scope=Scope(archs=("sm_86",)))
+    assert failing(baseline, PASS) == []
+    assert accept(PASS, onto=baseline) == baseline
+
+
+def test_rewriting_drops_what_is_gone_and_leaves_other_targets():
+    other = replace(report(replace(WRONG, target="other")), target="other")
+    baseline = accept(PASS, onto=accept(PASS, COPY).accepting(other, ALL))
+    assert set(baseline.cells) == {cell_id(PASS), cell_id(other.results[0])}
+
+
+@pytest.mark.parametrize(
+    ("known", "weaker"),
+    [
+        (WRONG, BUILT),
+        (WRONG, cell("error")),
+        (PASS, cell(skipped=NO_LARGE)),
+        (cell("wrong", "layout"), cell(skipped=NO_LARGE)),
+        (misnamed("wrong nan"), misnamed("reachable", evidence="compiled")),
+        (cell("unreachable", "dtype_rejected"), BUILT),
+    ],
+)
+def test_a_weaker_run_erases_nothing(known, weaker):
+    baseline = with_reason(accept(known))
+    assert accept(weaker, onto=baseline) == baseline
+
+
+def test_an_untested_architecture_keeps_its_cells():
+    baseline = accept(PASS, OLDER)
+    assert accept(PASS, onto=baseline, untested=(Untested("sm_86", "no compiler"),)) == baseline
+
+
+def test_a_rename_accepted_with_no_gpu_keeps_what_the_gpu_saw_behind_the_name():
+    baseline = accept(BUILT, onto=accept(misnamed("wrong nan")))
+    assert failing(baseline, cell("wrong", "nan")) == []
+    assert failing(baseline, misnamed("wrong nan")) == ["regressed"]
+
+
+def test_a_reason_lasts_until_its_fault_is_fixed():
+    baseline = with_reason(accept(WRONG))
+    assert accept(replace(WRONG, mismatches=99), onto=baseline).reason(cell_id(WRONG)) == "tracked upstream"
+    fixed = accept(PASS, onto=baseline)
+    assert fixed.reason(cell_id(WRONG)) == ""
+    assert failing(fixed, WRONG) == ["regressed"]
+
+
+def test_any_text_survives_as_a_reason_or_a_name():
+    text = 'é "q" \\ \n \x7f \x00 😀 a.b'
+    baseline = accept(replace(GUARDED, target=text, op=text))
+    baseline.cells.update({key: replace(state, reason=text) for key, state in baseline.cells.items()})
+    assert parse(render(baseline), "b.toml").cells == baseline.cells
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ("format = 1", "format = 2", "format = 1`, and this file has 2"),
+        ("format = 1", "<<<<<<< HEAD", "line 4"),
+        ("reason =", "reasn =", 'ops."cast.f32.e4m3fn", entry 1, reasn: unknown key. Did you mean `reason`?'),
+        ('"rounding"', '"roundng"', "entry 1, causes"),
+        ('causes = ["rounding"], ', "", "entry 1: `wrong` needs its `causes`"),
+        ('[{ archs = ["sm_90"]', '[{ archs = ["sm_91"]', "entry 1: unknown architecture `sm_91`"),
+        ('[{ archs = ["sm_90"]', '[{ archs = ["sm_90", "H100"]', "sm_90 already has a state"),
+        ('ranges = "', 'ranges = "x', "the table `ranges` has no"),
+    ],
+)
+def test_a_broken_file_names_the_place(old, new, said):
+    with pytest.raises(UsageError, match=r"^b\.toml: ") as caught:
+        parse(render(accept(WRONG)).replace(old, new), "b.toml")
+    assert said in str(caught.value)

@@ -1,0 +1,113 @@
+from dataclasses import replace
+
+import pytest
+
+from fp8matrix.core.diff import compare
+from fp8matrix.core.results import Skipped
+from fp8matrix.core.states import states_of
+from tests.core.cells import cell, report
+
+PASS, BUILT = cell(), cell("reachable")
+WRONG = cell("wrong", "rounding", mismatches=20, wrong_ranges=((10, 19), (30, 39)))
+GUARDED = cell("unreachable", "arch_guard", evidence="compiled")
+NO_LARGE = (Skipped(("large",), "turned off"),)
+
+
+def misnamed(renamed, **fields):
+    return cell("unreachable", "name_mismatch", renamed=renamed, **fields)
+
+
+def changes(before, after, untested=(), **environment):
+    old, new = report(*before), report(*after, **environment)
+    found = compare(
+        states_of(old.results, old.environment), states_of(new.results, new.environment), untested
+    )
+    return " ".join(f"{change.kind}{'!' if change.fails else ''}" for change in found)
+
+
+# A mark after a change says that it fails.
+TRANSITIONS = {
+    "unchanged fault": (WRONG, WRONG, ""),
+    "breaks": (PASS, WRONG, "regressed!"),
+    "crashes before any input": (PASS, cell("crashed", "fault"), "regressed!"),
+    "stops crashing": (cell("crashed", "fault"), PASS, "fixed"),
+    "mended": (WRONG, PASS, "fixed"),
+    "new cause": (WRONG, cell("wrong", "rounding nan", mismatches=5), "regressed!"),
+    "more mismatches": (WRONG, replace(WRONG, mismatches=21, wrong_ranges=()), "regressed!"),
+    "fewer, in a new place": (WRONG, replace(WRONG, mismatches=6, wrong_ranges=((15, 20),)), "regressed!"),
+    "fewer, before the first": (WRONG, replace(WRONG, mismatches=1, wrong_ranges=((9, 9),)), "regressed!"),
+    "fewer, within the old": (WRONG, replace(WRONG, mismatches=5, wrong_ranges=((35, 39),)), "fixed"),
+    "a race counts differently": (
+        cell("wrong", "nondeterministic", mismatches=3),
+        cell("wrong", "nondeterministic", mismatches=9),
+        "",
+    ),
+    "dialect": (
+        cell(dialect={"overflow": "nan"}),
+        cell(dialect={"overflow": "saturate"}),
+        "dialect_changed!",
+    ),
+    "guard raised, seen with no GPU": (PASS, GUARDED, "regressed!"),
+    "guard lowered": (GUARDED, PASS, "fixed"),
+    "guard lowered onto a wrong kernel": (GUARDED, WRONG, "new!"),
+    "no GPU is no fix": (WRONG, BUILT, "newly_untested"),
+    "a GPU finds what a build could not": (BUILT, WRONG, "new!"),
+    "a GPU confirms a build": (BUILT, PASS, "new"),
+    "a quick pass does not fix a full failure": (WRONG, cell(depth="quick"), "new"),
+    "a known cause at other evidence": (
+        WRONG,
+        cell("wrong", "rounding", evidence="forwarded", mismatches=99),
+        "new",
+    ),
+    "an unknown cause at other evidence": (WRONG, cell("wrong", "nan", evidence="forwarded"), "new!"),
+    "a missing name, with and without a GPU": (
+        misnamed("pass"),
+        misnamed("reachable", evidence="compiled"),
+        "",
+    ),
+    "renamed": (misnamed("pass"), PASS, "fixed"),
+    "renamed onto a known fault": (misnamed("wrong nan"), cell("wrong", "nan"), "uncovered"),
+    "renamed and broken": (misnamed("wrong nan"), cell("wrong", "nan inf"), "regressed!"),
+    "broken behind the name": (misnamed("pass"), misnamed("wrong nan"), "regressed!"),
+    "first seen behind the name": (misnamed("reachable", evidence="compiled"), misnamed("wrong nan"), "new"),
+    "a build does not lift a refusal": (cell("unreachable", "dtype_rejected"), BUILT, ""),
+    "an error is nobody's regression": (PASS, cell("error"), "newly_untested"),
+    "an error is nothing to compare with": (cell("error"), WRONG, "new"),
+    "the failing case was left out": (cell("wrong", "layout"), cell(skipped=NO_LARGE), "newly_untested"),
+    "wrong spreads to small cases": (
+        cell("wrong", "layout", mismatches=999),
+        cell("wrong", "layout", mismatches=1, skipped=NO_LARGE),
+        "regressed!",
+    ),
+    "skipping is no fix": (WRONG, cell(skipped=(Skipped(("odd",), "requires"),)), "newly_untested"),
+    "every case is now skipped": (PASS, cell("reachable", evidence="native"), "newly_untested!"),
+}
+
+
+@pytest.mark.parametrize(("before", "after", "expected"), TRANSITIONS.values(), ids=TRANSITIONS)
+def test_transition(before, after, expected):
+    assert changes([before], [after]) == expected
+
+
+@pytest.mark.parametrize(("new", "expected"), [(PASS, "new"), (WRONG, "new!"), (GUARDED, "new!")])
+def test_a_new_cell_fails_unless_it_works(new, expected):
+    assert changes([], [new]) == expected
+
+
+def test_a_missing_cell_is_gone_unless_its_architecture_was_untested():
+    assert changes([PASS], []) == "removed!"
+    assert changes([PASS], [], untested={"sm_90"}) == "newly_untested"
+
+
+def test_counts_from_another_seed_or_suite_version_are_not_compared():
+    more = replace(WRONG, mismatches=99)
+    assert changes([WRONG], [more], seed=1) == "new"
+    assert changes([WRONG], [more], suite_version=2) == ""
+
+
+def test_a_divergence_fails_only_when_it_is_new():
+    old = cell(dialect={"overflow": "saturate"})
+    other, alike = (cell(arch="sm_86", dialect={"overflow": choice}) for choice in ("nan", "saturate"))
+    assert changes([old, other], [old, other]) == ""
+    assert changes([old], [old, alike]) == "new"
+    assert changes([old], [old, other]) == "dialect_changed! new"
