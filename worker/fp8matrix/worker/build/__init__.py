@@ -1,0 +1,1 @@
+"""Compiles modules, caches them, and reads what they declare."""

@@ -1,0 +1,85 @@
+"""Finds the CUDA compiler and runs its tools."""
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+from fp8matrix.core.archs import in_order, number, variants
+from fp8matrix.core.errors import MachineError
+from fp8matrix.worker.environ import clean_environment
+
+INSTALL_CUDA = "Install fp8matrix with its `cuda13` extra: pip install '.[cuda13]' in its folder."
+TOOL_TIMEOUT_S = 1800
+
+
+def run_tool(*command: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
+    """Its output and errors are both in `stdout`."""
+    try:
+        done = subprocess.run(
+            command,
+            cwd=cwd,
+            env=clean_environment() | {"LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            encoding="utf-8",
+            errors="replace",
+            timeout=TOOL_TIMEOUT_S,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise MachineError(f"`{command[0]}` did not run: {error}") from None
+    if done.returncode < 0:
+        raise MachineError(f"`{Path(command[0]).name}` was ended by signal {-done.returncode}.")
+    return done
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    nvcc: Path
+    version: str  # Of nvcc and of the host compiler, whose headers and preprocessor it uses.
+    archs: tuple[str, ...]  # With their `a` and `f` forms.
+
+    def tool(self, name: str) -> Path:
+        beside = self.nvcc.with_name(name)
+        found = beside if beside.exists() else shutil.which(name, path=_search_path())
+        if found is None:
+            raise MachineError(f"`{name}` was not found next to {self.nvcc}. {INSTALL_CUDA}")
+        return Path(found)
+
+    def cannot_target(self, arch: str) -> str:
+        compiler = self.version.partition(",")[0]
+        if number(arch) < number(self.archs[0]):
+            return f"{compiler} starts at {self.archs[0]}; {arch} needs CUDA 12. Point FP8MATRIX_NVCC at its nvcc."
+        return f"{compiler} does not know {arch}. Point FP8MATRIX_NVCC at a newer nvcc."
+
+
+def _search_path() -> str:
+    """The compiler's wheels come first, then the system's own."""
+    wheels = find_spec("nvidia")
+    folders = [f"{root}/cu13/bin" for root in wheels.submodule_search_locations or ()] if wheels else []
+    return os.pathsep.join([*folders, os.environ.get("PATH", os.defpath), "/usr/local/cuda/bin"])
+
+
+def find_toolchain() -> Toolchain:
+    chosen = os.environ.get("FP8MATRIX_NVCC")
+    nvcc = shutil.which(chosen or "nvcc", path=_search_path())
+    if nvcc is None and chosen:
+        raise MachineError(f"FP8MATRIX_NVCC is `{chosen}`, which is not a program. Correct it or unset it.")
+    if nvcc is None:
+        raise MachineError(f"No CUDA compiler was found. {INSTALL_CUDA}")
+    host = shutil.which(os.environ.get("NVCC_CCBIN", "g++"))
+    if host is None:
+        raise MachineError(
+            "nvcc needs a C++ compiler, and `g++` was not found. Install it, or set NVCC_CCBIN."
+        )
+    release = re.search(r"V(\d+\.\d+\.\d+)", banner := run_tool(nvcc, "--version").stdout)
+    plain = re.findall(r"compute_(\d+)", run_tool(nvcc, "--list-gpu-arch").stdout)
+    if not release or not plain:
+        raise MachineError(f"`{nvcc}` does not answer as nvcc does: {banner.strip()[:200]}")
+    host_version = run_tool(host, "--version").stdout.partition("\n")[0]
+    archs = in_order(arch for sm in plain for arch in variants(f"sm_{sm}"))
+    return Toolchain(Path(nvcc).absolute(), f"nvcc {release[1]}, {host_version}", tuple(archs))

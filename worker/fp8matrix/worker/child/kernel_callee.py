@@ -1,0 +1,132 @@
+"""Launches a CUDA kernel on a case, with the arguments that its manifest lists."""
+
+from dataclasses import dataclass
+from functools import cache, lru_cache
+from pathlib import Path
+from typing import Any
+
+import cupy
+import numpy as np
+
+from fp8matrix.core.dtypes import Format, Integer
+from fp8matrix.suites import oracle
+from fp8matrix.suites.op import Op
+from fp8matrix.suites.plan import Case
+from fp8matrix.worker.child.gpu_memory import GpuMemory
+from fp8matrix.worker.kernelset.signature import Argument, Array, Constant, Pointer, Scalar, Signature, Size
+from fp8matrix.worker.kernelset.sizes import Expression, NoSuchSizeError, Sizes
+from fp8matrix.worker.kernelset.target import KernelBinding, Needs
+
+DEFAULT_BLOCK = 256
+MAX_BLOCKS = 2**31 - 1
+NULL = np.uint64(0)
+
+
+@cache
+def _module(image: Path) -> Any:
+    return cupy.RawModule(path=str(image))
+
+
+def get_function(image: Path, symbol: str) -> Any:
+    return _module(image).get_function(symbol)
+
+
+@cache
+def _device_array(values: tuple[int, ...], dtype: str) -> Any:
+    return cupy.asarray(np.array(values, dtype))
+
+
+@dataclass(frozen=True)
+class _Launch:
+    threads: int
+    arguments: tuple[Any, ...]
+    pointers: tuple[tuple[int, int], ...]  # A position among the arguments, and an offset in memory.
+
+
+@lru_cache(maxsize=4)
+def _launches(signature: Signature, needs: Needs, scalars_of: Format | None) -> dict[Case, _Launch | str]:
+    """Ops that share their cases and their arguments work each launch out once."""
+    return {}
+
+
+def _whole(expression: Expression, value: int, dtype: Integer) -> int:
+    if not dtype.lowest <= value <= dtype.highest:
+        raise NoSuchSizeError(f"`{expression.text}` does not fit its type, {dtype}")
+    return value
+
+
+class KernelCallee:
+    def __init__(self, op: Op, binding: KernelBinding, kernel: Any, memory: GpuMemory) -> None:
+        assert binding.signature
+        self._op, self._signature, self._needs = op, binding.signature, binding.needs
+        self._kernel, self._memory = kernel, memory
+        self.traits = binding.needs.traits
+        self._block = self._signature.block or min(DEFAULT_BLOCK, kernel.max_threads_per_block)
+        widens = any(isinstance(argument, Scalar) and argument.wide for argument in self._signature.arguments)
+        self._launches = _launches(self._signature, self._needs, op.format if widens else None)
+
+    def _value(self, argument: Argument, case: Case, sizes: Sizes) -> Any:
+        match argument:
+            case Size(expression, dtype):
+                value = expression(sizes)
+                assert isinstance(value, int)
+                return np.dtype(dtype.array_name).type(_whole(expression, value, dtype))
+            case Array(items, dtype, null_if_contiguous):
+                if null_if_contiguous and all(view.contiguous for view in case.views.values()):
+                    return NULL
+                lists = ((item, item(sizes)) for item in items)
+                flat = (
+                    (item, v)
+                    for item, value in lists
+                    for v in ((value,) if isinstance(value, int) else value)
+                )
+                return _device_array(
+                    tuple(_whole(item, value, dtype) for item, value in flat), dtype.array_name
+                )
+            case Scalar(operand, wide):
+                code = np.array([case.scalars[operand]], np.uint8)
+                return (oracle.encode(wide, oracle.decode(self._op.format, code)) if wide else code)[0]
+            case Constant(number, fmt):
+                return oracle.encode(fmt, np.array([number]))[0]
+            case Pointer():
+                return NULL
+
+    def _work_out(self, case: Case) -> _Launch | str:
+        signature = self._signature
+        if reason := self._needs.refusal(case):
+            return reason
+        if any(not view.contiguous and name not in signature.strided for name, view in case.views.items()):
+            return "its `args` describe no strides for these operands"
+        sizes = Sizes(case, signature.rank)
+        try:
+            arguments = tuple(self._value(argument, case, sizes) for argument in signature.arguments)
+            threads = signature.threads(sizes)
+        except NoSuchSizeError as error:
+            return str(error)
+        assert isinstance(threads, int)
+        pointers = tuple(
+            (position, case.views[argument.operand].offset)
+            for position, argument in enumerate(signature.arguments)
+            if isinstance(argument, Pointer) and argument.operand
+        )
+        return _Launch(threads, arguments, pointers)
+
+    def _launch(self, case: Case) -> _Launch | str:
+        if (launch := self._launches.get(case)) is None:
+            launch = self._launches[case] = self._work_out(case)
+        return launch
+
+    def refusal(self, case: Case) -> str | None:
+        if isinstance(launch := self._launch(case), str):
+            return launch
+        return (
+            "it would need more blocks than a grid has" if launch.threads > MAX_BLOCKS * self._block else None
+        )
+
+    def __call__(self, case: Case) -> None:
+        launch = self._launch(case)
+        assert not isinstance(launch, str)
+        arguments = list(launch.arguments)
+        for position, offset in launch.pointers:
+            arguments[position] = np.uint64(self._memory.address + offset)
+        self._kernel((max(-(-launch.threads // self._block), 1),), (self._block,), tuple(arguments))

@@ -1,0 +1,1 @@
+"""Says why a name cannot be reached, from the builds."""

@@ -1,0 +1,120 @@
+"""The files that a manifest names: sources, their headers, and the host's source."""
+
+import hashlib
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from glob import glob
+from pathlib import Path, PurePosixPath
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.manifest import Lookup
+from fp8matrix.worker.kernelset.target import Module
+
+SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
+_ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
+_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+
+
+def read_source(path: Path) -> str:
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> dict[str, Module]:
+    files: dict[str, None] = {}
+    for pattern in sources:
+        # Path.glob refuses absolute patterns.
+        matches = sorted(glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
+        found = [PurePosixPath(match).as_posix() for match in matches if match.endswith(SUFFIXES)]
+        if not found:
+            raise UsageError(
+                f"`sources`: `{pattern}` matches no {', '.join(SUFFIXES)} file in {root}. "
+                "Paths start at the manifest's folder and use `/`."
+            )
+        files |= dict.fromkeys(found)
+    everything = list(files)
+    for pattern in exclude:
+        gone = [f for f in everything if fnmatchcase(f, pattern) or PurePosixPath(f).match(pattern or "/")]
+        if not gone:
+            raise UsageError(f"`exclude`: `{pattern}` matches none of the sources. Correct it or remove it.")
+        files = {file: None for file in files if file not in gone}
+    by_stem: dict[str, list[str]] = {}
+    for file in files:
+        by_stem.setdefault(_ARCH_IN_STEM.sub("", PurePosixPath(file).stem), []).append(file)
+    for stem, group in by_stem.items():
+        if len(group) > 1 and any(file.endswith(".cu") for file in group):
+            raise UsageError(
+                f"`sources`: {' and '.join(group)} would all be module `{stem}`. Exclude all but one."
+            )
+    return {stem: Module(stem, tuple(group)) for stem, group in by_stem.items()}
+
+
+def with_headers(root: Path, files: Iterable[Path], includes: Iterable[str]) -> set[Path]:
+    """The files, and the kernel set's own headers that they may include under any guard."""
+    folders = [root / include for include in includes]
+    seen: set[Path] = set()
+    waiting = list(files)
+    while waiting:
+        if (file := waiting.pop().resolve()) in seen:
+            continue
+        seen.add(file)
+        if file.suffix not in (".ptx", ".cubin", ".fatbin"):
+            names = _INCLUDE.findall(read_source(file))
+            waiting += (
+                path for name in names for at in (file.parent, *folders) if (path := at / name).is_file()
+            )
+    return seen
+
+
+def content_hash(files: Iterable[Path]) -> str:
+    digests = sorted(
+        hashlib.sha256(file.name.encode() + b"\0" + file.read_bytes()).digest() for file in files
+    )
+    return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
+
+
+class HostSource:
+    """Reads names out of the host program, and remembers the files that it read."""
+
+    def __init__(self, root: Path) -> None:
+        self._root = root
+        self.read: dict[Path, str] = {}
+
+    def contents(self, file: str) -> str:
+        path = self._root / file
+        if path not in self.read:
+            try:
+                self.read[path] = read_source(path)
+            except OSError as error:
+                raise UsageError(
+                    f"cannot read `{file}` in {self._root}: {error.strerror}. Correct the path."
+                ) from None
+        return self.read[path]
+
+    def text(self, text: str | Lookup) -> str:
+        if isinstance(text, str):
+            return text
+        try:
+            pattern = re.compile(text.pattern, re.MULTILINE)
+        except re.error as error:
+            raise UsageError(f"the pattern `{text.pattern}` is not a regular expression: {error}.") from None
+        if pattern.groups != 1:
+            raise UsageError(
+                f"the pattern `{text.pattern}` has {pattern.groups} groups. Put one around the name."
+            )
+        source = self.contents(text.file)
+        found = {
+            match[1]: source.count("\n", 0, match.start()) + 1
+            for match in pattern.finditer(source)
+            if match[1]
+        }
+        if not found:
+            raise UsageError(
+                f"the pattern `{text.pattern}` matches nothing in `{text.file}`. Update it to fit the file."
+            )
+        if len(found) > 1:
+            matches = ", ".join(f"`{name}` (line {line})" for name, line in list(found.items())[:4])
+            raise UsageError(
+                f"the pattern `{text.pattern}` is ambiguous in `{text.file}`: it finds {matches}. Narrow it."
+            )
+        return next(iter(found))

@@ -1,0 +1,87 @@
+"""A target: a kernel set at a version, with what stands behind each op."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from fp8matrix.suites.plan import Case, Traits
+from fp8matrix.worker.kernelset.signature import Signature
+
+DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a callee requires of a case, beyond its traits."""
+
+    traits: Traits
+    alignment: int = 1
+    contiguous: bool = False
+    not_empty: bool = False
+
+    def refusal(self, case: Case) -> str | None:
+        views, traits = case.views.values(), self.traits
+        if self.contiguous and not all(view.contiguous for view in views):
+            return "it requires contiguous operands"
+        if self.alignment > 1 and any(view.offset % self.alignment for view in views):
+            return f"it requires {self.alignment}-byte alignment"
+        if self.not_empty and not case.numel:
+            return "it requires at least one element"
+        if traits.multiple > 1 and (case.numel % traits.multiple or not case.numel):
+            return f"it requires a multiple of {traits.multiple} elements"
+        if traits.max_numel and any(view.numel > traits.max_numel for view in views):
+            return f"it takes at most {traits.max_numel:,} elements"
+        return None
+
+
+@dataclass(frozen=True)
+class KernelBinding:
+    module: str
+    symbol: str
+    meanings: frozenset[str]  # Of the names that would be the same kernel, spelled another way.
+    place: str  # Its entry in the manifest, for messages.
+    signature: Signature | None = None  # None for a name with no op behind it.
+    needs: Needs = field(default_factory=lambda: Needs(Traits()))
+
+
+@dataclass(frozen=True)
+class FunctionBinding:
+    file: str  # From the target's folder.
+    function: str
+    arrays: str
+    needs: Needs
+    out: bool
+    kwargs: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Unsupported:
+    reason: str
+
+
+@dataclass(frozen=True)
+class Module:
+    """One `.cu` file, or the built images that share a stem. Paths start at the target's folder."""
+
+    name: str
+    files: tuple[str, ...]
+
+    @property
+    def is_source(self) -> bool:
+        return self.files[0].endswith(".cu")
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    version: str
+    root: Path
+    archs: tuple[str, ...]
+    packages: dict[str, str]
+    modules: dict[str, Module]
+    flags: tuple[str, ...]  # With the includes.
+    includes: tuple[str, ...]
+    declared: dict[str, dict[str, str]]
+    kernels: dict[str, KernelBinding | Unsupported]  # By op id.
+    functions: dict[str, FunctionBinding | Unsupported]
+    pinned_archs: bool = True  # False when the manifest names none, so that this machine's are added.

@@ -1,0 +1,146 @@
+"""What this machine has, and so which evidence it can give."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+from uuid import UUID
+
+from fp8matrix.core.archs import CPU, evidence_on
+from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.results import Evidence
+from fp8matrix.worker.build.toolchain import INSTALL_CUDA, Toolchain, find_toolchain
+
+NO_GPU = "No NVIDIA GPU or driver was found, so GPU kernels are built and looked up by name, but not run."
+
+
+@dataclass(frozen=True)
+class Gpu:
+    index: int
+    name: str
+    arch: str
+    uuid: str
+    driver: str
+    memory: int  # In bytes.
+
+    def free_memory(self) -> int:
+        """From NVML, which needs no context on the GPU. A MIG slice does not answer, and counts as free."""
+        import pynvml
+
+        try:
+            pynvml.nvmlInit()
+            return int(pynvml.nvmlDeviceGetMemoryInfo(pynvml.nvmlDeviceGetHandleByUUID(self.uuid)).free)
+        except pynvml.NVMLError:
+            return self.memory
+
+
+@dataclass(frozen=True)
+class Machine:
+    gpus: tuple[Gpu, ...] = ()
+    toolchain: Toolchain | None = None
+    toolchain_problem: str | None = None
+    driver_problem: str | None = None  # A driver is there and does not work.
+    notes: tuple[str, ...] = field(default=())
+
+    def gpu_for(self, arch: str) -> Gpu | None:
+        """The GPU that gives the strongest evidence, if any can run this architecture's code."""
+        best = max(self.gpus, key=lambda gpu: evidence_on(gpu.arch, arch).strength, default=None)
+        return (
+            best if best and arch != CPU and evidence_on(best.arch, arch) is not Evidence.COMPILED else None
+        )
+
+    def evidence_for(self, arch: str) -> Evidence | None:
+        """For a kernel set. None when it cannot even be built."""
+        if arch == CPU:
+            return Evidence.NATIVE
+        if not self.toolchain or arch not in self.toolchain.archs:
+            return None
+        gpu = self.gpu_for(arch)
+        return evidence_on(gpu.arch, arch) if gpu else Evidence.COMPILED
+
+    def archs(self) -> dict[str, Evidence]:
+        known = (CPU, *(self.toolchain.archs if self.toolchain else ()))
+        return {arch: evidence for arch in known if (evidence := self.evidence_for(arch))}
+
+
+def _find_gpus() -> tuple[Gpu, ...]:
+    """Asks the driver itself, which honours CUDA_VISIBLE_DEVICES."""
+    import ctypes
+
+    try:
+        ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return ()
+    try:
+        from cuda.bindings import driver
+    except ImportError:
+        raise MachineError(
+            f"There is an NVIDIA driver, but the CUDA packages are missing. {INSTALL_CUDA}"
+        ) from None
+
+    def answer(returned: tuple[Any, ...]) -> Any:
+        if returned[0] != driver.CUresult.CUDA_SUCCESS:
+            raise MachineError(
+                f"The NVIDIA driver failed with {returned[0].name}. Check that `nvidia-smi` works, "
+                "or set CUDA_VISIBLE_DEVICES= to go on without a GPU."
+            )
+        return returned[-1]
+
+    started = driver.cuInit(0)
+    if started[0] in (driver.CUresult.CUDA_ERROR_NO_DEVICE, driver.CUresult.CUDA_ERROR_STUB_LIBRARY):
+        return ()
+    answer(started)
+    version = answer(driver.cuDriverGetVersion())
+    attribute = driver.CUdevice_attribute
+
+    def describe(index: int) -> Gpu:
+        device = answer(driver.cuDeviceGet(index))
+        major = answer(
+            driver.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, device)
+        )
+        minor = answer(
+            driver.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, device)
+        )
+        return Gpu(
+            index=index,
+            name=answer(driver.cuDeviceGetName(256, device)).partition(b"\0")[0].decode(),
+            arch=f"sm_{major}{minor}",
+            uuid=f"GPU-{UUID(bytes=bytes(answer(driver.cuDeviceGetUuid(device)).bytes))}",
+            driver=f"{_driver_release()}CUDA {version // 1000}.{version % 1000 // 10}",
+            memory=answer(driver.cuDeviceTotalMem(device)),
+        )
+
+    return tuple(describe(index) for index in range(answer(driver.cuDeviceGetCount())))
+
+
+def _driver_release() -> str:
+    import pynvml
+
+    try:
+        pynvml.nvmlInit()
+        return f"{pynvml.nvmlSystemGetDriverVersion()}, "
+    except pynvml.NVMLError:  # Jetson boards have no NVML.
+        return ""
+
+
+def discover(device: int | None = None) -> Machine:
+    try:
+        machine = Machine(toolchain=find_toolchain())
+    except MachineError as error:
+        machine = Machine(toolchain_problem=str(error))
+    try:
+        gpus = _find_gpus()
+    except MachineError as error:
+        if device is not None:
+            raise
+        return replace(machine, driver_problem=str(error), notes=(str(error),))
+    if device is not None:
+        if not gpus:
+            raise MachineError(
+                f"--device {device} needs a GPU. Install the NVIDIA driver, or leave the option out."
+            )
+        if device not in range(len(gpus)):
+            raise UsageError(
+                f"there is no GPU {device}. Choose from {', '.join(f'{g.index} ({g.name})' for g in gpus)}."
+            )
+        gpus = (gpus[device],)
+    notes = (*(() if gpus else (NO_GPU,)), *filter(None, [machine.toolchain_problem]))
+    return replace(machine, gpus=gpus, notes=notes)

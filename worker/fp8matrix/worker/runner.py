@@ -1,0 +1,91 @@
+"""Runs requests on this machine. `fp8matrix run` and a fleet's worker both come here."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.runs import Progress, Report, Request
+from fp8matrix.worker.build.builder import Builder, cores
+from fp8matrix.worker.job import Job
+from fp8matrix.worker.kernelset.target import Module, Target
+from fp8matrix.worker.machine import Gpu, Machine
+from fp8matrix.worker.pool import Pool
+from fp8matrix.worker.selection import refuse_nothing, select
+from fp8matrix.worker.targets import load_target
+
+_HARNESS = Module("harness", ("harness.cu",))
+_HARNESS_FOLDER = Path(__file__).with_name("child")
+
+OnProgress = Callable[[Progress], None]
+
+
+class _Counter:
+    def __init__(self, stage: str, on_progress: OnProgress | None, total: int = 0) -> None:
+        self._stage, self._on_progress, self._total = stage, on_progress, total
+        self._done = itertools.count(1)
+
+    def add(self, future: Future[Any]) -> None:
+        self._total += 1
+        future.add_done_callback(lambda _: self.step())
+
+    def step(self) -> None:
+        if self._on_progress:
+            self._on_progress(Progress(self._stage, next(self._done), self._total))
+
+
+@contextmanager
+def _compilers() -> Iterator[ThreadPoolExecutor]:
+    threads = ThreadPoolExecutor(cores())
+    try:
+        yield threads
+    finally:
+        threads.shutdown(cancel_futures=True)
+
+
+def harness_image(builder: Builder, gpu: Gpu) -> Path:
+    """The checker's own kernels, from a builder for their folder."""
+    arch = gpu.arch if gpu.arch in builder.toolchain.archs else builder.toolchain.archs[0]
+    if error := (build := builder.get(_HARNESS, arch)).error:
+        raise MachineError(f"fp8matrix's own kernels do not compile here.\n{error.log}")
+    return builder.image(build, arch, gpu.arch)
+
+
+def run_all(
+    requests: Sequence[Request], machine: Machine, progress: OnProgress | None = None
+) -> list[Report]:
+    selections = [select(request, load_target(request.target), machine) for request in requests]
+    names = [selection.target.name for selection in selections]
+    for name in {name for name in names if names.count(name) > 1}:
+        raise UsageError(f"two of the targets are named `{name}`. Run them one at a time, or rename one.")
+    refuse_nothing(selections)
+    toolchain, building = machine.toolchain, _Counter("building", progress)
+
+    with _compilers() as threads:
+
+        def builder(target: Target) -> Builder | None:
+            return toolchain and Builder(
+                toolchain, target.root, target.flags, target.includes, pool=threads, on_start=building.add
+            )
+
+        @cache
+        def harness(gpu: Gpu) -> Path:
+            if toolchain is None:
+                raise MachineError(machine.toolchain_problem)
+            return harness_image(Builder(toolchain, _HARNESS_FOLDER, ["-std=c++17"], pool=threads), gpu)
+
+        jobs = [Job(selection, machine, builder(selection.target), harness) for selection in selections]
+        for job in jobs:
+            job.plan()
+
+    groups = [group for job in jobs for group in job.groups.values()]
+    Pool(_Counter("checking", progress, sum(len(group.items) for group in groups)).step).run(groups)
+    return [job.report() for job in jobs]
+
+
+def run(request: Request, machine: Machine, progress: OnProgress | None = None) -> Report:
+    return run_all([request], machine, progress)[0]
