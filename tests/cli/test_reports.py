@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 
 from fp8matrix.cli.report import github, junit, markdown, terminal
 from fp8matrix.cli.report.matrix import fold
-from fp8matrix.cli.report.outcome import Outcome, overall
+from fp8matrix.cli.report.outcome import Outcome, overall, scope_of
 from fp8matrix.core.baseline import Baseline, Scope
 from fp8matrix.core.results import Depth, Evidence, Skipped
 from fp8matrix.core.runs import Request, Untested
@@ -29,7 +29,7 @@ def outcome(*results, request=None, baseline=None, **fields):
 
 
 def accepting(*results):
-    return Baseline().accepting(report(*results), Scope())
+    return Baseline().accepting(report(*results), Scope(), [result.arch for result in results])
 
 
 @pytest.fixture
@@ -49,6 +49,7 @@ def printed(capsys):
         (outcome(cell("wrong", "nan"), cell("error", arch="sm_86")), 1),
         (outcome(cell(), cell("error", arch="sm_86")), 3),
         (outcome(untested=SM_70), 3),
+        (replace(outcome(untested=SM_70), any_tested=True), 0),
         (outcome(cell(), untested=SM_70, request=Request("set", min_evidence=Evidence.FORWARDED)), 3),
         (outcome(cell(), GUARDED, baseline=accepting(cell())), 1),
         (outcome(cell("error"), baseline=accepting(cell("wrong", "nan"))), 3),
@@ -78,6 +79,19 @@ def test_like_ops_share_a_row_and_a_lone_fault_has_its_own():
     assert len(rows) < 12
 
 
+def test_a_cause_that_holds_on_some_architectures_names_them():
+    both = cell("unreachable", "name_mismatch arch_guard", arch="sm_75", renamed="unreachable arch_guard")
+    matrix = fold(report(both, cell("unreachable", "name_mismatch", renamed="pass")))
+    assert matrix.causes == ("name_mismatch; arch_guard on sm_75; if renamed: pass",)
+    assert len(matrix.columns) == 2
+
+
+def test_filters_cover_a_bare_name_only_when_they_ask_for_it():
+    ops = (OP, "cast.f32.e5m2", "resolve.m.Kernel")
+    for patterns, covered in (("*",), ops[:2]), (("cast.FP32.F8E4M3", "resolve.m.K*"), ops[::2]):
+        assert tuple(filter(scope_of(Request("set", ops=patterns)).has_op, ops)) == covered
+
+
 def test_evidence_gaps_and_skips_are_visible_without_colour(printed):
     text = printed(
         outcome(
@@ -103,6 +117,11 @@ def test_a_command_is_quoted_unwrapped_and_keeps_what_is_not_default(printed):
     text = printed(outcome(cell("wrong", "nan"), request=request))
     (command,) = (line for line in text.splitlines() if "fp8matrix run" in line)
     assert shlex.split(command)[2:] == [target, *f"--arch sm_90 --op {OP} --depth quick --seed 3".split()]
+
+
+def test_a_finding_that_grew_is_reproduced_on_a_cell_that_the_baseline_lacks(printed):
+    known, new = cell("wrong", "nan"), cell("wrong", "nan", arch="sm_86", evidence="forwarded")
+    assert "run set --arch sm_86 " in printed(outcome(known, new, baseline=accepting(known)))
 
 
 def test_foreign_text_stays_text_in_every_report(printed):

@@ -1,5 +1,6 @@
 import re
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -50,6 +51,27 @@ def test_a_baseline_accepts_a_fault_until_it_changes(project):
         ("compare.eq.e5m2", "fixed"),
     ]
     assert "wrong" not in file.read_text()
+
+
+def test_a_kernel_set_is_gated_by_its_baseline(project, machine):
+    if machine.toolchain is None:
+        pytest.skip("needs the CUDA compiler")
+    shutil.copytree(ROOT / "examples/drift", project.root / project.set, dirs_exist_ok=True)
+    only = ("--op", "cast.f32.e4m3fn,compare.gt.e5m2", "--arch", "sm_86,sm_89")
+    assert project.run(*only, "--write-baseline", "b.toml").returncode == 0
+
+    project.edit("host/dtype.py", '"f8e4m3"', '"f8_e4m3"')
+    project.edit("kernels/compare.cu", ">= 890", ">= 900")
+    done = project.run(*only, "--baseline", "b.toml", "--json", "r.json", GITHUB_ACTIONS="true")
+    assert done.returncode == 1
+    assert [
+        (change["op"], change["arch"], change["kind"]) for change in project.json("r.json")["changes"]
+    ] == [
+        ("compare.gt.e5m2", "sm_89", "regressed"),
+        ("cast.f32.e4m3fn", "sm_86", "fixed"),
+        ("cast.f32.e4m3fn", "sm_89", "fixed"),
+    ]
+    assert f"::error file={project.set}/kernels/compare.cu,line=14," in done.stdout
 
 
 def test_on_github_only_our_annotations_are_commands(project):

@@ -16,9 +16,10 @@ ALL = Scope()
 COPY, OLDER = cell(op="copy.fill.e5m2"), cell(arch="sm_86", evidence="forwarded")
 
 
-def accept(*results, onto=None, scope=ALL, **fields):
+def accept(*results, onto=None, scope=ALL, own=None, **fields):
     """Through the file, as a user's would go."""
-    return parse(render((onto or Baseline()).accepting(report(*results, **fields), scope)), "b.toml")
+    own = own or [each.arch for each in (*results, *fields.get("untested", ()))]
+    return parse(render((onto or Baseline()).accepting(report(*results, **fields), scope, own)), "b.toml")
 
 
 def failing(baseline, *results, scope=ALL):
@@ -69,15 +70,16 @@ def test_filters_do_not_make_other_cells_gone():
         assert accept(*results, onto=baseline, scope=scope) == baseline
 
 
-def test_an_architecture_that_was_only_asked_for_is_not_gone_by_default():
-    baseline = accept(OLDER, onto=accept(PASS), scope=Scope(archs=("sm_86",)))
+@pytest.mark.parametrize("scope", [Scope(archs=("sm_86", "sm_90")), ALL])
+def test_an_architecture_that_a_flag_or_a_gpu_added_is_not_gone_elsewhere(scope):
+    baseline = accept(PASS, OLDER, scope=scope, own=["sm_90"])
     assert failing(baseline, PASS) == []
     assert accept(PASS, onto=baseline) == baseline
 
 
 def test_rewriting_drops_what_is_gone_and_leaves_other_targets():
     other = replace(report(replace(WRONG, target="other")), target="other")
-    baseline = accept(PASS, onto=accept(PASS, COPY).accepting(other, ALL))
+    baseline = accept(PASS, onto=accept(PASS, COPY).accepting(other, ALL, ["sm_90"]))
     assert set(baseline.cells) == {cell_id(PASS), cell_id(other.results[0])}
 
 

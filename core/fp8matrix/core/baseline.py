@@ -1,6 +1,6 @@
 """Every cell's accepted state: what of it a run covers, and how a run updates it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 
 from fp8matrix.core.archs import in_order
@@ -22,7 +22,7 @@ class Scope:
 @dataclass(frozen=True)
 class Baseline:
     cells: dict[CellId, State] = field(default_factory=dict)
-    # What each target runs on unasked. It tells a dropped architecture from one that was only asked for.
+    # Each manifest's architectures. They tell one that was dropped from one that a flag or a GPU added.
     own_archs: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def covered(self, report: Report, scope: Scope) -> dict[CellId, State]:
@@ -40,7 +40,7 @@ class Baseline:
         after = states_of(report.results, report.environment)
         return compare(self.covered(report, scope), after, {each.arch for each in report.untested})
 
-    def accepting(self, report: Report, scope: Scope) -> "Baseline":
+    def accepting(self, report: Report, scope: Scope, own_archs: Iterable[str]) -> "Baseline":
         """With this run's states, its reasons kept, and all that the run could not know left alone."""
         after = states_of(report.results, report.environment)
         untested = {each.arch for each in report.untested}
@@ -49,9 +49,9 @@ class Baseline:
         for cell, state in after.items():
             if state.verdict is not Verdict.ERROR:
                 cells[cell] = _updated(cells.get(cell, State(Verdict.REACHABLE)), state)
-        own = [*self.own_archs.get(report.target, ())] if scope.archs or scope.has_op else []
-        own += [] if scope.archs else _archs(report)
-        return Baseline(cells, self.own_archs | {report.target: tuple(in_order(own))})
+        # An architecture that the target dropped stays listed until an unfiltered run accepts that.
+        dropped = self.own_archs.get(report.target, ()) if scope.archs or scope.has_op else ()
+        return Baseline(cells, self.own_archs | {report.target: tuple(in_order([*own_archs, *dropped]))})
 
     def reason(self, cell: CellId) -> str:
         state = self.cells.get(cell)

@@ -1,13 +1,13 @@
 """Groups the cells of one target by root cause. A cell with two causes is in two findings."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
 from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import counted, grouped, listed, suite_of
+from fp8matrix.core.cells import CellId, cell_id, counted, grouped, listed, suite_of
 from fp8matrix.core.divergence import Difference, Divergence, cast_dtypes, divergences
 from fp8matrix.core.dtypes import DType
 from fp8matrix.core.results import Cause, Evidence, Result, Verdict
@@ -194,8 +194,10 @@ def _details(kind: Kind, cells: Cells, witness: Result) -> list[str]:
     return [witness.message]
 
 
-def _finding(kind: Kind, key: Hashable, cells: Cells) -> Finding:
-    witness = min(cells, key=lambda cell: (len(cell.causes), -cell.evidence.strength))
+def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -> Finding:
+    witness = min(
+        cells, key=lambda cell: (cell_id(cell) not in news, len(cell.causes), -cell.evidence.strength)
+    )
     return Finding(
         kind,
         _SEVERITIES.get(kind, Severity.FAULT),
@@ -240,12 +242,15 @@ def _bits(dtype: DType, bits: int) -> str:
     return f"0x{bits:0{2 * dtype.size}X}"
 
 
-def find(results: Sequence[Result], show: Show = _bits) -> list[Finding]:
-    """Faults first and honest limits last. `show` writes a dtype's bits for people."""
+def find(results: Sequence[Result], show: Show = _bits, news: Container[CellId] = ()) -> list[Finding]:
+    """Faults first and honest limits last.
+
+    `show` writes a dtype's bits for people. A finding is shown by one of the cells in `news`, if it has any.
+    """
     groups: dict[tuple[Kind, Hashable], list[Result]] = {}
     for result in results:
         for key in _keys(result):
             groups.setdefault(key, []).append(result)
-    findings = [_finding(kind, key, cells) for (kind, key), cells in groups.items()]
+    findings = [_finding(kind, key, cells, news) for (kind, key), cells in groups.items()]
     findings += [_divergence(found, show) for found in divergences(results)]
     return sorted(findings, key=lambda finding: (list(Kind).index(finding.kind), -len(finding.cells)))

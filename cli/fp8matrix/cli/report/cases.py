@@ -59,8 +59,9 @@ def cases(outcome: Outcome) -> Iterator[Case]:
         if change.kind is ChangeKind.REMOVED:
             message = f"against the baseline: {change.detail}"
             yield Case(one_line(change.cell.op), change.cell.arch, None, Ending.FAILED, message)
-    ending = Ending.ERROR if outcome.needs_every_arch or not report.results else Ending.SKIPPED
+    nothing = not report.results and not outcome.any_tested
+    ending = Ending.ERROR if outcome.needs_every_arch or nothing else Ending.SKIPPED
     for untested in report.untested:
         yield Case("untested", untested.arch, None, ending, one_line(f"untested: {untested.reason}"))
-    if not report.results and not report.untested:
+    if nothing and not report.untested:
         yield Case("untested", "any", None, Ending.ERROR, "nothing was tested")

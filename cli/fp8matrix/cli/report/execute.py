@@ -2,7 +2,6 @@
 
 import os
 import sys
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
@@ -13,10 +12,10 @@ from fp8matrix.cli.report import files, github, progress, terminal
 from fp8matrix.cli.report.outcome import Outcome, Status, overall, scope_of
 from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.baseline import Baseline
-from fp8matrix.core.errors import UsageError
 from fp8matrix.core.runs import Request
 from fp8matrix.worker.machine import discover
 from fp8matrix.worker.runner import run_all
+from fp8matrix.worker.targets import load_target
 
 # Each is imported only when it is asked for.
 _WRITERS = {"--json": "as_json", "--junit": "junit", "--markdown": "markdown"}
@@ -24,19 +23,18 @@ _WRITERS = {"--json": "as_json", "--junit": "junit", "--markdown": "markdown"}
 
 def measure(requests: Sequence[Request], baseline: Baseline | None, device: int | None) -> list[Outcome]:
     machine = discover(device)
-    with progress.shown() as listener:
-        reports = run_all(requests, machine, listener)
     for note in machine.notes:
         print(one_line(note), file=sys.stderr)
-    return [Outcome(*pair, baseline, device) for pair in zip(requests, reports, strict=True)]
+    with progress.shown() as listener:
+        reports = run_all(requests, machine, listener)
+    tested = any(report.results for report in reports)
+    return [Outcome(*pair, baseline, device, tested) for pair in zip(requests, reports, strict=True)]
 
 
 def _accept(outcomes: Sequence[Outcome], baseline: Baseline) -> Baseline:
-    for target, times in Counter(outcome.report.target for outcome in outcomes).items():
-        if times > 1:
-            raise UsageError(f"two targets are named `{target}`, and a baseline tells them apart by name.")
     for outcome in outcomes:
-        baseline = baseline.accepting(outcome.report, scope_of(outcome.request))
+        own_archs = load_target(outcome.request.target).archs
+        baseline = baseline.accepting(outcome.report, scope_of(outcome.request), own_archs)
     return baseline
 
 

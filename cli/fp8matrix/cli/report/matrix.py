@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.cells import grouped, suite_of
-from fp8matrix.core.results import HONEST_LIMITS, Cause, Evidence, Result, Verdict
+from fp8matrix.core.results import Cause, Evidence, Result, Verdict
 from fp8matrix.core.runs import Report
+from fp8matrix.core.states import RAN
 
 UNTESTED = "untested"
 SKIPS_MARK = "*"
@@ -103,10 +104,17 @@ def _entry(cells: Sequence[Result], usual: Evidence | None) -> Entry:
 
 
 def _causes(row: Row) -> str:
-    found = {cause for cell in row.values() for cause in cell.causes}
-    text = ", ".join(sorted((cause for cause in Cause if cause in found), key=HONEST_LIMITS.__contains__))
-    renamed = {cell.if_renamed for cell in row.values()} - {None, Verdict.REACHABLE}
-    return f"{text}; if renamed: {', '.join(v for v in Verdict if v in renamed)}" if renamed else text
+    """A cause that only some of the failing cells have says which, or a name would pass for a guard."""
+    failing = in_order(arch for arch, cell in row.items() if cell.causes)
+    having = {cause: tuple(arch for arch in failing if cause in row[arch].causes) for cause in Cause}
+    alike = grouped(filter(having.get, Cause), having.__getitem__)
+    parts = [
+        ", ".join(causes) + (f" on {', '.join(archs)}" if len(archs) < len(failing) else "")
+        for archs, causes in sorted(alike.items(), key=lambda pair: -len(pair[0]))
+    ]
+    if renamed := [verdict for verdict in RAN if any(cell.if_renamed is verdict for cell in row.values())]:
+        parts.append(f"if renamed: {', '.join(renamed)}")
+    return "; ".join(parts)
 
 
 def _legend(columns: Sequence[Column]) -> tuple[str, ...]:

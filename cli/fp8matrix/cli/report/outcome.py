@@ -31,6 +31,8 @@ def scope_of(request: Request) -> Scope:
 
     @cache
     def has_op(op: str) -> bool:
+        if suite_of(op) == "resolve":  # A name with no op is picked only by a pattern that says so.
+            return any(fnmatchcase(op, typed) for typed in request.ops if typed.startswith("resolve."))
         named = not patterns or any(fnmatchcase(op, pattern) for pattern in patterns)
         return named and (not suites or suite_of(op) in suites)
 
@@ -43,10 +45,11 @@ class Outcome:
     report: Report
     baseline: Baseline | None = None
     device: int | None = None
+    any_tested: bool = False  # Whether any target of the same run has results.
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return find(self.report.results, value)
+        return find(self.report.results, value, self.failing_changes)
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -77,7 +80,7 @@ class Outcome:
     def doubt(self) -> str | None:
         """Why the absence of a fault would prove too little."""
         report = self.report
-        if not report.results:
+        if not report.results and not self.any_tested:
             return "nothing was tested"
         if any(result.verdict is Verdict.ERROR for result in report.results):
             return "errors kept some cells from being checked"

@@ -179,6 +179,8 @@ def conclusion(outcome: Outcome) -> str:
         faults = sum(finding.severity is Severity.FAULT for finding in outcome.findings)
         return f"Failed: {counted(faults, 'fault')}.{doubt}"
     results = outcome.report.results
+    if not results:
+        return "Nothing was tested."
     gaps = []
     if unchecked := in_order(result.arch for result in results if result.verdict is Verdict.REACHABLE):
         some = any(result.verdict is Verdict.PASS and result.arch in unchecked for result in results)
