@@ -74,6 +74,11 @@ def test_a_kernel_set_is_gated_by_its_baseline(project, machine):
     assert f"::error file={project.set}/kernels/compare.cu,line=14," in done.stdout
 
 
+def test_an_ascii_terminal_still_gets_its_report(project):
+    done = project.run(PYTHONIOENCODING="ascii")
+    assert done.returncode == 1 and r"fp8matrix run 'my s\xe9t'" in done.stdout
+
+
 def test_on_github_only_our_annotations_are_commands(project):
     lines = project.run(GITHUB_ACTIONS="true").stdout.splitlines()
     token = lines[0].removeprefix("::stop-commands::")

@@ -129,6 +129,7 @@ def test_any_text_survives_as_a_reason_or_a_name():
     ("old", "new", "said"),
     [
         ("format = 1", "format = 2", "format = 1`, and this file has 2"),
+        ("format = 1", "", "it has no `format = 1`"),
         ("format = 1", "<<<<<<< HEAD", "line 4"),
         ("reason =", "reasn =", 'ops."cast.f32.e4m3fn", entry 1, reasn: unknown key. Did you mean `reason`?'),
         ('"rounding"', '"roundng"', "entry 1, causes"),

@@ -131,10 +131,14 @@ def parse(text: str, name: str) -> Baseline:
     """`name` is what messages call the file."""
     try:
         document = tomllib.loads(text)
-        if document.get("format") != FORMAT:
+        if "format" not in document:
+            raise UsageError(
+                f"{name}: not a baseline: it has no `format = {FORMAT}`. --write-baseline writes one."
+            )
+        if document["format"] != FORMAT:
             raise UsageError(
                 f"{name}: this version of fp8matrix reads baselines with `format = {FORMAT}`, and this file "
-                f"has {document.get('format', 'none')!r}. Upgrade, or write a new one with --write-baseline."
+                f"has {document['format']!r}. Upgrade, or delete it and use --write-baseline."
             )
         file = _File.model_validate(document)
     except tomllib.TOMLDecodeError as error:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
 
 from fp8matrix.cli.report import files, github, progress, terminal
@@ -39,6 +40,8 @@ def _accept(outcomes: Sequence[Outcome], baseline: Baseline) -> Baseline:
 
 
 def _print(outcomes: Sequence[Outcome]) -> None:
+    if isinstance(sys.stdout, TextIOWrapper):  # A locale that lacks a character must not cost the report.
+        sys.stdout.reconfigure(errors="backslashreplace")
     on_github = os.environ.get("GITHUB_ACTIONS") == "true"
     with github.commands_stopped() if on_github else nullcontext():
         terminal.show(outcomes)
