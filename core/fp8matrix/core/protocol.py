@@ -5,7 +5,7 @@ from typing import Annotated
 from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, Field
 
-from fp8matrix.core.archs import CPU, parse_arch
+from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Report, Request
@@ -20,6 +20,7 @@ SUITE_HEADER = "FP8Matrix-Suite"
 API_PREFIX = "/api/v1"
 LONGEST_POLL_S = 20.0
 LONGEST_MESSAGE = 20_000
+ARCHS = (CPU, *(variant for arch in CARDS for variant in variants(arch)))
 
 
 def _arch(text: str) -> str:

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
+from fp8matrix.core.archs import parse_arch
 from fp8matrix.core.errors import UsageError, suggestion
+from fp8matrix.core.protocol import ARCHS
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.schemas import MOST_NAMES
 from fp8matrix.suites import catalog
 
-_ARCHS = (CPU, *(variant for arch in CARDS for variant in variants(arch)))
 _POSITION = {op: position for position, op in enumerate(catalog.OPS)}
 
 
@@ -35,7 +35,7 @@ class Filter:
         version: str,
     ) -> Self:
         """Each field may be repeated, and each value may be a list with commas."""
-        exact_archs = (arch for name in _split(archs) for arch in expand("architecture", name, _ARCHS))
+        exact_archs = (arch for name in _split(archs) for arch in expand("architecture", name, ARCHS))
         return cls(
             targets=_split(targets),
             archs=tuple(parse_arch(arch) for arch in exact_archs),

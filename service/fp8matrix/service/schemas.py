@@ -48,11 +48,13 @@ class RunRequest(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra={"examples": [{"target": "builtin"}]})
 
     target: Label = Field(description="A bundled target that a worker has announced.")
-    version: Label | None = Field(None, description="Default: the newest that a live worker has.")
-    archs: list[Arch] = Field([], max_length=MOST_NAMES, description="Default: the target's own.")
-    ops: list[Label] = Field([], max_length=MOST_NAMES, description="Op ids and patterns. Default: all.")
-    suites: list[Label] = Field([], max_length=MOST_NAMES)
-    depth: Depth | None = Field(None, description="Default: `full` on a GPU, `quick` on the host.")
+    version: Label | None = Field(default=None, description="Default: the newest that a live worker has.")
+    archs: list[Arch] = Field(default=[], max_length=MOST_NAMES, description="Default: the target's own.")
+    ops: list[Label] = Field(
+        default=[], max_length=MOST_NAMES, description="Op ids and patterns. Default: all."
+    )
+    suites: list[Label] = Field(default=[], max_length=MOST_NAMES)
+    depth: Depth | None = Field(default=None, description="Default: `full` on a GPU, `quick` on the host.")
     seed: Annotated[int, Field(ge=0, lt=2**32)] = DEFAULT_SEED
     min_evidence: Evidence = Evidence.COMPILED
 

@@ -1,0 +1,154 @@
+"""`fp8matrix up`: the service, a local worker and the first runs, as one command."""
+
+import fcntl
+import os
+import signal
+import socket
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from urllib.parse import urlencode
+
+import psutil
+import typer
+
+from fp8matrix.cli import lifetime
+from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.protocol import Offer
+from fp8matrix.core.results import Verdict
+from fp8matrix.core.settings import data_dir
+from fp8matrix.service.listener import address
+from fp8matrix.service.schemas import RunStatus, Scope
+from fp8matrix.service.server import serving
+from fp8matrix.service.store import first_runs, runs, tokens, versions
+from fp8matrix.service.store.database import URL_VARIABLE, Database, open_database
+from fp8matrix.worker.machine import discover
+from fp8matrix.worker.offer import describe
+
+_WORKER_GRACE_S = 1.5
+
+
+def run_locally(listener: socket.socket) -> None:
+    url = address(listener)
+    with ExitStack() as stack:
+        stack.enter_context(_only_one())
+        database = stack.enter_context(open_database())
+        offer = describe(discover())
+        owner = f"up@{offer.name}"
+        token = stack.enter_context(_worker_token(database, owner))
+        plan = first_runs.queue(database, offer, owner)
+        service = stack.enter_context(serving(database, listener))
+        typer.echo(f"fp8matrix is serving at {url} (Ctrl-C stops it)")
+        _announce(plan)
+        if not plan.awaited:
+            typer.echo("The first runs are finished: the matrix already has all that this machine can give.")
+            _point_to_older(database, offer, url)
+        worker = stack.enter_context(_local_worker(url, token))
+
+        awaited = plan.awaited
+        while worker.poll() is None and service.is_alive():
+            statuses = [runs.get(database, run) for run in sorted(awaited)]
+            if statuses and all(run.finished_at for run in statuses):
+                typer.echo(f"The first runs are finished{_gaps(statuses)}. The matrix is at {url}")
+                _point_to_older(database, offer, url)
+                awaited = set()
+            lifetime.pause()
+        stopped = (
+            f"local worker stopped with status {worker.poll()}" if service.is_alive() else "service stopped"
+        )
+        raise MachineError(f"the {stopped}. Start `fp8matrix up` again to carry on.")
+
+
+def _announce(plan: first_runs.Plan) -> None:
+    for target, archs in plan.unservable.items():
+        typer.echo(f"Not queued: {target} on {', '.join(archs)}, which this machine cannot build for.")
+    for run in plan.queued:
+        asked = run.request
+        typer.echo(f"Queued run {run.id}: {asked.target} {asked.version} on {', '.join(asked.archs)}.")
+    for run_id in sorted(plan.awaited - {run.id for run in plan.queued}):
+        typer.echo(f"Carrying on with run {run_id}.")
+
+
+def _point_to_older(database: Database, offer: Offer, url: str) -> None:
+    """After a downgrade, the matrix goes on showing the newer version."""
+    shown = {target.name: target for target in versions.targets(database).targets if target.has_results}
+    for own in offer.targets:
+        if own.name in shown and shown[own.name].version != own.version:
+            link = f"{url}/?{urlencode({'target': own.name, 'version': own.version})}"
+            typer.echo(f"The matrix shows {own.name} {shown[own.name].version}. This machine's is at {link}")
+
+
+def _gaps(statuses: Sequence[RunStatus]) -> str:
+    gaps = [
+        f"{run.request.target} on {job.arch}"
+        for run in statuses
+        for job in run.jobs
+        if not job.verdicts or Verdict.ERROR in job.verdicts
+    ]
+    return f", with errors or no results for {', '.join(gaps)}" if gaps else ""
+
+
+@contextmanager
+def _only_one() -> Iterator[None]:
+    with ExitStack() as stack:
+        try:
+            data_dir().mkdir(parents=True, exist_ok=True)
+            fcntl.flock(
+                stack.enter_context((data_dir() / "up.lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB
+            )
+        except BlockingIOError:
+            raise UsageError(
+                f"`fp8matrix up` is already running on {data_dir()}. "
+                "Stop it, or set another FP8MATRIX_DATA_DIR."
+            ) from None
+        except OSError as error:
+            raise MachineError(
+                f"cannot write to the data folder: {error}. Set FP8MATRIX_DATA_DIR."
+            ) from error
+        yield
+
+
+@contextmanager
+def _worker_token(database: Database, name: str) -> Iterator[str]:
+    """A token for this start alone. Revoking it frees its job, even one left by a start that was killed."""
+
+    def revoke() -> None:
+        if any(token.name == name for token in tokens.active(database)):
+            tokens.revoke(database, name)
+
+    revoke()
+    try:
+        yield tokens.create(database, name, [Scope.WORKER])
+    finally:
+        revoke()
+
+
+@contextmanager
+def _local_worker(url: str, token: str) -> Iterator[subprocess.Popen[bytes]]:
+    with subprocess.Popen(
+        [sys.executable, "-P", "-m", "fp8matrix.cli", "worker", "--server", url, "--supervised"],
+        stdin=subprocess.PIPE,
+        bufsize=0,
+        env={name: value for name, value in os.environ.items() if name != URL_VARIABLE},
+        start_new_session=True,  # So that Ctrl-C reaches us alone, and the worker stops before the service.
+    ) as worker:
+        try:
+            assert worker.stdin
+            worker.stdin.write(f"{token}\n".encode())
+            yield worker
+        finally:
+            _stop(worker)
+
+
+def _stop(worker: subprocess.Popen[bytes]) -> None:
+    """Lets the worker unwind, but does not wait for a long compilation."""
+    worker.terminate()
+    with suppress(subprocess.TimeoutExpired):
+        worker.wait(_WORKER_GRACE_S)
+    descendants = psutil.Process(worker.pid).children(recursive=True) if worker.returncode is None else []
+    with suppress(ProcessLookupError):
+        os.killpg(worker.pid, signal.SIGKILL)
+    for process in descendants:  # Some have process groups of their own.
+        with suppress(psutil.NoSuchProcess):
+            process.kill()

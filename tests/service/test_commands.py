@@ -1,0 +1,165 @@
+"""`up`, `serve` and `worker` as real processes on loopback."""
+
+import os
+import re
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+
+import httpx
+import psutil
+import pytest
+
+from fp8matrix.core.archs import evidence_on, in_order
+from fp8matrix.core.results import Evidence
+from fp8matrix.service.listener import LOOPBACK, listen
+from fp8matrix.service.schemas import Scope
+from fp8matrix.service.store import runs, tokens
+from fp8matrix.suites import catalog
+from fp8matrix.worker.machine import discover
+from fp8matrix.worker.targets import load_target
+from tests.service.lab import OP, Lab, eventually
+
+
+class Command:
+    def __init__(self, log, arguments, environment):
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "fp8matrix.cli", *arguments],
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **environment},
+            )
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def prints(self, pattern, patience_s=120):
+        eventually(lambda: re.search(pattern, self.output) or self.process.poll() is not None, patience_s)
+        found = re.search(pattern, self.output)
+        assert found, self.output
+        return found
+
+    def url(self):
+        return self.prints(r"serving at (http://127\.0\.0\.1:\d+)\s")[1]
+
+    def descendants(self):
+        return psutil.Process(self.process.pid).children(recursive=True)
+
+    def stop(self, number=signal.SIGTERM):
+        self.process.send_signal(number)
+        return self.process.wait(60)
+
+
+@pytest.fixture
+def start(database, tmp_path):
+    started = []
+
+    def begin(*arguments, **environment):
+        started.append(Command(tmp_path / f"{len(started)}.log", arguments, environment))
+        return started[-1]
+
+    yield begin
+    for command in reversed(started):
+        command.stop()
+        print(command.output)
+
+
+def alive(processes):
+    living = []
+    for process in processes:
+        with suppress(psutil.NoSuchProcess):
+            living += [process] if process.status() != psutil.STATUS_ZOMBIE else []
+    return living
+
+
+def all_jobs(database):
+    return [job for run in runs.latest(database, 50).runs for job in run.jobs]
+
+
+def test_a_worker_runs_what_is_submitted_and_the_matrix_serves_it(database, start, tmp_path):
+    service = start("serve", "--port", "0")
+    lab = Lab(database, service.url())
+    (tmp_path / "token").write_text(tokens.create(database, "box", [Scope.WORKER]) + "\n")
+    worker = start("worker", "--server", lab.url, "--token-file", str(tmp_path / "token"), "--name", "box")
+    worker.prints("Worker box joined")
+    with lab.http:
+        submitted = [
+            lab.submit(target="numpy", archs=[], ops=["cast.f32.F8E4M3"]),
+            lab.submit(target="builtin", archs=["T4"], depth="quick"),
+        ]
+        eventually(lambda: all(lab.get(run)["finished_at"] for run in submitted), 300)
+        evidence = discover().evidence_for("sm_75")
+        assert [(cell["target"], cell["op"], cell["verdict"], cell["evidence"]) for cell in lab.cells()] == [
+            ("builtin", OP, "reachable" if evidence is Evidence.COMPILED else "pass", evidence),
+            ("numpy", OP, "pass", "native"),
+        ]
+        assert lab.get(lab.cells(target="numpy")[0]["url"])["result"]["checked"] > 0
+    assert (service.stop(), worker.stop()) == (0, 0)
+    assert "Traceback" not in service.output + worker.output
+
+
+def test_up_stops_cleanly_however_it_is_stopped_and_loses_no_job(database, start):
+    for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
+        up = start("up", "--port", "0")
+        assert httpx.get(f"{up.url()}/api/v1/matrix?target=builtin,numpy", trust_env=False).status_code == 200
+        up.prints("joined")
+        eventually(lambda: any(job.state == "running" for job in all_jobs(database)))
+        family = eventually(lambda up=up: len(up.descendants()) > 1 and up.descendants())
+        assert "fp8m_" not in str([family[0].cmdline(), family[0].environ()])
+        if number == signal.SIGKILL:
+            up.stop(number)
+        else:
+            assert up.stop(number) == 0
+            assert {job.state for job in all_jobs(database)} <= {"queued", "done"}
+            assert tokens.active(database) == []
+        eventually(lambda family=family: not alive(family))
+        assert "Traceback" not in up.output
+    assert sorted(run.request.target for run in runs.latest(database, 50).runs) == ["builtin", "numpy"]
+    assert [job.notes for job in all_jobs(database) if job.notes] == []
+
+
+def test_a_second_up_on_the_same_data_is_refused(start):
+    start("up", "--port", "0").url()
+    second = start("up", "--port", "0")
+    assert second.process.wait(60) == 2
+    assert "already running" in second.output
+
+
+@pytest.mark.parametrize("command", ["up", "serve"])
+def test_a_port_in_use_is_named(start, command):
+    with listen(LOOPBACK, 0) as taken:
+        port = taken.getsockname()[1]
+        refused = start(command, "--port", str(port))
+        assert refused.process.wait(60) == 2
+    assert f"port {port} is in use" in refused.output
+
+
+def test_a_worker_without_a_working_token_says_how_to_get_one(lab, start):
+    for token in ("", "fp8m_wrong"):
+        worker = start("worker", "--server", lab.url, FP8MATRIX_TOKEN=token)
+        assert worker.process.wait(60) == 2
+        assert "fp8matrix token create NAME --scope worker" in worker.output
+
+
+@pytest.mark.gpu
+def test_up_serves_builtin_as_passing_on_every_architecture_that_the_gpu_can_run(start):
+    own = [gpu.arch for gpu in discover().gpus]
+    expected = {}
+    for arch in in_order([*load_target("builtin").archs, *own]):
+        evidence = max((evidence_on(gpu, arch) for gpu in own), key=lambda level: level.strength)
+        verdict = "reachable" if evidence is Evidence.COMPILED else "pass"
+        expected |= {(op, arch): (verdict, evidence) for op in catalog.OPS}
+
+    up = start("up", "--port", "0")
+    up.prints("The first runs are finished", patience_s=1800)
+    cells = httpx.get(f"{up.url()}/api/v1/matrix?target=builtin", trust_env=False).json()["cells"]
+    served = {(cell["op"], cell["arch"]): (cell["verdict"], cell["evidence"]) for cell in cells}
+    assert {place: served.get(place) for place in expected if served.get(place) != expected[place]} == {}
+    assert up.stop(signal.SIGINT) == 0
+
+    again = start("up", "--port", "0")
+    again.prints("already has all that this machine can give")
