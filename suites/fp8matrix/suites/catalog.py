@@ -1,42 +1,57 @@
 """Every op, and how people pick some of them."""
 
+import fnmatch
 import re
 from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from difflib import get_close_matches
 
 from fp8matrix.core.dtypes import find_dtype, parse_dtype
-from fp8matrix.core.errors import NothingSelectedError, UsageError, suggestion, unknown
+from fp8matrix.core.errors import NothingSelectedError, UsageError, unknown
 from fp8matrix.suites import arith, cast, compare, copy, index
 from fp8matrix.suites.op import Op
 
 OPS: dict[str, Op] = {op.id: op for suite in (cast, copy, compare, index, arith) for op in suite.OPS}
 SUITES = tuple(dict.fromkeys(op.suite for op in OPS.values()))
 
-_NAMES = {op.name for op in OPS.values()} | set(SUITES)
-# A library's prefix holds a dot, and must go before an id is split at its dots.
-_LIBRARY = re.compile(r"\b(torch|jnp|jax\.numpy|np|numpy|tl|cutlass|ml_dtypes)\.(?!float8_e4m3\b)")
+_WORDS = tuple(dict.fromkeys(word for op_id in OPS for word in op_id.split(".")))
+# Dots divide an id, except those of a library's prefix, which stays with its dtype.
+_PART = re.compile(r"(?:(?:torch|jnp|jax|np|numpy|cupy|tl|triton|language|cutlass|ml_dtypes)\.)*[^.]+")
 
 
 def normalise(pattern: str) -> str:
     """An op id or pattern, with each dtype as we spell it."""
-    typed = _LIBRARY.sub("", pattern.strip().lower())
-    if library_e4m3 := re.search(r"(ml_dtypes|jnp|jax\.numpy)\.float8_e4m3\b", typed):
-        parse_dtype(library_e4m3[0])  # Refused, with the reason.
-    parts = _LIBRARY.sub("", typed.replace("torch.", "")).split(".")
-    return ".".join(part if part in _NAMES else str(find_dtype(part) or part) for part in parts)
+    return _PART.sub(
+        lambda part: parse_dtype(part[0]).name if find_dtype(part[0]) else part[0], pattern.strip().lower()
+    )
+
+
+def _nearest_word(part: str) -> str:
+    if fnmatch.filter(_WORDS, part):
+        return part
+    longer = fnmatch.filter(_WORDS, f"{part}*")
+    return (longer or get_close_matches(part, _WORDS, n=1) or [part])[0]
+
+
+def _advice(wanted: str) -> str:
+    """Mends each part of an id, and then widens it until it matches some op."""
+    parts = [_nearest_word(part) for part in _PART.findall(wanted)]
+    guesses = [parts, [*parts, "*"], ["*", *parts], ["*", *parts, "*"], [*parts[:-1], "*", *parts[-1:]]]
+    guesses += ([*parts[:length], "*"] for length in range(len(parts) - 1, 0, -1))
+    for guess in map(".".join, guesses):
+        if guess.strip("*.") and fnmatch.filter(OPS, guess):
+            return f"Did you mean `{guess}`?"
+    return f"An id starts with its suite, as in `cast.f32.e4m3fn`. The suites are {', '.join(SUITES)}."
 
 
 def matching(pattern: str) -> list[Op]:
     wanted = normalise(pattern)
     if wanted in OPS:
         return [OPS[wanted]]
-    if found := [op for op_id, op in OPS.items() if fnmatchcase(op_id, wanted)]:
-        return found
-    if any(op_id.startswith(f"{wanted}.") for op_id in OPS):
-        raise UsageError(f"unknown op `{pattern}`. Did you mean `{wanted}.*`?")
+    if found := fnmatch.filter(OPS, wanted):
+        return [OPS[op_id] for op_id in found]
     if re.search(r"[*?\[]", wanted):
-        raise UsageError(f"the op pattern `{pattern}` matches no op. {suggestion(wanted, OPS)}")
-    raise UsageError(f"unknown op `{pattern}`. {suggestion(wanted, OPS)}")
+        raise UsageError(f"the op pattern `{pattern}` matches no op. {_advice(wanted)}")
+    raise UsageError(f"unknown op `{pattern}`. {_advice(wanted)}")
 
 
 def select(patterns: Sequence[str] = (), suites: Sequence[str] = ()) -> list[Op]:
