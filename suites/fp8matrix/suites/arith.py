@@ -74,7 +74,7 @@ def _pow(x: Numbers, y: Numbers) -> Numbers:
     value = np.where(ordinary, np.copysign(np.clip(np.abs(value), TINY, HUGE), value), value)
     # Vectorised pow can miss an exact power by a last bit, which would admit a second neighbour.
     fraction, exponent = np.frexp(value)
-    return np.ldexp(np.rint(fraction * 2.0**45), exponent - 45)
+    return np.asarray(np.ldexp(np.rint(fraction * 2.0**45), exponent - 45))
 
 
 def _gated(gate: Callable[[Numbers], Numbers]) -> Rule:
@@ -120,6 +120,7 @@ class Entry:
     scalars: tuple[str, ...] = ()
     settings: tuple[tuple[float, ...], ...] = ()
     axes: tuple[str, ...] = ()
+    may_keep_inf: bool = False
 
 
 ENTRIES = {
@@ -131,8 +132,8 @@ ENTRIES = {
         _affine, ("x",), ("mul", "add"), tuple((m, a) for m in AFFINE_SCALES for a in AFFINE_TERMS)
     ),
     "pow": Entry(nearly(_pow), ("x", "y")),
-    "neg": Entry(exactly(np.negative)),
-    "abs": Entry(exactly(np.abs)),
+    "neg": Entry(exactly(np.negative), may_keep_inf=True),
+    "abs": Entry(exactly(np.abs), may_keep_inf=True),
     "sign": Entry(_sign, axes=("sign_nan",)),
     "sqr": Entry(exactly(np.square)),
     "sqrt": Entry(exactly(np.sqrt)),
@@ -149,7 +150,7 @@ ENTRIES = {
     "normcdf": Entry(nearly(_normcdf)),
     "sigmoid": Entry(nearly(_sigmoid)),
     "silu": Entry(_gated(_sigmoid)),
-    "relu": Entry(_relu, axes=("relu_nan",)),
+    "relu": Entry(_relu, axes=("relu_nan",), may_keep_inf=True),
     "elu": Entry(_elu, ("x",), ("alpha",), tuple((alpha,) for alpha in ELU_ALPHAS)),
     "gelu_tanh": Entry(_gated(lambda x: _sigmoid(2 * math.sqrt(2 / math.pi) * (x + 0.044715 * x**3)))),
     "gelu_erf": Entry(_gated(_normcdf)),
@@ -180,9 +181,8 @@ def _op(name: str, entry: Entry, fmt: Format) -> Op:
     operands: dict[str, DType] = dict.fromkeys((*entry.tensors, *entry.scalars), fmt)
     plan, answer = partial(_plan, entry, fmt), partial(_answer, entry, fmt)
     scalars, axes = frozenset(entry.scalars), ("overflow", "inf", *entry.axes)
-    return Op(
-        "arith", name, {"dtype": fmt}, operands, fmt, fmt, plan, answer, axes, scalars, scalars & {"alpha"}
-    )
+    op = Op("arith", name, {"dtype": fmt}, operands, fmt, fmt, plan, answer, axes, scalars)
+    return replace(op, optional=scalars & {"alpha"}, may_keep_inf=entry.may_keep_inf)
 
 
 OPS = [_op(name, entry, fmt) for name, entry in ENTRIES.items() for fmt in FP8 if fmt.signed]

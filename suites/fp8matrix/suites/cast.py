@@ -54,7 +54,8 @@ def _cast(src: DType, dst: DType) -> Op:
     to_integer = isinstance(dst, Integer) and dst is not BOOL
     axes = CONVERSION_AXES if dst in FP8 else ("integer_range", "integer_nan") if to_integer else ()
     plan, answer = partial(_plan, src, dst), partial(_answer, src, dst)
-    return Op("cast", "cast", {"src": src, "dst": dst}, {"x": src}, dst, fmt, plan, answer, axes)
+    parts = {"src": src, "dst": dst}
+    return Op("cast", "cast", parts, {"x": src}, dst, fmt, plan, answer, axes, may_keep_inf=src is dst)
 
 
 OPS = [_cast(src, dst) for src in DTYPES for dst in DTYPES if src in FP8 or dst in FP8]

@@ -20,7 +20,7 @@ RIGHT = -1
 
 USUAL_SHARE = 0.7  # An output is an input's usual one when it makes up more of its sightings than this.
 WELL_SEEN = 4  # Sightings of an input that are enough to tell.
-WIDESPREAD = 0.25  # Past this share of ordinary inputs, special inputs are wrong for the same reason.
+WIDESPREAD = 0.1  # Past this share of ordinary inputs, special inputs are wrong for the same reason.
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Explanation:
 
 
 def _is_tiny(fmt: Format, numbers: Numbers) -> Mask:
-    return (numbers != 0) & (np.abs(numbers) < 2.0**fmt.min_exponent)
+    return np.asarray((numbers != 0) & (np.abs(numbers) < 2.0**fmt.min_exponent))
 
 
 def _special_inputs(judge: Judge) -> Labels:
@@ -53,11 +53,13 @@ def _special_inputs(judge: Judge) -> Labels:
     else:
         assert isinstance(op.out, Integer)
         too_large = oracle.out_of_range(op.out, exact)
+    # Where the output has two zeros, `_is_other_zero` tells from the output itself.
+    shows_signs = isinstance(op.out, Format) and op.out.signed
     tests = {
         Cause.NAN: np.any(np.isnan(numbers), axis=0),
         Cause.INF: np.any(np.isinf(numbers), axis=0),
         Cause.OVERFLOW: too_large,
-        Cause.SIGNED_ZERO: np.all(np.equal(numbers[1:] or numbers, 0), axis=0),
+        Cause.SIGNED_ZERO: np.all(np.equal(numbers[1:] or numbers, 0), axis=0) & (not shows_signs),
         Cause.SUBNORMAL: np.any(tiny, axis=0),
     }
     return np.select(list(tests.values()), [CODE[cause] for cause in tests], CODE[Cause.VALUE]).astype(
@@ -68,6 +70,8 @@ def _special_inputs(judge: Judge) -> Labels:
 def _is_neighbour(judge: Judge, rows: Indices, got: Bits) -> Mask:
     """The output lies next to the exact value, on the other side."""
     out, exact = judge.op.out, judge.answer().exact
+    if ways := judge.alternatives("round_ties"):  # The neighbours of `round` are whole numbers.
+        return np.asarray(~np.all([judge.wrong(rows, got, way) for way in ways], axis=0))
     if exact is None:
         return np.zeros(len(rows), bool)
     if isinstance(out, Format):
@@ -97,6 +101,10 @@ def _rounded_twice(
                 first = oracle.decode(middle, oracle.encode(middle, exact, rounding=rounding))
                 same = oracle.encode(out, first, judge.dialect).take(rows) == got
                 if same[ordinary].all() and (same & wrong & ordinary).any():
+                    # The first rounding makes infs and zeros, which can have misled the fit on these axes.
+                    axes = (axis for axis in ("overflow", "underflow") if axis in judge.undeclared)
+                    for other in judge.alternatives(*axes):
+                        same = max(same, oracle.encode(out, first, other).take(rows) == got, key=np.sum)
                     return same & wrong, f"{middle}{how}"
     return np.zeros(len(rows), bool), None
 
@@ -133,7 +141,10 @@ def explain(judge: Judge, rows: Indices, got: Bits, placed: int) -> Explanation:
         for code in np.unique(labels[wrong])
         if (told := unusual[(labels == code) & well_seen]).size and told.mean() > 0.5
     ]
-    labels[wrong & (unusual | np.isin(labels, by_place))] = CODE[Cause.LAYOUT]
+    misplaced = unusual | np.isin(labels, by_place)
+    if CODE[Cause.VALUE] in by_place:  # Misplaced values hit special inputs too, by chance.
+        misplaced[:placed] |= ~well_seen[:placed]
+    labels[wrong & misplaced] = CODE[Cause.LAYOUT]
     also = tuple(CAUSES[code] for code in by_place if len(by_place) == 1 and CAUSES[code] is not Cause.VALUE)
 
     garbage = labels == CODE[Cause.VALUE]

@@ -65,7 +65,8 @@ def _conditions(condition: Integer, traits: Traits, seed: int) -> Plan:
 def _binary(
     name: str, fmt: Format, out: DType, answer: Callable[[Domain, Dialect], Answer], *axes: str
 ) -> Op:
-    return Op("compare", name, {"dtype": fmt}, {"x": fmt, "y": fmt}, out, fmt, _pairs, answer, axes)
+    operands: dict[str, DType] = {"x": fmt, "y": fmt}
+    return Op("compare", name, {"dtype": fmt}, operands, out, fmt, _pairs, answer, axes, may_keep_inf=True)
 
 
 def _isnan(fmt: Format) -> Op:

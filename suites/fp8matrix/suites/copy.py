@@ -43,7 +43,7 @@ def _contiguous(traits: Traits, seed: int) -> Plan:
 def _strided(traits: Traits, seed: int) -> Plan:
     cases = _cases(domains.all_codes(), traits, seed)
     tile = partial(cases.tile, shape=(16, 251), x=(256, 1))
-    return Plan(cases.domain, pack(cases.views(["x"]), 1), tile)
+    return Plan(cases.domain, pack((*cases.views(["x"]), *cases.shifted_views("x")), 1), tile)
 
 
 def _rows(traits: Traits, seed: int) -> Plan:
@@ -79,7 +79,8 @@ def _fill_strided(traits: Traits, seed: int) -> Plan:
         cases.draft(f"values/{code}", cases.draw((3,)), code, {"out": (2,)}) for code in range(256)
     )
     tile = partial(cases.tile, shape=(16, 251), out=(253, 1))
-    return Plan(cases.domain, pack((*every_value, *cases.views(["out"])), 1), tile)
+    drafts = (*every_value, *cases.views(["out"]), *cases.shifted_views("out"))
+    return Plan(cases.domain, pack(drafts, 1), tile)
 
 
 def _concat(traits: Traits, seed: int) -> Plan:

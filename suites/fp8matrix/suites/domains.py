@@ -13,6 +13,8 @@ from fp8matrix.suites.plan import Domain
 CODES = np.arange(256, dtype=np.uint8)
 INTERMEDIATES = (F16, BF16, F32)  # The formats through which a result may be rounded twice.
 SAMPLE = 4096
+# As integers or as FP8 codes, these make ties when they are narrowed or squared.
+TIE_BYTES = (17, 18, 0x3A, 0x3E)
 
 
 def _special_codes(fmt: Format) -> Bits:
@@ -31,11 +33,20 @@ def special_bytes() -> Indices:
 
 @cache
 def all_codes() -> Domain:
-    return Domain({"x": CODES}, np.arange(256), special_bytes())
+    return Domain({"x": CODES}, np.arange(256), np.union1d(special_bytes(), TIE_BYTES))
 
 
 def _pairs_of(codes: Indices) -> Indices:
     return (codes[:, None] * 256 + codes).ravel()
+
+
+def _rounding_pairs(fmt: Format) -> Indices:
+    """Pairs whose sum, difference, product or quotient is a tie, is inexact or overflows."""
+    half = 2.0 ** -(fmt.mantissa_bits + 1)
+    smallest, largest = oracle.decode(fmt, CODES[[1, fmt.max_code]])
+    ties = [(1, half), (1, -half), (1 + 2 * half, half), (1.5, 1.5), (1.5, 1.75), (smallest, 2)]
+    x, y = oracle.encode(fmt, np.array([*ties, (largest, largest)])).astype(np.intp).T
+    return np.asarray(x * 256 + y)
 
 
 @cache
@@ -43,7 +54,11 @@ def all_pairs() -> Domain:
     """Row 256 x + y is the pair (x, y)."""
     zeros_infs_and_nans = np.array([0x00, 0x80, 0x7C, 0xFC, 0x7F, 0xFF, 0x38])
     columns: dict[str, Bits] = {"x": np.repeat(CODES, 256), "y": np.tile(CODES, 256)}
-    return Domain(columns, _pairs_of(special_bytes()), _pairs_of(zeros_infs_and_nans))
+    rounding = np.concatenate([_rounding_pairs(fmt) for fmt in FP8 if fmt.signed])
+    boundaries, specials = (
+        np.union1d(_pairs_of(codes), rounding) for codes in (special_bytes(), zeros_infs_and_nans)
+    )
+    return Domain(columns, boundaries, specials)
 
 
 @cache
@@ -75,12 +90,13 @@ def _around(src: DType, magnitudes: Numbers) -> Bits:
 
 
 def _false_ties(grid: Numbers) -> Numbers:
-    """Where a first rounding, through a wider format, starts and stops landing on the grid."""
+    """Where a first rounding, through a wider format, starts and stops landing on the grid, or overflows."""
     edges = []
     for middle in INTERMEDIATES:
-        exponent = np.frexp(np.maximum(grid, 2.0**middle.min_exponent))[1] - 1
+        points = np.append(grid, oracle.largest(middle))
+        exponent = np.frexp(np.maximum(points, 2.0**middle.min_exponent))[1] - 1
         step = np.ldexp(1.0, exponent - middle.mantissa_bits)
-        edges += [np.abs(grid + step * share) for share in (-0.5, -0.25, 0.5, 1.0)]
+        edges += [np.abs(points + step * share) for share in (-0.5, -0.25, 0.5, 1.0)]
     return np.unique(edges)
 
 
@@ -98,13 +114,14 @@ def cast_inputs(src: DType, dst: Format, seed: int) -> Domain:
     The oracle is constant from each to the next in every dialect, also through an intermediate format.
     """
     grid = _grid(dst)
-    specials = np.union1d(_specials(src), _around(src, grid[[1, -3, -2]]))
+    tie = int(np.searchsorted(grid, 16)) + 1  # An ordinary one, which integers reach too.
+    specials = np.union1d(_specials(src), _around(src, grid[[1, tie, -3, -2]]))
     boundaries = np.union1d(specials, _around(src, grid))
     if src.bits == 16:
         inputs: Bits = np.arange(1 << 16, dtype=np.uint16)
     else:
         rng = np.random.default_rng(seed)
-        anywhere = rng.integers(0, 1 << src.bits, SAMPLE, dtype=oracle.storage(src).type)  # type: ignore[arg-type]
+        anywhere = rng.integers(0, 1 << src.bits, SAMPLE, dtype=oracle.storage(src).type)
         in_range = np.interp(rng.uniform(0, len(grid), SAMPLE // 4), np.arange(len(grid)), grid)
         near = _around(src, np.concatenate([_false_ties(grid), in_range]))
         inputs = np.unique(np.concatenate([boundaries, _specials(src) + 1, near, anywhere]))
@@ -125,6 +142,9 @@ def conditions_and_pairs(condition: Integer) -> Domain:
     cycle = np.array([value for nonzero in true for value in (0, nonzero)], oracle.storage(condition))
     pairs = all_pairs()
     x, y = pairs.columns["x"], pairs.columns["y"]
-    ids = cycle[(x.astype(np.intp) + y // 3) % len(cycle)]
-    each_code = np.arange(256) * 256 + (np.arange(256) * 91 + 17) % 256
-    return Domain({"ids": ids, "x": x, "y": y}, each_code, each_code[special_bytes()])
+    # The condition is true where x + y is odd, so these rows take each code from `x`, and each from `y`.
+    ids = cycle[(x.astype(np.intp) + y) % len(cycle)]
+    codes = np.arange(256)
+    taken = np.stack([codes * 256 + (codes * 97 + 17) % 256, (codes * 97 + 16) % 256 * 256 + codes])
+    last = taken[np.arange(len(special_bytes())) % 2, special_bytes()]
+    return Domain({"ids": ids, "x": x, "y": y}, taken.ravel(), last)

@@ -14,7 +14,7 @@ import numpy as np
 from fp8matrix.core.dialects import Dialect
 from fp8matrix.core.dtypes import FP8, INDEX_TYPES, DType, Format, Integer
 from fp8matrix.suites import domains, oracle
-from fp8matrix.suites.op import Answer, Op, moved, rounded
+from fp8matrix.suites.op import Answer, Op, moved
 from fp8matrix.suites.oracle import Bits, Indices, Mask
 from fp8matrix.suites.plan import Bytes, Domain, Draft, Plan, Shape, Traits, pack, row_major
 
@@ -28,10 +28,10 @@ class Spec:
     order: str = "random"  # Or `unique`, `same`, `last` or `sentinel`.
     shift: str | None = None  # The operand that starts one element late.
     stepped: str | None = None  # The operand that has a gap after each element.
+    first_pair: int = 0  # Of those that a `unique` case adds.
 
 
 SPECS = (
-    Spec("values", (128, 512), 0, 128, "unique"),
     Spec("vector", (200,), 0, 300),
     Spec("rows", (19, 16), 0, 23),
     Spec("rows-ragged", (11, 37), 0, 5),
@@ -46,6 +46,7 @@ SPECS = (
     *(Spec(f"offset/{name}+1", (2, 9, 16), 1, 7, shift=name) for name in ("x", "ids", "out")),
     *(Spec(f"view/stepped/{name}", (2, 9, 5), 1, 7, stepped=name) for name in ("x", "ids")),
 )
+PAIRS = 1 << 16
 LONGEST_AXIS = 70000  # Past 2^16, for the index types that reach it.
 
 
@@ -114,7 +115,7 @@ def _write(spec: Spec, routes: Routes, traits: Traits, rng: np.random.Generator)
 
 def _accumulate(fmt: Format, spec: Spec, routes: Routes, traits: Traits, rng: np.random.Generator) -> Draft:
     if spec.order == "unique":  # One writer for each element, so every pair of codes can meet.
-        pairs = rng.permutation(1 << 16).reshape(spec.shape)
+        pairs = spec.first_pair + rng.permutation(math.prod(spec.shape)).reshape(spec.shape)
         x, old = (pairs >> 8).astype(np.uint8), (pairs & 255).astype(np.uint8)
         return Draft(
             spec.id,
@@ -142,10 +143,19 @@ def _accumulate(fmt: Format, spec: Spec, routes: Routes, traits: Traits, rng: np
 Maker = Callable[[Spec, Routes, Traits, np.random.Generator], Draft]
 
 
+def _value_specs(traits: Traits) -> Iterator[Spec]:
+    """As many elements as there are pairs of codes, in parts if the callee takes fewer."""
+    size = 1 << min(max((traits.max_numel or PAIRS).bit_length() - 1, 8), 16)
+    for number, first in enumerate(range(0, PAIRS, size)):
+        name = "values" if size == PAIRS else f"values.{number}"
+        yield Spec(name, (128, size // 128), 0, 128, "unique", first_pair=first)
+
+
 def _specs(index: Integer, traits: Traits) -> Iterator[Spec]:
     longest = min(index.highest + 1, LONGEST_AXIS)
     if traits.sentinel is not None:
         longest = min(longest, traits.sentinel % (1 << index.bits))
+    yield from _value_specs(traits)
     yield from SPECS
     yield Spec("high-indices", (longest,), 0, 150, "last")
     if traits.sentinel is not None:
@@ -177,7 +187,9 @@ def _plan(make: Maker, per_element: bool, index: Integer, traits: Traits, seed: 
 def _sum(fmt: Format, domain: Domain, dialect: Dialect) -> Answer:
     added, old = (oracle.decode(fmt, bits) for bits in domain.columns.values())
     with np.errstate(invalid="ignore"):
-        return rounded(fmt, old + added, dialect)
+        # Terms that are first summed from +0 turn -0 + -0 into +0.
+        sums = (old + added, old + (0.0 + added))
+    return Answer(tuple(oracle.encode(fmt, each, dialect) for each in sums), exact=sums[0])
 
 
 def _op(name: str, index: Integer, fmt: Format, make: Maker, *, per_element: bool) -> Op:

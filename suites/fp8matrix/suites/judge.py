@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-import numpy as np
-
 from fp8matrix.core.dialects import Dialect, choices
 from fp8matrix.suites.op import Answer, Op
 from fp8matrix.suites.oracle import Bits, Indices, Mask
@@ -23,8 +21,10 @@ class Judge:
     def __init__(self, op: Op, domain: Domain, declared: Mapping[str, str]) -> None:
         self.op = op
         self.domain = domain
+        if op.may_keep_inf and declared.get("inf") == "saturate":
+            declared = {axis: name for axis, name in declared.items() if axis != "inf"}
         self._choices = {axis: names for axis, names in choices(op.format).items() if axis in op.axes}
-        self._open = [axis for axis in self._choices if axis not in declared]
+        self.undeclared = [axis for axis in self._choices if axis not in declared]
         self._answers: dict[Dialect, Answer] = {}
         self.dialect = Dialect(
             **{axis: declared.get(axis, names[0]) for axis, names in self._choices.items()}
@@ -39,6 +39,13 @@ class Judge:
     def wrong(self, rows: Indices, got: Bits, dialect: Dialect | None = None) -> Mask:
         return ~self.answer(dialect).accepts(rows, got)
 
+    def alternatives(self, *axes: str) -> list[Dialect]:
+        """`dialect` with each choice on each of these axes that the op reads, declared or not."""
+        return [other for axis in axes if axis in self._choices for other in self._along(self.dialect, axis)]
+
+    def _along(self, dialect: Dialect, axis: str) -> list[Dialect]:
+        return [replace(dialect, **{axis: name}) for name in self._choices[axis]]
+
     def fit(self, rows: Indices, got: Bits, counts: Counts) -> Fit:
         """Sets `dialect` to the one with the fewest mismatches, keeping what was declared."""
         masks: dict[Dialect, Mask] = {}
@@ -51,24 +58,23 @@ class Judge:
         def cost(dialect: Dialect) -> int:
             return int(counts[wrong(dialect)].sum())
 
-        def along(dialect: Dialect, axis: str) -> list[Dialect]:
-            return [replace(dialect, **{axis: name}) for name in self._choices[axis]]
-
         # Axes govern nearly separate inputs, so settling them one at a time finds the best.
         best = self.dialect
-        for axis in self._open * 2:
+        for axis in self.undeclared * 2:
             if cost(best):
-                best = min(along(best, axis), key=cost)
+                best = min(self._along(best, axis), key=cost)
         if not best.coherent and "overflow" in self._choices:
             mended = {"overflow": replace(best, overflow="saturate"), "inf": replace(best, inf=best.overflow)}
             best = min(
-                (dialect for axis, dialect in mended.items() if axis in self._open), key=cost, default=best
+                (dialect for axis, dialect in mended.items() if axis in self.undeclared),
+                key=cost,
+                default=best,
             )
         self.dialect = best
 
         shown = {}
         for axis in self._choices:
-            others = [wrong(other) for other in along(best, axis) if other != best]
+            others = [wrong(other) for other in self.alternatives(axis) if other != best]
             mattered = any((other & ~wrong(best)).any() for other in others)
             if mattered and not any((wrong(best) & ~other).any() for other in others):
                 shown[axis] = getattr(best, axis)

@@ -79,8 +79,10 @@ class Elementwise:
 
     def _fitted(self, case_id: str, rows: Indices, group: int | None = None) -> Iterator[Draft]:
         """Split and padded to what the callee requires, so that no row is lost to a skip."""
-        most = self.traits.max_numel or len(rows)
-        step = max(most - most % self.traits.multiple, 1) if most < self._whole(len(rows)) else len(rows)
+        step, most, multiple = len(rows), self.traits.max_numel, self.traits.multiple
+        if most and most < self._whole(len(rows)):
+            # Where it can, a part ends on a whole vector, so that each row stays in its lane.
+            step = most - most % math.lcm(multiple, LANES) or most - most % multiple or 1
         for number, start in enumerate(range(0, len(rows), step)):
             part = rows[start : start + step]
             name = case_id if step >= len(rows) else f"{case_id}.{number}"
@@ -89,6 +91,7 @@ class Elementwise:
     def values(self) -> Iterator[Draft]:
         groups = self.domain.groups
         order = self.rng.permutation(len(self.domain) // groups)
+        order = np.resize(order, max(len(order), 2 * LANES + 1))  # A lone value must meet whole vectors too.
         for group in range(groups):
             yield from self._fitted("values" if groups == 1 else f"values/{group}", order, group)
 
@@ -133,6 +136,13 @@ class Elementwise:
                 case_id = f"view/{label}/{','.join(subset)}"
                 yield self.draft(case_id, rows, strides=dict.fromkeys(subset, strides))
 
+    def shifted_views(self, name: str) -> Iterator[Draft]:
+        """Rows that suit whole vectors, unless an operand starts off an aligned address."""
+        for shifted in (None, *self.places):
+            case_id = f"view/pitched/{name}" + (f"/{shifted}+1" if shifted else "")
+            shifts = {shifted: 1} if shifted else {}
+            yield self.draft(case_id, self.draw((9, 32)), strides={name: (48, 1)}, shifts=shifts)
+
     def contiguous(self) -> Iterator[Draft]:
         for cases in (self.values, self.lanes, self.tails, self.lengths, self.offsets):
             yield from cases()
@@ -140,7 +150,9 @@ class Elementwise:
 
     def tile(self, usable: Indices, shape: Shape = (PERIOD,), **strides: Shape) -> Draft:
         span = len(self.domain) // self.domain.groups
-        group = int(np.bincount(usable // span).argmax())
+        counts = np.bincount(usable // span)
+        fullest = np.flatnonzero(counts == counts.max())
+        group = int(fullest[len(fullest) // 3])  # The first has a scalar of zero, which can hide a fault.
         rows = np.random.default_rng(0).choice(usable[usable // span == group] % span, shape)
         return self.draft("large", rows, group, strides)
 

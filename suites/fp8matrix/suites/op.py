@@ -41,6 +41,7 @@ class Op:
     scalars: frozenset[str] = field(default_factory=frozenset)  # Operands that are always one value.
     optional: frozenset[str] = field(default_factory=frozenset)  # Scalars that are 1 when not taken.
     moves: bool = False  # It keeps every bit, NaN payloads included.
+    may_keep_inf: bool = False  # It needs no conversion, so a declared `inf = saturate` does not bind it.
     given_out: bool = False  # The output's layout or old contents are part of the op.
 
     @property
