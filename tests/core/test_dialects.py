@@ -1,0 +1,49 @@
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+from fp8matrix.core.dialects import Dialect, choices
+from fp8matrix.core.dtypes import E4M3FN, E5M2, E8M0FNU, FP8
+
+
+def test_the_axes_are_the_fields_of_a_dialect():
+    assert {axis for fmt in FP8 for axis in choices(fmt)} == {field.name for field in fields(Dialect)}
+
+
+def test_only_a_format_with_inf_can_overflow_to_it():
+    assert [fmt for fmt in FP8 if "inf" in choices(fmt)["overflow"]] == [E5M2]
+
+
+def test_only_e8m0_has_a_choice_of_rounding():
+    assert [fmt for fmt in FP8 if "rounding" in choices(fmt)] == [E8M0FNU]
+
+
+def test_a_choice_that_accepts_anything_is_tried_last():
+    axes = choices(E4M3FN)
+    assert (axes["minmax_zero"][-1], axes["integer_range"][-1], axes["integer_nan"][-1]) == (
+        "either",
+        "other",
+        "other",
+    )
+
+
+@pytest.mark.parametrize(
+    ("overflow", "inf", "coherent"),
+    [
+        ("saturate", "saturate", True),
+        ("saturate", "nan", True),
+        ("nan", "nan", True),
+        ("nan", "saturate", False),
+    ],
+)
+def test_inf_saturates_only_where_overflow_does(overflow, inf, coherent):
+    assert Dialect(overflow=overflow, inf=inf).coherent is coherent
+
+
+@pytest.mark.parametrize("fmt", FP8, ids=str)
+def test_every_choice_is_documented(fmt):
+    lines = (Path(__file__).parents[2] / "docs/values.md").read_text().splitlines()
+    for axis, names in choices(fmt).items():
+        rows = [line for line in lines if line.startswith(f"| `{axis}` |")]
+        assert any(all(f"`{name}`" in row for name in names) for row in rows), axis
