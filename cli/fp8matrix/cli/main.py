@@ -12,6 +12,7 @@ app = typer.Typer(
     help="FP8 conformance on real GPUs: which ops are reachable where, and whether their bits are right.",
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 app.add_typer(run.app)

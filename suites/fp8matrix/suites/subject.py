@@ -1,5 +1,6 @@
 """What the suites need from a target: memory to work in, and something to call."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,7 @@ from fp8matrix.core.results import Cause
 from fp8matrix.suites.plan import Bytes, Case, Traits
 
 Counts = NDArray[np.int64]
+Changes = tuple[Counts, Bytes]  # Inputs and their outputs, in any order. Some may change nothing.
 
 # Past this many changes of output, a sweep counts outputs between the oracle's breakpoints instead.
 MAX_STEPS = 1 << 18
@@ -38,17 +40,19 @@ class Memory(Protocol):
 
     def read(self, offset: int, size: int) -> Bytes: ...
 
-    def count_up(self, x_at: int, first: int, out_at: int, poison: int, count: int) -> None:
-        """Writes `count` 32-bit inputs from `first` on, and as many bytes of poison."""
+    def steps(
+        self, callee: "Callee", chunks: range, size: int, poisons: Bytes
+    ) -> Callable[[], Changes | None]:
+        """Starts converting these chunks of `size` 32-bit inputs, each into its own poison.
 
-    def note_steps(self, out_at: int, first: int, count: int) -> None:
-        """Records the first output, and each that differs from the one before."""
+        The function that it returns waits for the places where the output changes. It gives None if
+        there were over MAX_STEPS.
+        """
 
-    def take_steps(self) -> tuple[Counts, Bytes] | None:
-        """The recorded inputs and outputs, in any order; None if there were over MAX_STEPS."""
-
-    def tally(self, out_at: int, edges: Counts) -> tuple[Counts, Counts]:
-        """For each span between two edges and each byte value: how often it occurs, and where first."""
+    def tally(
+        self, callee: "Callee", chunk: int, size: int, poisons: Bytes, edges: Counts
+    ) -> tuple[Counts, Counts]:
+        """Converts one chunk. For each span between two edges and each output: how often, and where first."""
 
     def repeat(self, offset: int, tile: Bytes, times: int) -> None: ...
 
@@ -60,6 +64,7 @@ class Callee(Protocol):
     """One op of one target."""
 
     traits: Traits
+    replayable: bool  # A call only queues work on the current stream, so it can be captured in a graph.
 
     def refusal(self, case: Case) -> str | None:
         """Why this case is not for this callee, if it is not."""

@@ -4,7 +4,7 @@ In bit order the output is a step function. The target converts a chunk of input
 where the output changes come back, and the host compares each span with the oracle.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.oracle import Bits, Indices, Mask
 from fp8matrix.suites.plan import MARGIN_BYTES, Bytes, Case, View
-from fp8matrix.suites.subject import Callee, Counts, Memory
+from fp8matrix.suites.subject import Callee, Changes, Counts, Memory
 
 INPUTS = 1 << 32
 SMALLEST_CHUNK = 1 << 16
@@ -31,21 +31,23 @@ class Spans:
     contiguous: bool  # False when the outputs were only counted, so that a span may have holes.
 
 
-def _case(chunk: int) -> Case:
-    out_at = 2 * MARGIN_BYTES + 4 * chunk
-    return Case("sweep", {"x": View(MARGIN_BYTES, (chunk,), (1,)), "out": View(out_at, (chunk,), (1,))})
+def chunk_case(size: int, start: int = 0) -> Case:
+    """The call that converts a chunk, in the `chunk_bytes` from `start` on."""
+    x_at = start + MARGIN_BYTES
+    out_at = x_at + 4 * size + MARGIN_BYTES
+    return Case("sweep", {"x": View(x_at, (size,), (1,)), "out": View(out_at, (size,), (1,))})
 
 
-def _size(chunk: int) -> int:
-    return 3 * MARGIN_BYTES + 5 * chunk
+def chunk_bytes(size: int) -> int:
+    return 3 * MARGIN_BYTES + 5 * size
 
 
 def choose_chunk(callee: Callee, memory: Memory) -> int | str:
     """The largest chunk that fits and that the callee takes, or why there is none."""
     chunk, room = memory.sweep_chunk, memory.room()
     while True:
-        reason = callee.refusal(_case(chunk)) or (
-            "too little memory is free" if _size(chunk) > room else None
+        reason = callee.refusal(chunk_case(chunk)) or (
+            "too little memory is free" if chunk_bytes(chunk) > room else None
         )
         if reason is None:
             return chunk
@@ -54,66 +56,68 @@ def choose_chunk(callee: Callee, memory: Memory) -> int | str:
 
 
 class Sweep:
-    def __init__(self, judge: Judge, memory: Memory, call: Callable[[Case], object], chunk: int) -> None:
+    def __init__(self, judge: Judge, memory: Memory, callee: Callee, chunk: int) -> None:
         self.chunk = chunk
-        self._judge, self._memory, self._call = judge, memory, call
-        self._case = _case(chunk)
+        self._judge, self._memory, self._callee = judge, memory, callee
         self._cuts = judge.domain.columns["x"].astype(np.int64)
         self._firsts = np.arange(0, INPUTS, chunk)
 
+    def _breakpoints(self) -> Indices:
+        """The rows at which the oracle's answer changes."""
+        options = self._judge.answer().options
+        return np.flatnonzero(np.any([np.diff(option, prepend=~option[:1]) for option in options], axis=0))
+
     def _poisons(self, second: bool) -> Bytes:
         """For each chunk, an ordinary code that is neither an answer in it nor next to one."""
-        answers = self._judge.answer().options[0]
+        answers, rows = self._judge.answer().options[0], self._breakpoints()
         taken = np.zeros((len(self._firsts), 258), bool)
-        taken[self._cuts // self.chunk, answers + np.intp(1)] = True
+        taken[self._cuts[rows] // self.chunk, answers[rows] + np.intp(1)] = True
         taken[np.arange(len(self._firsts)), answers[self._row(self._firsts)] + np.intp(1)] = True
         taken = taken[:, :-2] | taken[:, 1:-1] | taken[:, 2:]
         taken[:, np.abs((np.arange(256) + 64) % 128 - 64) < 8] = True  # Zeros, NaNs, infs and the largest.
-        free = np.cumsum(~taken, axis=1)
-        return np.asarray(np.argmax(free > second, axis=1), np.uint8)
+        return np.asarray(np.argmax(np.cumsum(~taken, axis=1) > second, axis=1), np.uint8)
 
     def _row(self, inputs: Counts) -> Indices:
         return np.searchsorted(self._cuts, inputs, "right") - 1
 
-    def _convert(self, number: int, poison: int) -> int:
-        x, out = self._case.views.values()
-        self._memory.count_up(x.offset, number * self.chunk, out.offset, poison, self.chunk)
-        self._call(self._case)
-        return out.offset
+    def start(self, chunks: range | None = None, *, second_poison: bool = False) -> Callable[[], Spans]:
+        """Over all the chunks, or some. The host is free until it calls the function that this returns."""
+        numbers, poisons = chunks or range(len(self._firsts)), self._poisons(second_poison)
+        changes = self._memory.steps(self._callee, numbers, self.chunk, poisons)
+        return lambda: self._spans(changes(), numbers, poisons)
 
-    def run(self, chunks: Sequence[int] | None = None, *, second_poison: bool = False) -> Spans:
-        """Over all the chunks, or some adjacent ones."""
-        chunks = chunks or range(len(self._firsts))
-        poisons = self._poisons(second_poison)
-        self._memory.reserve(_size(self.chunk))
-        for number in chunks:
-            self._memory.note_steps(
-                self._convert(number, int(poisons[number])), number * self.chunk, self.chunk
-            )
-        if steps := self._memory.take_steps():
-            starts, counts, got = self._split(*steps, end=(chunks[-1] + 1) * self.chunk)
-        else:
-            tallies = (self._tally(number, int(poisons[number])) for number in chunks)
-            starts, counts, got = (np.concatenate(parts) for parts in zip(*tallies, strict=True))
-        still_poison = got == poisons.take(starts // self.chunk)
-        return Spans(
-            starts, counts, self._row(starts), self._judge.op.canonical(got), still_poison, bool(steps)
-        )
+    def run(self, chunks: range | None = None, *, second_poison: bool = False) -> Spans:
+        return self.start(chunks, second_poison=second_poison)()
 
-    def _split(self, inputs: Counts, outputs: Bytes, end: int) -> tuple[Counts, Counts, Bytes]:
-        """Cuts the target's steps at the oracle's."""
-        order = np.argsort(inputs)
-        inputs = inputs[order]
-        starts = np.concatenate([inputs, self._cuts[(self._cuts >= inputs[0]) & (self._cuts < end)]])
-        starts.sort(kind="stable")
-        counts = np.diff(starts, append=end)
-        starts, counts = starts[counts > 0], counts[counts > 0]
-        return starts, counts, outputs[order].take(np.searchsorted(inputs, starts, "right") - 1)
+    def _spans(self, changes: Changes | None, chunks: range, poisons: Bytes) -> Spans:
+        def spans(starts: Counts, counts: Counts, got: Bytes) -> Spans:
+            still_poison = got == poisons.take(starts // self.chunk)
+            canonical = self._judge.op.canonical(got)
+            return Spans(starts, counts, self._row(starts), canonical, still_poison, changes is not None)
 
-    def _tally(self, number: int, poison: int) -> tuple[Counts, Counts, Bytes]:
+        if changes is None:
+            tallies = (self._tally(number, poisons) for number in chunks)
+            return spans(*(np.concatenate(parts) for parts in zip(*tallies, strict=True)))
+        end = chunks.stop * self.chunk
+        few = spans(*_split(changes, self._cuts[self._breakpoints()], end))
+        # Telling causes and dialects apart needs every cut; a right cast needs only the breakpoints.
+        return spans(*_split(changes, self._cuts, end)) if self._judge.wrong(few.rows, few.got).any() else few
+
+    def _tally(self, number: int, poisons: Bytes) -> tuple[Counts, Counts, Bytes]:
         first = number * self.chunk
         inside = self._cuts[(self._cuts > first) & (self._cuts < first + self.chunk)] - first
         edges = np.union1d(inside, [*range(0, self.chunk, TALLY_SPAN), self.chunk])
-        counts, earliest = self._memory.tally(self._convert(number, poison), edges)
+        counts, earliest = self._memory.tally(self._callee, number, self.chunk, poisons, edges)
         spans, codes = np.nonzero(counts)
         return first + earliest[spans, codes], counts[spans, codes], codes.astype(np.uint8)
+
+
+def _split(changes: Changes, cuts: Counts, end: int) -> tuple[Counts, Counts, Bytes]:
+    """Cuts the target's steps at the oracle's."""
+    order = np.argsort(changes[0])
+    inputs, outputs = changes[0][order], changes[1][order]
+    starts = np.concatenate([inputs, cuts[(cuts >= inputs[0]) & (cuts < end)]])
+    starts.sort(kind="stable")
+    counts = np.diff(starts, append=end)
+    starts, counts = starts[counts > 0], counts[counts > 0]
+    return starts, counts, outputs.take(np.searchsorted(inputs, starts, "right") - 1)

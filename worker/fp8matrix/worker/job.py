@@ -1,6 +1,7 @@
 """One target's cells: what builds can say of each, what must run, and the two put together."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from importlib import metadata
 from pathlib import Path
@@ -12,7 +13,8 @@ from fp8matrix.core.runs import SUITE_VERSION, Environment, Report, Unreached, U
 from fp8matrix.suites.check import Options
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.child.messages import Item
-from fp8matrix.worker.diagnosis.lookup import Diagnosis, Lookup
+from fp8matrix.worker.diagnosis.diagnose import diagnose
+from fp8matrix.worker.diagnosis.search import Search
 from fp8matrix.worker.kernelset.bind import at
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Unsupported
 from fp8matrix.worker.machine import Gpu, Machine
@@ -46,7 +48,7 @@ class _Cell:
             ran,
             verdict=known.verdict,
             causes=known.causes,
-            message=f"{known.message} Once it is reached, {outcome or f'it fails: {ran.message}'}",
+            message=f"{known.message} Once it is reached, {outcome or f'it fails. {ran.message}'}",
             error="\n".join(filter(None, (known.error, ran.error))),
             near_miss=known.near_miss,
             if_renamed=ran.verdict,
@@ -63,25 +65,18 @@ class Job:
         self._cells: list[_Cell] = []
         self._untested: dict[str, str] = {}
         self._unreached: tuple[Unreached, ...] = ()
-        self._notes: list[str] = []
         self.groups: dict[tuple[str, str | None], Group] = {}
-        targetable = builder.toolchain.archs if builder else ()
-        self._built = [
-            arch
-            for arch, cells in selection.cells.items()
-            if arch in targetable and any(isinstance(b, KernelBinding) for b in cells.values())
+        self._kernels = [
+            (binding, arch)
+            for arch, bindings in selection.cells.items()
+            for binding in bindings.values()
+            if isinstance(binding, KernelBinding) and builder and arch in builder.toolchain.archs
         ]
-        self._lookup = Lookup(self._target, builder, self._built) if builder else None
-        if builder:
-            named = {
-                b.module
-                for arch in self._built
-                for b in selection.cells[arch].values()
-                if isinstance(b, KernelBinding)
-            }
-            builder.start(
-                (m for m in self._target.modules.values() if selection.whole or m.name in named), self._built
-            )
+        self._modules = list(dict.fromkeys((binding.module, arch) for binding, arch in self._kernels))
+        self._built = list(dict.fromkeys(arch for _, arch in self._modules))
+        self._search = Search(self._target, builder, self._built) if builder else None
+        if self._search:
+            self._search.start({module for module, _ in self._modules}, self._built)
 
     def _queue(self, item: Item, gpu: Gpu | None, library: str | None = None) -> Ticket:
         request, arch = self._request, item.cell.arch
@@ -96,47 +91,39 @@ class Job:
         group.items.append(item)
         return group, len(group.items) - 1
 
-    def _too_weak(self, cell: Result) -> MachineError:
-        least = self._request.min_evidence
-        needed = f"a GPU of {cell.arch}" + (
-            "" if least is Evidence.NATIVE else ", or a newer one that its code forwards to"
-        )
-        return MachineError(
-            f"`{least}` evidence needs {needed}, with its driver. Run there, or lower --min-evidence."
-        )
-
-    def _kernel(self, diagnosis: Diagnosis, binding: KernelBinding) -> _Cell:
-        assert self._builder and self._lookup
-        known, found = diagnosis.result, diagnosis.runnable
-        cell, gpu = _Cell(known), self._machine.gpu_for(known.arch)
-        evidence = self._machine.evidence_for(known.arch) or Evidence.COMPILED
-        blank = Result(
-            known.target,
-            known.op,
-            known.arch,
-            evidence,
-            Verdict.REACHABLE,
-            module=known.module,
-            symbol=known.symbol,
+    def _evidence(self, search: Search, module: str, arch: str) -> Evidence:
+        evidence = self._machine.evidence_for(arch) or Evidence.COMPILED
+        return (
+            evidence
+            if evidence is Evidence.NATIVE or search.build(module, arch).has_ptx
+            else Evidence.COMPILED
         )
 
-        def queue(module: str, symbol: str, to_run: KernelBinding | None) -> Ticket | None:
-            assert self._builder and self._lookup
-            build = self._lookup.build(module, known.arch)
-            if gpu is None or not (build.has_ptx or evidence is Evidence.NATIVE):
-                return None
-            return self._queue(
-                Item(blank, to_run, self._builder.image(build, known.arch, gpu.arch), symbol), gpu
+    def _demand(self, evidence: Evidence, arch: str) -> None:
+        """A cell that could have been run, or had to be, is not passed off as merely built."""
+        if self._machine.driver_problem:
+            raise MachineError(self._machine.driver_problem)
+        if evidence.strength < (least := self._request.min_evidence).strength:
+            newer = "" if least is Evidence.NATIVE else " or a newer one that its PTX forwards to"
+            raise MachineError(
+                f"{least.capitalize()} evidence needs a GPU of {arch}{newer}, and its driver. "
+                "Run there, or lower --min-evidence."
             )
 
-        runs = found is not None and binding.signature is not None
-        if runs and known.verdict is Verdict.REACHABLE:
-            if self._machine.driver_problem:
-                raise MachineError(self._machine.driver_problem)
-            forwards = self._lookup.build(binding.module, known.arch).has_ptx or evidence is Evidence.NATIVE
-            if (evidence if forwards else Evidence.COMPILED).strength < self._request.min_evidence.strength:
-                raise self._too_weak(known)
-        if found and runs:
+    def _kernel(self, blank: Result, binding: KernelBinding, builder: Builder, search: Search) -> _Cell:
+        diagnosis, arch = diagnose(blank, binding, search), blank.arch
+        cell, gpu = _Cell(diagnosis.result), self._machine.gpu_for(arch)
+
+        def queue(module: str, symbol: str, to_run: KernelBinding | None) -> Ticket | None:
+            if gpu is None or (evidence := self._evidence(search, module, arch)) is Evidence.COMPILED:
+                return None
+            image = builder.image(search.build(module, arch), arch, gpu.arch).result()
+            named = replace(blank, evidence=evidence, module=binding.module, symbol=binding.symbol)
+            return self._queue(Item(named, to_run, image, symbol), gpu)
+
+        if (found := diagnosis.runnable) and binding.signature:
+            if cell.known.verdict is Verdict.REACHABLE:
+                self._demand(self._evidence(search, found.module, arch), arch)
             cell.run = queue(found.module, found.symbol, binding)
         if diagnosis.absent:
             cell.look_up = queue(binding.module, binding.symbol, None)
@@ -146,7 +133,7 @@ class Job:
         gpu = self._machine.gpu_for(blank.arch)
         if blank.arch != CPU and (gpu is None or number(gpu.arch) != number(blank.arch)):
             self._untested[blank.arch] = (
-                f"Python functions run only on a GPU of {blank.arch}, and this machine has none."
+                f"Python functions need a GPU of {blank.arch}, and this machine has none."
             )
             return None
         blank = replace(blank, evidence=Evidence.NATIVE, module=binding.file, symbol=binding.function)
@@ -162,86 +149,60 @@ class Job:
                 self._untested[arch] = self._builder.toolchain.cannot_target(arch)
                 return None
             if isinstance(binding, Unsupported):
-                message = f"The manifest marks it unsupported: {binding.reason}"
-                return _Cell(
-                    replace(
-                        blank, verdict=Verdict.UNREACHABLE, causes=(Cause.NOT_IMPLEMENTED,), message=message
-                    )
+                message, causes = (
+                    f"The manifest marks it unsupported: {binding.reason}",
+                    (Cause.NOT_IMPLEMENTED,),
                 )
-            if self._lookup is None:
+                return _Cell(replace(blank, verdict=Verdict.UNREACHABLE, causes=causes, message=message))
+            if self._builder is None or self._search is None:
                 raise MachineError(self._machine.toolchain_problem)
-            return self._kernel(self._lookup.diagnose(op, binding, arch), binding)
+            return self._kernel(blank, binding, self._builder, self._search)
         except MachineError as error:
             summary, _, rest = str(error).partition("\n")
             return _Cell(replace(blank, verdict=Verdict.ERROR, message=summary, error=rest or None))
 
+    def _prepare(self, builder: Builder, search: Search) -> None:
+        for module, arch in self._modules:
+            if gpu := self._machine.gpu_for(arch):
+                builder.image(search.build(module, arch), arch, gpu.arch)
+        search.prepare(self._kernels)
+        if self._selection.whole:
+            self._unreached = search.unreached(self._built)
+
     def plan(self) -> None:
         """Waits for the builds, and fills `groups` with what must run."""
-        selection = self._selection
-        with at(self._target.root / "fp8matrix.toml"):
-            self._prepare()
-            for arch, bindings in selection.cells.items():
+        with at(self._target.manifest):
+            if self._builder and self._search:
+                with suppress(MachineError):  # Each cell that it touches meets it again, and reports it.
+                    self._prepare(self._builder, self._search)
+            for arch, bindings in self._selection.cells.items():
                 self._cells += filter(
                     None, (self._cell(op, arch, binding) for op, binding in bindings.items())
                 )
                 if not bindings:
                     self._untested[arch] = f"`{self._target.name}` has none of these ops on {arch}."
-        if not selection.cells:
-            self._notes.append(f"`{self._target.name}` has none of these ops.")
 
-    def _prepare(self) -> None:
-        if not self._lookup or not self._builder:
-            return
-        cells = self._selection.cells
-        wanted = [
-            (b, arch) for arch in self._built for b in cells[arch].values() if isinstance(b, KernelBinding)
-        ]
-        try:
-            for module, arch in dict.fromkeys((binding.module, arch) for binding, arch in wanted):
-                if gpu := self._machine.gpu_for(arch):
-                    self._builder.start_image(self._lookup.build(module, arch), arch, gpu.arch)
-            self._lookup.prepare(wanted)
-            if self._selection.whole:
-                self._unreached = self._lookup.unreached(self._built)
-                self._note_unused_failures({binding.module for binding, _ in wanted})
-        except MachineError:
-            pass  # Each cell that it touches meets it again, and reports it.
-
-    def _note_unused_failures(self, used: set[str]) -> None:
-        assert self._lookup
-        failing: dict[str, list[str]] = {}
-        for module in sorted(self._target.modules.keys() - used):
-            for arch in self._built:
-                if self._lookup.build(module, arch).error:
-                    failing.setdefault(arch, []).append(module)
-        for arch, modules in failing.items():
-            self._notes.append(
-                f"Modules that no op uses, and that do not compile for {arch}: {', '.join(modules)}."
-            )
-
-    def report(self) -> Report:
-        gpu = next((group.gpu for group in self.groups.values() if group.gpu), None)
+    def _environment(self) -> Environment:
         libraries = {group.library for group in self.groups.values()} - {None, "cupy"}
         names = {"fp8matrix", *filter(None, libraries), *(["ml_dtypes"] if "numpy" in libraries else [])}
         installed = {
             name: found.version for name in sorted(names) for found in metadata.distributions(name=name)
         }
+        compiler = self._builder.toolchain.version if self._builder and self._built else None
         environment = Environment(
-            SUITE_VERSION,
-            self._request.seed,
-            compiler=self._builder.toolchain.version if self._builder and self._built else None,
-            packages=installed | self._target.packages,
+            SUITE_VERSION, self._request.seed, compiler=compiler, packages=installed | self._target.packages
         )
-        if gpu:
-            environment = replace(
-                environment, gpu=gpu.name, gpu_arch=gpu.arch, gpu_uuid=gpu.uuid, driver=gpu.driver
-            )
+        if gpu := next((group.gpu for group in self.groups.values() if group.gpu), None):
+            return replace(environment, gpu=gpu.name, gpu_arch=gpu.arch, gpu_uuid=gpu.uuid, driver=gpu.driver)
+        return environment
+
+    def report(self) -> Report:
         return Report(
             self._target.name,
             self._target.version,
-            environment,
+            self._environment(),
             tuple(cell.result() for cell in self._cells),
             tuple(Untested(arch, reason) for arch, reason in self._untested.items()),
             self._unreached,
-            tuple(self._notes),
+            () if self._selection.cells else (f"`{self._target.name}` has none of these ops.",),
         )

@@ -13,7 +13,7 @@ import psutil
 
 from fp8matrix.core.results import Cause, Result, Verdict
 from fp8matrix.suites.check import Options
-from fp8matrix.worker.build.builder import cores
+from fp8matrix.worker.build.toolchain import cores
 from fp8matrix.worker.child.messages import Device, Item, Setup
 from fp8matrix.worker.machine import Gpu
 from fp8matrix.worker.process import Child

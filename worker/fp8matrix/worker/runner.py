@@ -10,7 +10,8 @@ from typing import Any
 
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.runs import Progress, Report, Request
-from fp8matrix.worker.build.builder import Builder, cores
+from fp8matrix.worker.build.builder import Builder
+from fp8matrix.worker.build.toolchain import Toolchain, cores, stop_tools
 from fp8matrix.worker.job import Job
 from fp8matrix.worker.kernelset.target import Module, Target
 from fp8matrix.worker.machine import Gpu, Machine
@@ -43,16 +44,21 @@ def _compilers() -> Iterator[ThreadPoolExecutor]:
     threads = ThreadPoolExecutor(cores())
     try:
         yield threads
+    except BaseException:
+        threads.shutdown(wait=False, cancel_futures=True)
+        stop_tools()
+        raise
     finally:
         threads.shutdown(cancel_futures=True)
 
 
-def harness_image(builder: Builder, gpu: Gpu) -> Path:
-    """The checker's own kernels, from a builder for their folder."""
-    arch = gpu.arch if gpu.arch in builder.toolchain.archs else builder.toolchain.archs[0]
+def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -> Path:
+    """The checker's own kernels."""
+    builder = Builder(toolchain, _HARNESS_FOLDER, ["-std=c++17"], pool=threads)
+    arch = gpu.arch if gpu.arch in toolchain.archs else toolchain.archs[0]
     if error := (build := builder.get(_HARNESS, arch)).error:
         raise MachineError(f"fp8matrix's own kernels do not compile here.\n{error.log}")
-    return builder.image(build, arch, gpu.arch)
+    return builder.image(build, arch, gpu.arch).result()
 
 
 def run_all(
@@ -68,7 +74,9 @@ def run_all(
     with _compilers() as threads:
 
         def builder(target: Target) -> Builder | None:
-            return toolchain and Builder(
+            if toolchain is None:
+                return None
+            return Builder(
                 toolchain, target.root, target.flags, target.includes, pool=threads, on_start=building.add
             )
 
@@ -76,7 +84,7 @@ def run_all(
         def harness(gpu: Gpu) -> Path:
             if toolchain is None:
                 raise MachineError(machine.toolchain_problem)
-            return harness_image(Builder(toolchain, _HARNESS_FOLDER, ["-std=c++17"], pool=threads), gpu)
+            return harness_image(toolchain, gpu, threads)
 
         jobs = [Job(selection, machine, builder(selection.target), harness) for selection in selections]
         for job in jobs:

@@ -1,5 +1,6 @@
 """Turns a request into the cells to test, and refuses one that selects nothing."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
@@ -7,7 +8,7 @@ from fp8matrix.core.archs import CPU, in_order, parse_arch
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
 from fp8matrix.core.runs import Request
 from fp8matrix.suites import catalog
-from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Target, Unsupported
+from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, KernelBinding, Target, Unsupported
 from fp8matrix.worker.machine import Machine
 
 Binding = KernelBinding | FunctionBinding | Unsupported
@@ -21,17 +22,22 @@ class Selection:
     whole: bool  # No op was filtered out.
 
 
+def op_filter(request: Request) -> Callable[[str], bool]:
+    """Whether a request asks for an op id. A name with no op is picked only by a `resolve.` pattern."""
+    if not request.ops and not request.suites:
+        return lambda op: True
+    names = [pattern for pattern in request.ops if pattern.startswith(RESOLVE)]
+    patterns = [pattern for pattern in request.ops if pattern not in names]
+    ops = {op.id for op in catalog.select(patterns, request.suites)} if patterns or not names else set()
+    return lambda op: op in ops or any(op == name or fnmatchcase(op, name) for name in names)
+
+
 def _op_ids(request: Request, target: Target) -> list[str]:
     names = [op for op in target.kernels if op not in catalog.OPS]
-    name_patterns = [pattern for pattern in request.ops if pattern.startswith("resolve.")]
-    patterns = [pattern for pattern in request.ops if pattern not in name_patterns]
-    for pattern in name_patterns:
-        if not any(fnmatchcase(name, pattern) for name in names):
+    for pattern in request.ops:
+        if pattern.startswith(RESOLVE) and not any(fnmatchcase(name, pattern) for name in names):
             raise UsageError(f"`{pattern}` matches no name of `{target.name}`. {suggestion(pattern, names)}")
-    ops = [op.id for op in catalog.select(patterns, request.suites)] if patterns or not name_patterns else []
-    if request.ops or request.suites:
-        names = [name for name in names if any(fnmatchcase(name, pattern) for pattern in name_patterns)]
-    return ops + names
+    return list(filter(op_filter(request), (*catalog.OPS, *names)))
 
 
 def _binding(target: Target, op: str, arch: str) -> Binding | None:

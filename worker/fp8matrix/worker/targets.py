@@ -12,7 +12,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
 from fp8matrix.worker.kernelset.files import content_hash, find_modules, with_headers
-from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, FunctionBinding, Target
+from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, RESOLVE, FunctionBinding, Target
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _PROFILES = Path(__file__).with_name("profiles")
@@ -21,7 +21,7 @@ _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-gener
 BUNDLED = tuple(sorted(path.parent.name for path in _BUNDLED.glob(f"*/{FILE_NAME}")))
 
 
-def _locate(typed: str) -> Path:
+def locate(typed: str) -> Path:
     if typed.lower() in BUNDLED:
         return _BUNDLED / typed.lower() / FILE_NAME
     path = Path(typed).expanduser()
@@ -104,7 +104,7 @@ def _load(path: Path, own: Manifest) -> Target:
     entries = assign(profile.kernel, f"profile {own.profile}: kernel") | assign(own.kernel, "kernel")
     kernels = {op.id: binder.kernel(op, entry, place) for op, (place, entry) in entries.items()}
     for number, names in enumerate((*own.resolve, *profile.resolve), 1):
-        kernels |= {f"resolve.{b.module}.{b.symbol}": b for b in binder.names(names, f"resolve[{number}]")}
+        kernels |= {f"{RESOLVE}{b.module}.{b.symbol}": b for b in binder.names(names, f"resolve[{number}]")}
     functions = {
         op.id: binder.function(op, entry, place)
         for op, (place, entry) in assign(own.function, "function").items()
@@ -127,7 +127,7 @@ def _load(path: Path, own: Manifest) -> Target:
     return Target(
         name=own.name,
         version=_version(packages, content_hash(files) if modules or not packages else None),
-        root=root,
+        manifest=path.resolve(),
         archs=tuple(in_order(archs)),
         packages=packages,
         modules=modules,
@@ -141,7 +141,7 @@ def _load(path: Path, own: Manifest) -> Target:
 
 
 def load_target(typed: str) -> Target:
-    path = _locate(typed)
+    path = locate(typed)
     manifest = read_manifest(path)
     with at(path):
         return _load(path, manifest)

@@ -4,19 +4,19 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import IntEnum
-from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
 from fp8matrix.core.archs import in_order, parse_arch
 from fp8matrix.core.baseline import Baseline, Scope
-from fp8matrix.core.cells import CellId, cell_id, grouped, suite_of
+from fp8matrix.core.cells import CellId, cell_id, grouped
 from fp8matrix.core.diff import Change
 from fp8matrix.core.findings import Finding, Severity, find
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import DEFAULT_SEED, DEFAULT_TIMEOUT_S, Report, Request
-from fp8matrix.suites.catalog import normalise
 from fp8matrix.suites.record import value
+from fp8matrix.worker.selection import op_filter
+from fp8matrix.worker.targets import BUNDLED, locate
 
 
 class Status(IntEnum):
@@ -26,17 +26,8 @@ class Status(IntEnum):
 
 
 def scope_of(request: Request) -> Scope:
-    patterns = [normalise(pattern) for pattern in request.ops]
-    suites = {suite.strip().lower() for suite in request.suites}
-
-    @cache
-    def has_op(op: str) -> bool:
-        if suite_of(op) == "resolve":  # A name with no op is picked only by a pattern that says so.
-            return any(fnmatchcase(op, typed) for typed in request.ops if typed.startswith("resolve."))
-        named = not patterns or any(fnmatchcase(op, pattern) for pattern in patterns)
-        return named and (not suites or suite_of(op) in suites)
-
-    return Scope(tuple(map(parse_arch, request.archs)), has_op if patterns or suites else None)
+    filtered = request.ops or request.suites
+    return Scope(tuple(map(parse_arch, request.archs)), op_filter(request) if filtered else None)
 
 
 @dataclass(frozen=True)
@@ -111,10 +102,7 @@ class Outcome:
     @cached_property
     def folder(self) -> Path | None:
         """What locations are relative to; None for a bundled target."""
-        path = Path(self.request.target).expanduser()
-        if path.is_file():
-            return path.parent
-        return path if (path / "fp8matrix.toml").is_file() else None
+        return None if self.request.target.lower() in BUNDLED else locate(self.request.target).parent
 
 
 def overall(outcomes: Sequence[Outcome]) -> Status:

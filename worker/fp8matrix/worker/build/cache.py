@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.settings import data_dir
 
-FORMAT = 1
+FORMAT = 2
 _READ = "read.json"
 
 # Fills a folder, and returns the files that it read; None when the outcome must not be reused.

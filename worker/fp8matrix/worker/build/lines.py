@@ -12,6 +12,7 @@ Place = tuple[str, int]
 
 _MARKER = re.compile(rb'^# (\d+) "((?:[^"\\\n]|\\.)*)"( 1)?[ \d]*\n', re.MULTILINE)
 _CALLED = re.compile(r"([\w$]+)\s*[(<]")
+_KERNEL_HEAD = re.compile(rb"\(\(global\)\)[^;{]*")
 
 
 @dataclass
@@ -21,6 +22,7 @@ class Lines:
     live: dict[str, list[int]] = field(default_factory=dict)  # Own lines with code, or with an #include.
     included_at: dict[str, Place] = field(default_factory=dict)
     declared_at: dict[str, Place] = field(default_factory=dict)  # By a kernel's symbol.
+    kernel_names: list[str] = field(default_factory=list)  # All that its kernels have, and a few more.
 
 
 def read_lines(preprocessed: bytes, symbols: Iterable[str], is_own: Callable[[str], bool]) -> Lines:
@@ -49,4 +51,6 @@ def read_lines(preprocessed: bytes, symbols: Iterable[str], is_own: Callable[[st
                     for name in _CALLED.findall(text):
                         lines.declared_at |= dict.fromkeys(by_name.get(name, ()), place)
     lines.files, lines.own_files = list(files), [file for file in files if file in own]
+    heads = b" ".join(_KERNEL_HEAD.findall(preprocessed)).decode(errors="replace")
+    lines.kernel_names = sorted(set(_CALLED.findall(heads)))
     return lines

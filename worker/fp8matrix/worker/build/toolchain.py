@@ -3,7 +3,9 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
@@ -16,10 +18,18 @@ INSTALL_CUDA = "Install fp8matrix with its `cuda13` extra: pip install '.[cuda13
 TOOL_TIMEOUT_S = 1800
 
 
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+_running: set[subprocess.Popen[str]] = set()
+
+
 def run_tool(*command: str | Path, cwd: Path | None = None) -> subprocess.CompletedProcess[str]:
     """Its output and errors are both in `stdout`."""
     try:
-        done = subprocess.run(
+        # In a session of its own: nvcc answers Ctrl-C with a status that looks like a failed build.
+        process = subprocess.Popen(
             command,
             cwd=cwd,
             env=clean_environment() | {"LC_ALL": "C"},
@@ -28,13 +38,27 @@ def run_tool(*command: str | Path, cwd: Path | None = None) -> subprocess.Comple
             stderr=subprocess.STDOUT,
             encoding="utf-8",
             errors="replace",
-            timeout=TOOL_TIMEOUT_S,
+            start_new_session=True,
         )
-    except (OSError, subprocess.TimeoutExpired) as error:
+    except OSError as error:
         raise MachineError(f"`{command[0]}` did not run: {error}") from None
-    if done.returncode < 0:
-        raise MachineError(f"`{Path(command[0]).name}` was ended by signal {-done.returncode}.")
-    return done
+    _running.add(process)
+    try:
+        output = process.communicate(timeout=TOOL_TIMEOUT_S)[0]
+    except subprocess.TimeoutExpired:
+        os.killpg(process.pid, signal.SIGKILL)
+        raise MachineError(f"`{Path(command[0]).name}` did not finish within {TOOL_TIMEOUT_S} s.") from None
+    finally:
+        _running.discard(process)
+    if process.returncode < 0:
+        raise MachineError(f"`{Path(command[0]).name}` was ended by signal {-process.returncode}.")
+    return subprocess.CompletedProcess(command, process.returncode, output)
+
+
+def stop_tools() -> None:
+    for process in list(_running):
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
 
 
 @dataclass(frozen=True)
@@ -53,7 +77,7 @@ class Toolchain:
     def cannot_target(self, arch: str) -> str:
         compiler = self.version.partition(",")[0]
         if number(arch) < number(self.archs[0]):
-            return f"{compiler} starts at {self.archs[0]}; {arch} needs CUDA 12. Point FP8MATRIX_NVCC at its nvcc."
+            return f"{compiler} starts at {self.archs[0]}. {arch} needs CUDA 12: set FP8MATRIX_NVCC."
         return f"{compiler} does not know {arch}. Point FP8MATRIX_NVCC at a newer nvcc."
 
 

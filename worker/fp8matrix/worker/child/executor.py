@@ -43,6 +43,7 @@ class _Announced:
     ) -> None:
         self._callee, self._reply, self._wait = callee, reply, wait
         self.traits, self.refusal = callee.traits, callee.refusal
+        self.replayable = callee.replayable and not wait
         self._last, self._due = "", time.monotonic() + HEARTBEAT_S
 
     def __call__(self, case: Case) -> None:

@@ -98,6 +98,8 @@ def _load(root: Path, file: str) -> ModuleType:
 
 
 class FunctionCallee:
+    replayable = False
+
     def __init__(
         self, op: Op, binding: FunctionBinding, root: Path, memory: "HostMemory | GpuMemory"
     ) -> None:

@@ -1,17 +1,22 @@
-"""The suites' memory, on a GPU. All work is queued on the default stream."""
+"""The suites' memory, on a GPU."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cupy
 import numpy as np
 
-from fp8matrix.suites.plan import Bytes
-from fp8matrix.suites.subject import MAX_STEPS, Counts
+from fp8matrix.suites.plan import Bytes, Case
+from fp8matrix.suites.subject import MAX_STEPS, Callee, Changes, Counts
+from fp8matrix.suites.sweep import chunk_bytes, chunk_case
 
 BLOCK, WORD_BYTES, WORDS_PER_THREAD = 256, 16, 4  # As in harness.cu.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
-FIRST_READ = 4096  # Steps read back with their count: most casts have no more.
+PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all.
+FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
 
 
 class GpuMemory:
@@ -25,6 +30,7 @@ class GpuMemory:
             for name in ("count_up", "note_steps", "tally", "repeat", "differences")
         }
         self._steps = cupy.zeros(MAX_STEPS + 1, np.uint64)
+        self._streams = [cupy.cuda.Stream() for _ in range(LANES)]  # The default stream waits for them.
         self.buffer = cupy.empty(0, np.uint8)
         self.address = 0
 
@@ -55,27 +61,96 @@ class GpuMemory:
     def _launch(self, name: str, words: int, *arguments: object) -> None:
         self._kernels[name]((-(-words // (BLOCK * WORDS_PER_THREAD)),), (BLOCK,), arguments)
 
-    def count_up(self, x_at: int, first: int, out_at: int, poison: int, count: int) -> None:
-        words = count // WORD_BYTES
-        arguments = (self._at(x_at), np.uint32(first), self._at(out_at), np.uint32(poison), np.uint32(words))
-        self._launch("count_up", 4 * words, *arguments)
+    def _convert(self, callee: Callee, case: Case, cursor: Any, poisons: Any, chunk_size: int) -> None:
+        """Queues the conversion of the inputs from the cursor on."""
+        x, out = case.views.values()
+        words, shift = out.numel // WORD_BYTES, np.uint32(chunk_size.bit_length() - 1)
+        self._launch(
+            "count_up",
+            4 * words,
+            self._at(x.offset),
+            self._at(out.offset),
+            np.uint32(words),
+            cursor,
+            poisons,
+            shift,
+        )
+        callee(case)
 
-    def note_steps(self, out_at: int, first: int, count: int) -> None:
-        words = count // WORD_BYTES
-        arguments = (self._at(out_at), np.uint32(first), np.uint32(words), self._steps, np.uint32(MAX_STEPS))
-        self._launch("note_steps", words, *arguments)
+    def _step(self, callee: Callee, case: Case, cursor: Any, poisons: Any, chunk_size: int) -> None:
+        """Also notes where the output changes, and moves the cursor on."""
+        self._convert(callee, case, cursor, poisons, chunk_size)
+        out = case.views["out"]
+        words = out.numel // WORD_BYTES
+        self._launch(
+            "note_steps",
+            words,
+            self._at(out.offset),
+            np.uint32(words),
+            cursor,
+            self._steps,
+            np.uint32(MAX_STEPS),
+        )
 
-    def take_steps(self) -> tuple[Counts, Bytes] | None:
+    def steps(self, callee: Callee, chunks: range, size: int, poisons: Bytes) -> Callable[[], Changes | None]:
+        """A kernel converts pieces that stay in the L2 cache, replayed from graphs on several streams.
+
+        That is quicker than the GPU's memory allows. Anything else is called once for each chunk.
+        """
+        self.reserve(chunk_bytes(size))
+        self._steps.data.memset(0, self._steps.itemsize)
+        pieces = [chunk_case(PIECE, lane * chunk_bytes(PIECE)) for lane in range(LANES)]
+        fits = size >= PIECE * max(2 * LANES, PIECES_PER_GRAPH)
+        replay = callee.replayable and fits and not any(map(callee.refusal, pieces))
+        span = PIECE * PIECES_PER_GRAPH if replay else size
+        shares = np.array_split(
+            np.arange(chunks.start * size, chunks.stop * size, span), LANES if replay else 1
+        )
+        shares = [share for share in shares if share.size]
+        cursors = cupy.asarray(np.array([(share[0], 0) for share in shares], np.uint32))
+        table = cupy.asarray(poisons)
+        graphs = []
+        if replay:
+            for stream, case, cursor in zip(self._streams, pieces, cursors, strict=False):
+                with stream:
+                    stream.begin_capture()
+                    for _ in range(PIECES_PER_GRAPH):
+                        self._step(callee, case, cursor, table, size)
+                    graphs.append(stream.end_capture())
+            for turn in range(len(shares[0])):
+                for graph, stream, share in zip(graphs, self._streams, shares, strict=False):
+                    if turn < len(share):
+                        graph.launch(stream)
+        else:
+            case = chunk_case(size)
+            for _ in chunks:
+                self._step(callee, case, cursors, table, size)
+        return partial(self._changes, keep=(graphs, cursors, table))
+
+    def _changes(self, keep: object) -> Changes | None:
+        """`keep` holds what the queued work uses."""
         steps = self._steps[:FIRST_READ].get()
-        if FIRST_READ <= (count := int(steps[0])) <= MAX_STEPS:
-            steps = self._steps[: count + 1].get()
-        self._steps.data.memset(0, steps.itemsize)
-        steps = steps[1 : count + 1]
-        return ((steps >> 8).astype(np.int64), steps.astype(np.uint8)) if count <= MAX_STEPS else None
+        if (count := int(steps[0])) > MAX_STEPS:
+            return None
+        steps = (steps if count < FIRST_READ else self._steps[: count + 1].get())[1 : count + 1]
+        return (steps >> 8).astype(np.int64), steps.astype(np.uint8)
 
-    def tally(self, out_at: int, edges: Counts) -> tuple[Counts, Counts]:
+    def tally(
+        self, callee: Callee, chunk: int, size: int, poisons: Bytes, edges: Counts
+    ) -> tuple[Counts, Counts]:
+        case, cursor, table = (
+            chunk_case(size),
+            cupy.asarray(np.array([chunk * size, 0], np.uint32)),
+            cupy.asarray(poisons),
+        )
+        self._convert(callee, case, cursor, table, size)
         tables = cupy.empty((2, len(edges) - 1, 256), np.uint32)
-        arguments = (self._at(out_at), cupy.asarray(edges.astype(np.uint32)), tables[0], tables[1])
+        arguments = (
+            self._at(case.views["out"].offset),
+            cupy.asarray(edges.astype(np.uint32)),
+            tables[0],
+            tables[1],
+        )
         self._kernels["tally"]((len(edges) - 1,), (BLOCK,), arguments)
         counts, earliest = tables.get().astype(np.int64)
         return counts, earliest

@@ -12,18 +12,27 @@ constexpr u32 BLOCK = 256, WORDS_PER_THREAD = 4;
     _Pragma("unroll") for (u32 row = 0; row < WORDS_PER_THREAD; ++row) \
         if (const u32 i = (blockIdx.x * WORDS_PER_THREAD + row) * BLOCK + threadIdx.x; i < (end))
 
-// `words` is the length of `out`; `x` is four times as long.
-extern "C" __global__ void count_up(uint4 *x, u32 first, uint4 *out, u32 poison, u32 words) {
+// A sweep's position lives on the device, so that a graph can be replayed. Each kernel reads one
+// field and writes the other, and so its blocks do not race.
+struct Cursor {
+    u32 next, current;
+};
+
+// `words` is the length of `out`; `x` is four times as long. A chunk has 2^shift inputs and one poison.
+extern "C" __global__ void count_up(uint4 *x, uint4 *out, u32 words, Cursor *cursor, const uint8_t *poisons, u32 shift) {
+    const u32 first = cursor->next, poison = poisons[first >> shift] * 0x01010101u;
+    if (blockIdx.x == 0 && threadIdx.x == 0) cursor->current = first;
     EACH_WORD(i, words * 4) {
         const u32 input = first + i * 4;
         x[i] = make_uint4(input, input + 1, input + 2, input + 3);
     }
-    poison *= 0x01010101u;
     if (const u32 i = blockIdx.x * BLOCK + threadIdx.x; i < words) out[i] = make_uint4(poison, poison, poison, poison);
 }
 
 // steps[0] counts the entries after it. An entry is an input, shifted left by 8, and its output.
-extern "C" __global__ void note_steps(const uint4 *__restrict__ out, u32 first, u32 words, u64 *steps, u32 most) {
+extern "C" __global__ void note_steps(const uint4 *__restrict__ out, u32 words, Cursor *cursor, u64 *steps, u32 most) {
+    const u32 first = cursor->current;
+    if (blockIdx.x == 0 && threadIdx.x == 0) cursor->next = first + words * 16;
     const uint8_t *bytes = reinterpret_cast<const uint8_t *>(out);
     u32 changed = 0;
     EACH_WORD(i, words) {

@@ -1,9 +1,12 @@
 """The suites' memory, on the host."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from fp8matrix.suites.plan import ALIGNMENT, Bytes
-from fp8matrix.suites.subject import MAX_STEPS, Counts
+from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case
+from fp8matrix.suites.subject import MAX_STEPS, Callee, Changes, Counts
+from fp8matrix.suites.sweep import chunk_bytes, chunk_case
 
 _COMPARED_AT_ONCE = 1 << 22
 
@@ -15,9 +18,6 @@ class HostMemory:
         self._room = room
         self.buffer: Bytes = np.empty(0, np.uint8)
         self._ramp = np.arange(self.sweep_chunk, dtype=np.uint32)
-        self._steps: list[tuple[Counts, Bytes]] = []
-        self._step_count = 0
-        self._last = (-1, -1)  # The input after the last chunk, and that chunk's last output.
 
     def room(self) -> int:
         return self._room
@@ -37,31 +37,36 @@ class HostMemory:
     def read(self, offset: int, size: int) -> Bytes:
         return self.buffer[offset : offset + size].copy()
 
-    def count_up(self, x_at: int, first: int, out_at: int, poison: int, count: int) -> None:
-        np.add(self._ramp[:count], np.uint32(first), out=self.buffer[x_at : x_at + 4 * count].view(np.uint32))
-        self.buffer[out_at : out_at + count] = poison
+    def _convert(self, callee: Callee, case: Case, first: int, poison: int) -> Bytes:
+        x, out = case.views.values()
+        inputs = self.buffer[x.offset : x.offset + 4 * x.numel].view(np.uint32)
+        np.add(self._ramp[: x.numel], np.uint32(first), out=inputs)
+        (outputs := self.buffer[out.offset : out.offset + out.numel]).fill(poison)
+        callee(case)
+        return outputs
 
-    def note_steps(self, out_at: int, first: int, count: int) -> None:
-        if self._step_count > MAX_STEPS:
-            return
-        out = self.buffer[out_at : out_at + count]
-        changes = np.flatnonzero(out[1:] != out[:-1]) + 1
-        if self._last != (first, out[0]):
-            changes = np.concatenate([[0], changes])
-        self._steps.append((first + changes, out[changes]))
-        self._step_count += len(changes)
-        self._last = (first + count, int(out[-1]))
+    def steps(self, callee: Callee, chunks: range, size: int, poisons: Bytes) -> Callable[[], Changes | None]:
+        self.reserve(chunk_bytes(size))
+        case, inputs, outputs, count, last = chunk_case(size), [], [], 0, None
+        for chunk in chunks:
+            out = self._convert(callee, case, chunk * size, poisons[chunk])
+            changes = np.flatnonzero(out[1:] != out[:-1]) + 1
+            if out[0] != last or poisons[chunk] != poisons[chunk - 1]:
+                changes = np.concatenate([[0], changes])
+            if (count := count + len(changes)) > MAX_STEPS:
+                return lambda: None
+            inputs.append(chunk * size + changes)
+            outputs.append(out[changes])
+            last = out[-1]
+        return lambda: (np.concatenate(inputs), np.concatenate(outputs))
 
-    def take_steps(self) -> tuple[Counts, Bytes] | None:
-        inputs, outputs = map(np.concatenate, zip(*self._steps, strict=True))
-        self._steps, self._step_count, self._last = [], 0, (-1, -1)
-        return (inputs, outputs) if len(inputs) <= MAX_STEPS else None
-
-    def tally(self, out_at: int, edges: Counts) -> tuple[Counts, Counts]:
-        out = self.buffer[out_at : out_at + edges[-1]]
+    def tally(
+        self, callee: Callee, chunk: int, size: int, poisons: Bytes, edges: Counts
+    ) -> tuple[Counts, Counts]:
+        out = self._convert(callee, chunk_case(size), chunk * size, poisons[chunk])
         keys = np.repeat(np.arange(len(edges) - 1) * 256, np.diff(edges)) + out
         earliest = np.zeros((len(edges) - 1) * 256, np.int64)
-        earliest[keys[::-1]] = self._ramp[: len(keys)][::-1]  # The last write wins.
+        earliest[keys[::-1]] = self._ramp[:size][::-1]  # The last write wins.
         return np.bincount(keys, minlength=len(earliest)).reshape(-1, 256), earliest.reshape(-1, 256)
 
     def _periods(self, offset: int, period: int, times: int) -> Bytes:

@@ -56,6 +56,8 @@ def _whole(expression: Expression, value: int, dtype: Integer) -> int:
 
 
 class KernelCallee:
+    replayable = True
+
     def __init__(self, op: Op, binding: KernelBinding, kernel: Any, memory: GpuMemory) -> None:
         assert binding.signature
         self._op, self._signature, self._needs = op, binding.signature, binding.needs

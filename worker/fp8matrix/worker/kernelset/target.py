@@ -7,6 +7,7 @@ from typing import Any
 from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
 
+RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
 DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 
 
@@ -75,7 +76,7 @@ class Module:
 class Target:
     name: str
     version: str
-    root: Path
+    manifest: Path
     archs: tuple[str, ...]
     packages: dict[str, str]
     modules: dict[str, Module]
@@ -85,3 +86,7 @@ class Target:
     kernels: dict[str, KernelBinding | Unsupported]  # By op id.
     functions: dict[str, FunctionBinding | Unsupported]
     pinned_archs: bool = True  # False when the manifest names none, so that this machine's are added.
+
+    @property
+    def root(self) -> Path:
+        return self.manifest.parent

@@ -1,0 +1,75 @@
+import subprocess
+import sys
+from collections import Counter
+from contextlib import contextmanager
+from dataclasses import replace
+
+import pytest
+
+from fp8matrix.core.archs import evidence_on, suffix
+from fp8matrix.suites.catalog import OPS
+from fp8matrix.worker.targets import load_target
+from tests.worker.helpers import cells
+
+
+def test_a_token_is_not_the_display_name():
+    assert load_target("builtin").kernels["cast.bool.e8m0fnu"].symbol == "cast_pred_ue8m0"
+
+
+def test_every_generated_name_resolves_on_every_architecture(machine):
+    archs = [*(arch for arch in machine.toolchain.archs if not suffix(arch)), "sm_100a"]
+    assert {"sm_75", "sm_121"} <= set(archs)
+    results = cells("builtin", replace(machine, gpus=()), archs=archs)
+    assert results.keys() == {(op, arch) for op in OPS for arch in archs}
+    assert {(result.verdict, result.evidence) for result in results.values()} == {("reachable", "compiled")}
+
+
+@pytest.mark.gpu
+def test_it_passes_wherever_this_gpu_can_run_it(machine):
+    for (op, arch), result in cells("builtin", machine).items():
+        evidence = evidence_on(machine.gpus[0].arch, arch)
+        assert (result.verdict, result.evidence) == (
+            "reachable" if evidence == "compiled" else "pass",
+            evidence,
+        ), result
+        assert all(skip.cases == ("large",) and "memory" in skip.reason for skip in result.skipped), result
+        if result.verdict == "pass" and op.startswith(("cast.f32.", "cast.i32.", "cast.u32.")):
+            assert result.checked == 2**32
+
+
+HOG = """
+import sys, cupy
+held = cupy.cuda.Memory(cupy.cuda.runtime.memGetInfo()[0] - int(sys.argv[1]))
+print(flush=True)
+sys.stdin.read()
+"""
+
+
+@contextmanager
+def only_free(size):
+    with subprocess.Popen(
+        [sys.executable, "-c", HOG, str(size)], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+    ) as hog:
+        assert hog.stdout.readline()
+        yield
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("free", [2 * 10**9, 10**9])
+def test_a_small_card_sweeps_in_smaller_chunks_and_says_what_it_skipped(machine, free):
+    arch = machine.gpus[0].arch
+    with only_free(free):
+        results = cells("builtin", machine, archs=(arch,))
+    assert Counter(result.verdict for result in results.values()) == {"pass": len(OPS)}
+    assert results["cast.f32.e4m3fn", arch].checked == 2**32
+    (skip,) = results["copy.contiguous.e5m2", arch].skipped
+    assert skip.cases == ("large",)
+    assert "GB of free memory" in skip.reason
+
+
+@pytest.mark.gpu
+def test_a_full_gpu_is_an_error_that_says_what_to_do(machine):
+    with only_free(50 * 10**6):
+        results = cells("builtin", machine, archs=(machine.gpus[0].arch,), ops=("cast.f32.*",))
+    assert {result.verdict for result in results.values()} == {"error"}
+    assert all("The GPU is full" in result.message for result in results.values())

@@ -1,0 +1,25 @@
+"""What building one module for one architecture gave."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from fp8matrix.worker.build.ptx import Kernel
+
+PTX, CUBIN = "module.ptx", "module.cubin"
+
+
+@dataclass(frozen=True)
+class CompileError:
+    summary: str  # The first real error.
+    location: str | None
+    log: str
+
+
+@dataclass(frozen=True)
+class Build:
+    kernels: dict[str, Kernel] = field(default_factory=dict)
+    error: CompileError | None = None
+    has_code: bool = True  # False when no built image fits the architecture.
+    has_ptx: bool = True  # Only PTX forwards.
+    built_for: tuple[str, ...] = ()  # The architectures of a module's built images.
+    folder: Path = Path()

@@ -1,0 +1,105 @@
+"""Says whether a name can be reached on an architecture, and if not, why."""
+
+from dataclasses import dataclass, replace
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.results import Cause, Result, Verdict
+from fp8matrix.core.symbols import is_mangled
+from fp8matrix.worker.diagnosis.guards import Guard
+from fp8matrix.worker.diagnosis.parameters import mismatch
+from fp8matrix.worker.diagnosis.search import Found, Search
+from fp8matrix.worker.kernelset.target import KernelBinding
+
+
+@dataclass(frozen=True)
+class Diagnosis:
+    result: Result  # As far as builds can tell.
+    runnable: Found | None = None  # The kernel itself, or its near miss.
+    absent: bool = False  # The module loads, and the driver will not find the name in it.
+
+
+def _limit(arch: str, exists_on: tuple[str, ...], guard: Guard | None, *, empty: bool) -> str:
+    state = f"has an empty body on {arch}" if empty else f"is not built for {arch}"
+    where = f" The guard is `{guard.text}` at {guard.location}." if guard else ""
+    return f"{state}; it exists on {', '.join(exists_on)}.{where}"
+
+
+def _near_miss(binding: KernelBinding, found: Found, limit: str | None, problem: str | None) -> str:
+    holder = "the module" if found.module == binding.module else f"module `{found.module}`"
+    held, differs = ("it", "module") if found.symbol == binding.symbol else (f"`{found.symbol}`", "name")
+    sentences = [
+        f"kernel `{binding.symbol}` is not in module `{binding.module}`; {holder} has {held}.",
+        f"The {differs} differs"
+        + (f", and that kernel {limit}" if limit else "; this is not an architecture limit."),
+    ]
+    if is_mangled(found.symbol) and not is_mangled(binding.symbol):
+        sentences.append('That is a mangled C++ name: declare the kernel `extern "C"`.')
+    if found.rivals:
+        sentences.append(f"It is one of {found.rivals + 1} overloads, so none was run.")
+    if problem:
+        sentences.append(f"It was not run: {problem}.")
+    return " ".join(sentences)
+
+
+def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
+    """Fills in a blank cell."""
+    arch, named, module = cell.arch, f"kernel `{binding.symbol}`", f"module `{binding.module}`"
+    cell = replace(cell, module=binding.module, symbol=binding.symbol)
+    build = search.build(binding.module, arch)
+    absent = build.has_code and not build.error and binding.symbol not in build.kernels
+
+    def unreachable(message: str, *causes: Cause) -> Result:
+        error = (
+            f"no entry named {binding.symbol} in the symbols of module {binding.module}" if absent else None
+        )
+        return replace(cell, verdict=Verdict.UNREACHABLE, causes=causes, message=message, error=error)
+
+    if error := build.error:
+        first = ": ".join(filter(None, (error.location, error.summary)))
+        result = unreachable(
+            f"{named} cannot be reached: {module} does not compile. {first}", Cause.COMPILE_ERROR
+        )
+        return Diagnosis(replace(result, location=error.location, error=error.log))
+    if (found := search.find(binding, arch)) is None:
+        message = (
+            f"{named} is not in {module}, and no module declares it under any spelling. "
+            "This is not an architecture limit: write the kernel, or mark the op `unsupported`."
+        )
+        return Diagnosis(unreachable(message, Cause.NOT_DECLARED), absent=absent)
+
+    exists_on, guard = search.elsewhere(found, arch)
+    kernel = search.build(found.module, arch).kernels.get(found.symbol)
+    limit = _limit(arch, exists_on, guard, empty=kernel is not None) if exists_on else None
+    problem = (
+        mismatch(binding.signature, kernel) if binding.signature and kernel and not found.rivals else None
+    )
+    renames = {
+        Cause.NAME_MISMATCH: found.symbol != binding.symbol,
+        Cause.WRONG_MODULE: found.module != binding.module,
+    }
+    misses = [cause for cause, holds in renames.items() if holds]
+    if not misses and problem:
+        raise UsageError(
+            f"`{binding.place}.args` does not fit {named} in {module}: {problem}. Correct `args`."
+        )
+    if not misses and not limit:
+        return Diagnosis(cell, found)
+
+    guarded = (Cause.ARCH_GUARD,) if limit else ()
+    message = _near_miss(binding, found, limit, problem) if misses else f"{named} in {module} {limit}"
+    result = replace(
+        unreachable(message, *misses, *guarded),
+        exists_on=exists_on,
+        location=guard.location if guard else None,
+    )
+    if not misses:
+        return Diagnosis(result, absent=absent)
+    result = replace(result, near_miss=found.symbol if renames[Cause.NAME_MISMATCH] else None)
+    if limit or kernel is None:
+        causes = guarded or (Cause.COMPILE_ERROR,)
+        return Diagnosis(
+            replace(result, if_renamed=Verdict.UNREACHABLE, if_renamed_causes=causes), absent=absent
+        )
+    if problem or found.rivals:
+        return Diagnosis(result, absent=absent)
+    return Diagnosis(replace(result, if_renamed=Verdict.REACHABLE), found, absent)
