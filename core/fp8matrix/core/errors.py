@@ -1,4 +1,4 @@
-"""The two ways in which a command fails without judging a target."""
+"""The ways in which work ends without judging a target."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -14,6 +14,10 @@ class NothingSelectedError(UsageError):
 
 class MachineError(Exception):
     """This machine cannot do the work. It says nothing about the target."""
+
+
+class UntestedError(Exception):
+    """A cell cannot honestly be tested here, and so gets no result."""
 
 
 def suggestion(text: str, choices: Iterable[str]) -> str:

@@ -82,6 +82,7 @@ class Example:
     input: dict[str, Value]
     got: Value
     want: Value
+    position: int | None = None  # In the case's output, counted in row-major order.
 
 
 @dataclass(frozen=True)
@@ -129,6 +130,11 @@ class Result:
     skipped: tuple[Skipped, ...] = ()
     wrong_ranges: tuple[tuple[int, int], ...] = ()  # A cast's wrong input bits, first and last.
     steps: Steps | None = None
+
+    case: str | None = None  # The case that crashed or was refused.
+    fallback: str | None = None  # The eager kernel that a compiler ran in place of its own code.
+    workaround: str | None = None  # Another way to the same end. It was tried, and it worked.
+    reproducer: str | None = None  # A Python script that needs only the target's own libraries.
 
     @property
     def is_fault(self) -> bool:

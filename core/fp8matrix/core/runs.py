@@ -45,10 +45,11 @@ class Environment:
 
 @dataclass(frozen=True)
 class Untested:
-    """An architecture that was asked for and has no results."""
+    """What was asked for on an architecture and has no results."""
 
     arch: str
     reason: str
+    ops: tuple[str, ...] = ()  # Empty: all of them.
 
 
 @dataclass(frozen=True)
@@ -68,3 +69,4 @@ class Report:
     untested: tuple[Untested, ...] = ()
     unreached: tuple[Unreached, ...] = ()
     notes: tuple[str, ...] = ()
+    agrees_with: str | None = None  # The target that should give the same bits, as eager torch for compiled.
