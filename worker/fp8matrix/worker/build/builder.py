@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,22 +15,15 @@ from fp8matrix.worker.build.cache import Cache, Make, digest
 from fp8matrix.worker.build.compiler import Compiler, assemble
 from fp8matrix.worker.build.lines import Lines
 from fp8matrix.worker.build.prebuilt import choose_image
-from fp8matrix.worker.build.record import CUBIN, PTX, Build
+from fp8matrix.worker.build.record import CUBIN, PTX, Build, Outline
 from fp8matrix.worker.build.toolchain import Toolchain
+from fp8matrix.worker.kernelset.files import optional_headers
 from fp8matrix.worker.kernelset.target import Module
 
 T = TypeVar("T")
 
-_BUILD, _LINES = TypeAdapter(Build), TypeAdapter(Lines)
-_BUILD_FILE, _LINES_FILE = "build.json", "lines.json"
-
-
-def _keep(lines: Lines | None, folder: Path) -> list[str] | None:
-    """Stores the lines, and returns the files that were read."""
-    if lines is None:
-        return None
-    (folder / _LINES_FILE).write_bytes(_LINES.dump_json(lines))
-    return lines.files
+_BUILD, _LINES, _OUTLINE = TypeAdapter(Build), TypeAdapter(Lines), TypeAdapter(Outline)
+_BUILD_FILE, _LINES_FILE, _OUTLINE_FILE = "build.json", "lines.json", "outline.json"
 
 
 class Builder:
@@ -44,10 +37,9 @@ class Builder:
         pool: ThreadPoolExecutor,
         on_start: Callable[[Future[Any]], None] = lambda future: None,
     ) -> None:
-        self.toolchain, self._root = toolchain, root
-        self._flags, self._includes = tuple(flags), tuple(includes)
+        self.toolchain, self._root, self._flags = toolchain, root, tuple(flags)
         self._pool, self._on_start = pool, on_start
-        self._compiler = Compiler(toolchain, root, self._flags, self._includes)
+        self._compiler = Compiler(toolchain, root, self._flags, includes)
         self._cache = Cache(root)
         self._started: dict[tuple[object, ...], Future[Any]] = {}
         self.lines = cache(self._lines)
@@ -68,9 +60,12 @@ class Builder:
     def get(self, module: Module, arch: str) -> Build:
         return self._once(self._build, module, arch).result()
 
-    def survey(self, module: Module, arch: str) -> Future[list[str] | None]:
-        """The names that a source's kernels may have, without compiling it. None if that cannot be told."""
+    def survey(self, module: Module, arch: str) -> Future[Lines]:
+        """What a source declares, without compiling it. It lists no files if that cannot be told."""
         return self._once(self._survey, module, arch)
+
+    def outline(self, module: Module, arch: str, conditions: tuple[str, ...]) -> Outline:
+        return self._once(self._outline, module, arch, conditions).result()
 
     def image(self, build: Build, arch: str, gpu_arch: str) -> Future[Path]:
         """What a GPU loads to run a build: its cubin, or its PTX assembled for that GPU."""
@@ -79,18 +74,32 @@ class Builder:
     def _lines(self, folder: Path) -> Lines:
         return _LINES.validate_json((folder / _LINES_FILE).read_bytes())
 
-    def _cached(self, kind: str, module: Module, arch: str, make: Make) -> Path:
-        files = [(file, self._cache.hash(file)) for file in module.files]
-        return self._cache.get(
-            digest(kind, self.toolchain.version, self._flags, arch, files), make, self._includes
-        )
-
-    def _survey(self, module: Module, arch: str) -> list[str] | None:
-        if not module.is_source:
+    def _keep(self, lines: Lines | None, folder: Path) -> list[str] | None:
+        """Stores the lines, and returns the files on which they depend."""
+        (folder / _LINES_FILE).write_bytes(_LINES.dump_json(lines or Lines()))
+        if lines is None:
             return None
-        survey = partial(self._compiler.survey, module.files[0], arch)
-        folder = self._cached("survey", module, arch, lambda folder: _keep(survey(folder), folder))
-        return self._lines(folder).kernel_names if (folder / _LINES_FILE).exists() else None
+        return [*lines.files, *optional_headers(self._root, lines.own_files, self._compiler.includes)]
+
+    def _cached(self, kind: object, module: Module, arch: str, make: Make) -> Path:
+        files = [(file, self._cache.hash(file)) for file in module.files]
+        key = digest(kind, self.toolchain.version, self._flags, arch, files)
+        return self._cache.get(key, make, self._compiler.includes)
+
+    def _survey(self, module: Module, arch: str) -> Lines:
+        def make(folder: Path) -> list[str] | None:
+            return self._keep(self._compiler.survey(module.files[0], arch, folder), folder)
+
+        return self._lines(self._cached("survey", module, arch, make)) if module.is_source else Lines()
+
+    def _outline(self, module: Module, arch: str, conditions: tuple[str, ...]) -> Outline:
+        def make(folder: Path) -> list[str] | None:
+            outline, read = self._compiler.outline(module.files[0], arch, conditions, folder)
+            (folder / _OUTLINE_FILE).write_bytes(_OUTLINE.dump_json(outline))
+            return read
+
+        folder = self._cached(("outline", conditions), module, arch, make)
+        return _OUTLINE.validate_json((folder / _OUTLINE_FILE).read_bytes())
 
     def _build(self, module: Module, arch: str) -> Build:
         def make(folder: Path) -> list[str] | None:
@@ -98,8 +107,10 @@ class Builder:
                 build, lines = self._compiler.compile(module.files[0], arch, folder)
             else:
                 build, lines = choose_image(self.toolchain, self._root, module, arch, folder), Lines()
+                if build.error and arch in self.toolchain.archs:
+                    self._compiler.check_health(arch)
             (folder / _BUILD_FILE).write_bytes(_BUILD.dump_json(build))
-            return _keep(lines, folder)
+            return self._keep(lines, folder)
 
         folder = self._cached("build", module, arch, make)
         return replace(_BUILD.validate_json((folder / _BUILD_FILE).read_bytes()), folder=folder)

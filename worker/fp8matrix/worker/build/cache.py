@@ -6,17 +6,20 @@ new file hides one of them.
 
 import hashlib
 import json
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.settings import data_dir
 
-FORMAT = 2
-_READ = "read.json"
+FORMAT = 3
+_LISTING = "listing.json"
+_LEFTOVER_AGE_S = 24 * 3600
 
 # Fills a folder, and returns the files that it read; None when the outcome must not be reused.
 Make = Callable[[Path], Iterable[str] | None]
@@ -28,6 +31,27 @@ def cache_dir() -> Path:
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+
+
+def _sizes(entry: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in entry.iterdir() if path.name != _LISTING}
+
+
+def _files_read(entry: Path) -> list[str] | None:
+    """None unless the entry is whole."""
+    with suppress(OSError, ValueError):
+        files, sizes = json.loads((entry / _LISTING).read_bytes())
+        if sizes == _sizes(entry):
+            return list(files)
+    return None
+
+
+def _remove_leftovers(home: Path) -> None:
+    """Of runs that were killed, and of outcomes that were good for one use."""
+    for leftover in home.glob("*-*"):
+        with suppress(OSError):
+            if leftover.stat().st_mtime < time.time() - _LEFTOVER_AGE_S:
+                shutil.rmtree(leftover)
 
 
 class Cache:
@@ -51,9 +75,8 @@ class Cache:
         return [tail for tail in tails if (self._root / tail).is_file()]
 
     def _state(self, files: Sequence[str], folders: Sequence[str]) -> str:
-        own_folders = sorted(
-            {*folders, *(file.rpartition("/")[0] or "." for file in files if file[0] != "/")}
-        )
+        own = (file for file in files if file[0] != "/" or file.startswith(tuple(folders)))
+        own_folders = sorted({*folders, *(file.rpartition("/")[0] or "." for file in own)})
         rivals = [rival for file in files for folder in own_folders for rival in self._rivals(file, folder)]
         return digest([self.hash(file) for file in files], rivals)
 
@@ -61,15 +84,16 @@ class Cache:
         """The folder of the entry, made first if need be. `folders` are searched for headers."""
         home = cache_dir() / "builds" / digest(FORMAT, key)
         try:
-            for listing in home.glob(f"[0-9a-f]*/{_READ}"):
-                if self._state(json.loads(listing.read_bytes()), folders) == listing.parent.name:
-                    return listing.parent
+            for entry in home.glob("[0-9a-f]*"):
+                if (files := _files_read(entry)) is not None and self._state(files, folders) == entry.name:
+                    return entry
             return self._make(home, make, folders)
         except OSError as error:
             raise MachineError(f"The build cache cannot be used: {error}. Set FP8MATRIX_DATA_DIR.") from None
 
     def _make(self, home: Path, make: Make, folders: Sequence[str]) -> Path:
         home.mkdir(parents=True, exist_ok=True)
+        _remove_leftovers(home)
         with tempfile.TemporaryDirectory(prefix="making-", dir=home) as work:
             (made := Path(work, "entry")).mkdir()
             started = time.time()
@@ -82,7 +106,9 @@ class Cache:
                 entry = home / Path(work).name.replace("making", "once")
             else:
                 entry = home / state
-                (made / _READ).write_text(json.dumps(files))
+                (made / _LISTING).write_text(json.dumps([files, _sizes(made)]))
+                if entry.exists() and _files_read(entry) is None:
+                    shutil.rmtree(entry, ignore_errors=True)
             try:
                 made.rename(entry)
             except OSError:

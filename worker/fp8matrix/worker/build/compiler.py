@@ -3,126 +3,159 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable
+import tempfile
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
+from fp8matrix.core.archs import number, suffix
 from fp8matrix.core.errors import MachineError, UsageError
-from fp8matrix.worker.build import ptx
-from fp8matrix.worker.build.cache import Cache, digest
-from fp8matrix.worker.build.lines import Lines, read_lines
-from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError
+from fp8matrix.core.symbols import source_name
+from fp8matrix.worker.build import logs, ptx
+from fp8matrix.worker.build.lines import Lines, Preprocessed, tidy
+from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError, Outline
 from fp8matrix.worker.build.toolchain import Toolchain, cores, run_tool
-from fp8matrix.worker.kernelset.files import read_source
+from fp8matrix.worker.kernelset.files import include_folders, read_source
 
-_SOURCE_ERROR = re.compile(
-    r"^(?P<file>[^\n]+?)(?:\((?P<line>\d+)\)|:(?P<gcc_line>\d+)(?::\d+)?): "
-    r"(?:fatal |catastrophic )?error[^:\n]*: (?P<what>.*)",
-    re.MULTILINE,
-)
-_OTHER_ERROR = re.compile(r"^.*\berror\b.*", re.MULTILINE | re.IGNORECASE)
-_PTXAS_ERROR = re.compile(
-    r"^ptxas (?:.*, line (?P<line>\d+); )?(?:error|fatal)\s*: (?P<what>.*)", re.MULTILINE
-)
-_BAD_FLAG = re.compile(r"^nvcc fatal|unrecognized command.line option", re.MULTILINE)
-_STARVED = re.compile(
-    r"Killed|Terminated|due to signal (1|2|9|15)\b|No space left|Disk quota|[Oo]ut of memory|Cannot allocate"
-    r"|Memory allocation fail|Output file .* could not be opened|Unsupported \.version"
-)
 _CANARY = '#include <cuda_fp8.h>\nextern "C" __global__ void canary(float *x) { *x = 1; }\n'
-
-
-def _unless_starved(log: str) -> str:
-    if _STARVED.search(log) or not log:
-        raise MachineError(
-            f"The CUDA compiler could not finish on this machine: {log.partition(chr(10))[0]}\n{log}"
-        )
-    return log
+_RELOCATABLE = re.compile(r"(-rdc|--relocatable-device-code)(=true)?")
 
 
 def assemble(toolchain: Toolchain, folder: Path, arch: str, source: Path | None = None) -> str | None:
     """Makes the folder's cubin from its PTX, or from other PTX. Returns the log if that fails."""
     source = source or folder / PTX
     # The longest module sets the pace when there are many cores, so its kernels are shared out.
-    options = (f"-arch={arch}", f"--split-compile={max(1, cores() // 4)}", "-o", str(folder / CUBIN))
+    split = [f"--split-compile={max(1, cores() // 4)}"] if toolchain.release >= (13, 0) else []
+    options = (f"-arch={arch}", *split, "-o", str(folder / CUBIN))
     done = run_tool(toolchain.tool("ptxas"), *options, source.name, cwd=source.parent)
-    return _unless_starved(done.stdout.strip()) if done.returncode else None
+    return logs.unless_starved(done.stdout.strip()) if done.returncode else None
 
 
-def assembler_error(log: str) -> tuple[str, int | None]:
-    """The first error, and its line of PTX."""
-    first = _PTXAS_ERROR.search(log)
-    if not first:
-        raise MachineError(f"ptxas failed without naming an error.\n{log}")
-    return first["what"], int(first["line"]) if first["line"] else None
+def _chip_macros(arch: str) -> list[str]:
+    """Those that `nvcc -ptx` defines for an `a` or `f` architecture, and `nvcc -E` leaves out."""
+    sm = number(arch)
+    family = [f"-D__CUDA_ARCH_FAMILY_SPECIFIC__={sm}0"]
+    chip = [f"-D__CUDA_ARCH_FEAT_SM{sm}_ALL", f"-D__CUDA_ARCH_SPECIFIC__={sm}0", *family]
+    return {"a": chip, "f": family}.get(suffix(arch), [])
+
+
+def _question(position: int, condition: str) -> str:
+    # Calling a macro that is not defined is an error, which would lose every answer.
+    called = set(re.findall(r"\b([A-Za-z_]\w*)\s*\(", condition)) - {"defined", "and", "or", "not"}
+    callable_here = " && ".join((*(f"defined({name})" for name in sorted(called)), "1"))
+    return f"#if {callable_here}\n#if {condition}\nfp8matrix_holds_{position};\n#endif\n#endif\n"
+
+
+def _as_declared(kernels: dict[str, ptx.Kernel], lines: Lines) -> dict[str, ptx.Kernel]:
+    """Adds each parameter's source text, where it is certain which declaration is the kernel's."""
+    for symbol, kernel in kernels.items():
+        declarations = lines.kernels.get(source_name(symbol), ())
+        if len(declarations) == 1 and len(texts := declarations[0].parameters) == len(kernel.parameters):
+            parameters = (
+                replace(each, declared=text, kind="pointer" if "*" in text and each.size == 8 else each.kind)
+                for each, text in zip(kernel.parameters, texts, strict=True)
+            )
+            kernels[symbol] = replace(kernel, parameters=tuple(parameters))
+    return kernels
 
 
 class Compiler:
     def __init__(
         self, toolchain: Toolchain, root: Path, flags: Iterable[str], includes: Iterable[str]
     ) -> None:
-        self._toolchain, self._root = toolchain, root
-        self._flags, self._includes = tuple(flags), tuple(includes)
+        self._toolchain, self._root, self._flags = toolchain, root, tuple(flags)
+        self.includes = tuple(sorted(set(map(os.path.normpath, (*includes, *include_folders(self._flags))))))
+        self.check_health = cache(self._check_health)
 
     def _nvcc(self, source: str, arch: str, output: Path, *flags: str) -> str | None:
         """The log, if it failed."""
         command = (f"-arch={arch.replace('sm_', 'compute_')}", *flags, "-o", str(output), source)
         done = run_tool(self._toolchain.nvcc, *command, cwd=self._root)
-        return _unless_starved(done.stdout.strip()) if done.returncode else None
+        if done.returncode:
+            return logs.unless_starved(done.stdout.strip())
+        return None if output.exists() else "nvcc wrote no output."
 
     def _is_own(self, file: str) -> bool:
-        return not file.startswith(("/", "<")) or file.startswith(self._includes)
+        if file.startswith(f"{self._toolchain.nvcc.parent}/"):  # The toolkit may lie in the project's folder.
+            return False
+        return not file.startswith(("/", "<")) or file.startswith((f"{self._root}/", *self.includes))
+
+    def _preprocess(self, source: str, arch: str, folder: Path, *flags: str) -> bytes | None:
+        flags = ("-E", *_chip_macros(arch), *self._flags, *flags)
+        if self._nvcc(source, arch, preprocessed := folder / "module.ii", *flags):
+            return None
+        output = preprocessed.read_bytes()
+        preprocessed.unlink()
+        return output
 
     def survey(self, source: str, arch: str, folder: Path) -> Lines | None:
         """Only preprocesses, which is some fifty times as quick. None if even that fails."""
-        if self._nvcc(source, arch, preprocessed := folder / "module.ii", "-E", *self._flags):
-            return None
-        lines = read_lines(preprocessed.read_bytes(), (), self._is_own)
-        preprocessed.unlink()
-        return lines
+        output = self._preprocess(source, arch, folder)
+        return Preprocessed(output, self._root, self.includes).lines() if output else None
+
+    def outline(
+        self, source: str, arch: str, conditions: Sequence[str], folder: Path
+    ) -> tuple[Outline, list[str] | None]:
+        """Has the preprocessor decide each condition at the module's end. Also returns the files read."""
+        questions = folder / "questions.cu"
+        questions.write_text("".join(map(_question, range(len(conditions)), conditions)), encoding="utf-8")
+        if not (output := self._preprocess(str(questions), arch, folder, "-include", source)):
+            return Outline(), None
+        holding = frozenset(conditions[int(n)] for n in re.findall(rb"fp8matrix_holds_(\d+);", output))
+        preprocessed = Preprocessed(output, self._root, self.includes)
+        return Outline(holding, preprocessed.definitions()), preprocessed.lines().files[1:]
 
     def compile(self, source: str, arch: str, folder: Path) -> tuple[Build, Lines | None]:
         (kept := folder / "kept").mkdir()
-        if log := self._nvcc(
-            source, arch, folder / PTX, "-ptx", *self._flags, "--keep", "--keep-dir", str(kept)
-        ):
-            build = Build(error=self._source_error(log.replace(f"{folder}/", "")))
-        # `-ptx` does not assemble, and so accepts instructions that the architecture lacks.
-        elif log := assemble(self._toolchain, folder, arch):
-            build = Build(error=self._locate_assembler_error(log, source, arch, folder))
-        else:
-            build = Build(ptx.ptx_kernels(read_source(folder / PTX)))
+        log = self._nvcc(source, arch, folder / PTX, "-ptx", *self._flags, "--keep", "--keep-dir", str(kept))
         # The preprocessor leaves no output when it fails, and then what it read is unknown.
-        preprocessed = next(kept.glob("*.cpp1.ii"), None)
-        lines = read_lines(preprocessed.read_bytes(), build.kernels, self._is_own) if preprocessed else None
+        output = next(kept.glob("*.cpp1.ii"), None)
+        lines = Preprocessed(output.read_bytes(), self._root, self.includes).lines() if output else None
         shutil.rmtree(kept)
-        return build, lines
+        if log:
+            return Build(error=self._source_error(log.replace(f"{folder}/", ""), arch)), lines
+        (folder / PTX).write_text(text := ptx.with_stable_names(read_source(folder / PTX)), encoding="utf-8")
+        # `-ptx` does not assemble, and so accepts instructions that the architecture lacks.
+        if log := assemble(self._toolchain, folder, arch):
+            return Build(error=self._assembler_error(log, source, arch, folder)), lines
+        return Build(_as_declared(ptx.ptx_kernels(text), lines or Lines())), lines
 
-    def _check_health(self) -> None:
-        """A compiler that cannot build a trivial kernel must not blame anyone's."""
+    def _check_health(self, arch: str) -> None:
+        """A compiler or flags that cannot build a trivial kernel must not blame anyone's."""
+        with tempfile.TemporaryDirectory() as scratch:
+            (source := (folder := Path(scratch)) / "canary.cu").write_text(_CANARY)
 
-        def make(folder: Path) -> tuple[()]:
-            (source := folder / "canary.cu").write_text(_CANARY)
-            if log := self._nvcc(str(source), self._toolchain.archs[0], folder / PTX, "-ptx"):
+            def build(*flags: str) -> str | None:
+                log = self._nvcc(str(source), arch, folder / PTX, "-ptx", *flags)
+                return log or assemble(self._toolchain, folder, arch)
+
+            if not (refusal := build(*self._flags)):
+                return
+            if log := build():
                 raise MachineError(
                     f"nvcc cannot build a trivial kernel here. Repair its set-up first.\n{log}"
                 )
-            return ()
+            if not logs.names_own_file(refusal, self._is_own):  # As it can, through `-include`.
+                raise UsageError(f"`flags`: nvcc cannot build any kernel with them. Correct them.\n{refusal}")
 
-        Cache(self._root).get(digest("canary", self._toolchain.version, str(self._toolchain.nvcc)), make)
+    def _location(self, place: tuple[str, str] | None) -> str | None:
+        return f"{tidy(self._root, place[0].removeprefix(f'{self._root}/'))}:{place[1]}" if place else None
 
-    def _source_error(self, log: str) -> CompileError:
-        self._check_health()
-        if first := _SOURCE_ERROR.search(log):
-            location = f"{os.path.normpath(first['file'])}:{first['line'] or first['gcc_line']}"
-            return CompileError(first["what"], location, log)
-        if _BAD_FLAG.search(log):
-            raise UsageError(f"`flags`: nvcc refuses them: {log}")
-        if not (other := _OTHER_ERROR.search(log)):
-            raise MachineError(f"nvcc failed without naming an error.\n{log}")
-        return CompileError(other[0], None, log)
+    def _source_error(self, log: str, arch: str) -> CompileError:
+        self.check_health(arch)
+        summary, place = logs.source_error(log, self._is_own)
+        return CompileError(summary, self._location(place), log)
 
-    def _locate_assembler_error(self, log: str, source: str, arch: str, folder: Path) -> CompileError:
+    def _assembler_error(self, log: str, source: str, arch: str, folder: Path) -> CompileError:
+        self.check_health(arch)
+        if "Unresolved extern" in log and any(map(_RELOCATABLE.fullmatch, self._flags)):
+            raise UsageError(
+                f"`flags`: `{source}` needs device linking, which is not done. "
+                "List your build's linked .cubin or .fatbin in `sources` instead."
+            )
         self._nvcc(source, arch, folder / PTX, "-ptx", "-lineinfo", *self._flags)
-        summary, line = assembler_error(assemble(self._toolchain, folder, arch) or log)
-        location = ptx.ptx_source_line(read_source(folder / PTX), line) if line else None
-        return CompileError(summary, location and location.removeprefix(f"{self._root}/"), log)
+        summary, line = logs.assembler_error(assemble(self._toolchain, folder, arch) or log)
+        places = ptx.source_lines(read_source(folder / PTX), line) if line else []
+        own = (place for place in places if self._is_own(place[0]))
+        return CompileError(summary, self._location(next(own, None)), log)

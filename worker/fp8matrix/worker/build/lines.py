@@ -3,54 +3,143 @@
 import codecs
 import os
 import re
-from collections.abc import Callable, Iterable
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-
-from fp8matrix.core.symbols import source_name
+from functools import cache, partial
+from pathlib import Path
 
 Place = tuple[str, int]
 
-_MARKER = re.compile(rb'^# (\d+) "((?:[^"\\\n]|\\.)*)"( 1)?[ \d]*\n', re.MULTILINE)
-_CALLED = re.compile(r"([\w$]+)\s*[(<]")
-_KERNEL_HEAD = re.compile(rb"\(\(global\)\)[^;{]*")
+LITERAL = r""""(?:[^"\\\n]|\\.)*"|(?<!\d)'(?:[^'\\\n]|\\.){1,4}'"""
+
+_MARKER = re.compile(rb'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)\n', re.MULTILINE)
+_NOT_CODE = re.compile(rf"{LITERAL}|^#.*", re.MULTILINE)
+_ATTRIBUTE = re.compile(r"\b__attribute__\s*(?=\()")
+_KERNEL_HEAD = re.compile(r"@[^;{(]*?([\w$]+)\s*(?:<[^;{(]*>\s*)?(?=\()")
+_BODY = re.compile(r"[^;{]*(?=\{)")
+_BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
+_SCOPE = re.compile(r"\bnamespace\b[\w\s:]*$|\bextern\s*$")
+_NAME = re.compile(r"\b(?:struct|class)\s+(\w+)[^(]*$|(\w+)\s*[(=\[]")
 
 
-@dataclass
+@dataclass(frozen=True)
+class Span:
+    file: str
+    first: int
+    last: int
+
+
+@dataclass(frozen=True)
+class Declaration:
+    span: Span
+    included_at: tuple[Place, ...]  # From the module's own file inwards.
+    parameters: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class Lines:
     files: list[str] = field(default_factory=list)  # Every file that was read, the toolchain's too.
     own_files: list[str] = field(default_factory=list)
-    live: dict[str, list[int]] = field(default_factory=dict)  # Own lines with code, or with an #include.
-    included_at: dict[str, Place] = field(default_factory=dict)
-    declared_at: dict[str, Place] = field(default_factory=dict)  # By a kernel's symbol.
-    kernel_names: list[str] = field(default_factory=list)  # All that its kernels have, and a few more.
+    kernels: dict[str, list[Declaration]] = field(default_factory=dict)  # By their names in the source.
 
 
-def read_lines(preprocessed: bytes, symbols: Iterable[str], is_own: Callable[[str], bool]) -> Lines:
-    lines = Lines()
-    by_name: dict[str, list[str]] = {}
-    for symbol in symbols:
-        by_name.setdefault(source_name(symbol), []).append(symbol)
-    parts = _MARKER.split(preprocessed)
-    names = {raw: os.path.normpath(os.fsdecode(codecs.escape_decode(raw)[0])) for raw in set(parts[2::4])}
-    own = {name for name in names.values() if is_own(name)}
-    files: dict[str, None] = {}
-    place: Place | None = None
-    for first, raw, entered, code in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
-        file = names[raw]
-        if entered or not files:
-            files[file] = None
-            if place:
-                lines.included_at.setdefault(file, place)
-                lines.live.setdefault(place[0], []).append(place[1])
-        place = None
-        if file in own:
-            for number, text in enumerate(code.decode(errors="replace").split("\n"), int(first)):
-                place = (file, number)
-                if text.strip():
-                    lines.live.setdefault(file, []).append(number)
-                    for name in _CALLED.findall(text):
-                        lines.declared_at |= dict.fromkeys(by_name.get(name, ()), place)
-    lines.files, lines.own_files = list(files), [file for file in files if file in own]
-    heads = b" ".join(_KERNEL_HEAD.findall(preprocessed)).decode(errors="replace")
-    lines.kernel_names = sorted(set(_CALLED.findall(heads)))
-    return lines
+def tidy(root: Path, file: str) -> str:
+    """The path without `.` and `..`, unless a symbolic link makes that another file."""
+    short = os.path.normpath(file)
+    return file if ".." in file and (root / short).resolve() != (root / file).resolve() else short
+
+
+def _end(text: str, start: int) -> int:
+    """Just past the bracket that closes the one at `start`."""
+    depth = 0
+    for bracket in _BRACKETS[text[start]].finditer(text, start):
+        depth += 1 if bracket[0] == text[start] else -1
+        if not depth:
+            return bracket.end()
+    return len(text)
+
+
+def _bare(code: str) -> str:
+    """Without literals, pragmas and attributes, and with `@` for `__global__`. Lines stay where they are."""
+    code, pieces, done = _NOT_CODE.sub("", code), list[str](), 0
+    while attribute := _ATTRIBUTE.search(code, done):
+        inside = code[attribute.start() : (end := _end(code, attribute.end()))]
+        pieces += code[done : attribute.start()], "@" * ("((global))" in inside), "\n" * inside.count("\n")
+        done = end
+    return "".join((*pieces, code[done:]))
+
+
+def _without_arguments(text: str) -> str:
+    """Without the arguments of templates."""
+    shorter = re.sub(r"<[^<>]*>", " ", text)
+    return text if shorter == text else _without_arguments(shorter)
+
+
+class Preprocessed:
+    """The output of the preprocessor. Files of the toolkit and of the system are not a kernel set's own."""
+
+    def __init__(self, output: bytes, root: Path, includes: Sequence[str]) -> None:
+        name = cache(partial(self._name, root))
+        self._files: dict[str, bool] = {}  # Whether each is the kernel set's own.
+        self._places: list[tuple[Place, ...]] = []  # Of each own line, after those that include its file.
+        parts, own_lines = _MARKER.split(output), list[str]()
+        toolkit, stack, place = "<", tuple[Place, ...](), ("", 0)
+        for first, raw, flags, code in zip(parts[1::4], parts[2::4], parts[3::4], parts[4::4], strict=True):
+            file = name(raw)
+            if toolkit == "<" and file.endswith("/cuda_runtime.h"):
+                toolkit = file.removesuffix("cuda_runtime.h")
+            if file not in self._files and (b"1" in flags or not self._files):
+                system = b"3" in flags and file[0] == "/" and not file.startswith(tuple(includes))
+                self._files[file] = not system and not file.startswith(toolkit)
+            stack = (*stack, place) if b"1" in flags else stack[:-1] if b"2" in flags else stack
+            place = (file, int(first) + code.count(b"\n"))
+            if self._files.get(file, file[0] not in "/<"):  # `#line` can name a file that was never read.
+                own_lines += code.decode(errors="replace").split("\n")
+                self._places += ((*stack, (file, line)) for line in range(int(first), place[1] + 1))
+        self._code = _bare("\n".join(own_lines))
+        self._breaks = [found.end() for found in re.finditer("\n", self._code)]
+
+    @staticmethod
+    def _name(root: Path, raw: bytes) -> str:
+        return tidy(root, os.fsdecode(codecs.escape_decode(raw)[0]))
+
+    def _chain(self, offset: int) -> tuple[Place, ...]:
+        return self._places[bisect_right(self._breaks, offset)]
+
+    def _span(self, start: int, end: int) -> Span:
+        (file, first), (last_file, last) = self._chain(start)[-1], self._chain(end - 1)[-1]
+        return Span(file, first, max(first, last) if file == last_file else first)
+
+    def lines(self) -> Lines:
+        code, kernels = self._code, dict[str, list[Declaration]]()
+        for head in _KERNEL_HEAD.finditer(code):
+            if body := _BODY.match(code, close := _end(code, head.end())):
+                listed = _without_arguments(code[head.end() + 1 : close - 1]).split(",")
+                parameters = (" ".join(each.partition("=")[0].split()) for each in listed)
+                kernels.setdefault(head[1], []).append(
+                    Declaration(
+                        self._span(head.start(), _end(code, body.end())),
+                        self._chain(head.start())[:-1],
+                        tuple(each for each in parameters if each not in ("", "void")),
+                    )
+                )
+        return Lines(list(self._files), [file for file, own in self._files.items() if own], kernels)
+
+    def _statements(self) -> Iterator[tuple[int, int]]:
+        """Where each function, type or constant outside any other begins and ends."""
+        code, start = self._code, 0
+        while mark := re.compile(r"[{};]").search(code, start):
+            head = code[start : mark.start()]
+            opens = mark[0] == "{" and not _SCOPE.search(head)
+            end = _end(code, mark.start()) if opens else mark.end()
+            if opens or mark[0] == ";":
+                yield mark.start() - len(head.lstrip()), end
+            start = end
+
+    def definitions(self) -> dict[str, list[Span]]:
+        found: dict[str, list[Span]] = {}
+        for start, end in self._statements():
+            if name := _NAME.search(_without_arguments(self._code[start:end].partition("{")[0])):
+                found.setdefault(name[1] or name[2], []).append(self._span(start, end))
+        return found

@@ -9,7 +9,8 @@ from fp8matrix.core.archs import evidence_on, in_order, number, suffix
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence
 from fp8matrix.worker.build import ptx
-from fp8matrix.worker.build.compiler import assemble, assembler_error
+from fp8matrix.worker.build.compiler import assemble
+from fp8matrix.worker.build.logs import assembler_error
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError
 from fp8matrix.worker.build.toolchain import Toolchain, run_tool
 from fp8matrix.worker.kernelset.files import read_source
@@ -49,15 +50,20 @@ def _images(toolchain: Toolchain, root: Path, module: Module, scratch: Path) -> 
             yield _Image(path, file, arch, text)
 
 
-def _load(toolchain: Toolchain, image: _Image, arch: str, folder: Path) -> Build:
+def _load(toolchain: Toolchain, image: _Image, images: list[_Image], arch: str, folder: Path) -> Build:
+    # A cubin does not show an empty body, and does not forward. The PTX beside it in a fatbin does both.
+    twins = (each for each in images if each.is_ptx and (each.file, each.arch) == (image.file, image.arch))
+    text = next((twin.text for twin in twins), None)
     if not image.is_ptx:
         shutil.copyfile(image.path, folder / CUBIN)
+    if text is None:
         return Build(ptx.cubin_kernels(image.text), has_ptx=False)
-    (folder / PTX).write_text(image.text, encoding="utf-8")
-    if log := assemble(toolchain, folder, f"sm_{number(arch)}{suffix(image.arch)}"):
+    (folder / PTX).write_text(text, encoding="utf-8")
+    if image.is_ptx and (log := assemble(toolchain, folder, f"sm_{number(arch)}{suffix(image.arch)}")):
         summary, line = assembler_error(log)
-        return Build(error=CompileError(summary, f"{image.file}:{line}" if line else None, log))
-    return Build(ptx.ptx_kernels(image.text), has_ptx=not suffix(image.arch))
+        location = f"{image.file}:{line}" if line and image.file.endswith(".ptx") else None
+        return Build(error=CompileError(summary, location, log))
+    return Build(ptx.ptx_kernels(text), has_ptx=not suffix(image.arch))
 
 
 def choose_image(toolchain: Toolchain, root: Path, module: Module, arch: str, folder: Path) -> Build:
@@ -65,6 +71,6 @@ def choose_image(toolchain: Toolchain, root: Path, module: Module, arch: str, fo
     images = list(_images(toolchain, root, module, scratch := folder / "unpacked"))
     fitting = (image for image in images if image.fits(arch))
     best = max(fitting, key=lambda image: (not image.is_ptx, number(image.arch), image.arch), default=None)
-    build = _load(toolchain, best, arch, folder) if best else Build(has_code=False, has_ptx=False)
+    build = _load(toolchain, best, images, arch, folder) if best else Build(has_code=False, has_ptx=False)
     shutil.rmtree(scratch, ignore_errors=True)
     return replace(build, built_for=tuple(in_order(image.arch for image in images)))

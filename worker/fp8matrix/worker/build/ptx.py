@@ -1,13 +1,41 @@
 """Reads the kernels that PTX and cubins declare."""
 
+import codecs
+import os
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+
+from fp8matrix.core.dtypes import DType, find_dtype
+
+_QUALIFIER = re.compile(r"\b(?:const|volatile|struct|__restrict|__restrict__)\b|\w* ?:: ?")
 
 
 @dataclass(frozen=True)
 class Parameter:
     size: int
-    kind: str | None = None  # `pointer` or `float`, where the code shows it.
+    kind: str | None = None  # `pointer`, `float` or `integer`, where the code shows it.
+    declared: str = ""  # As the source has it, such as `const float *x`.
+
+    @property
+    def name(self) -> str:
+        words = re.findall(r"\w+|\*", _QUALIFIER.sub("", self.declared))
+        return words[-1] if len(words) > 1 and words[-1] != "*" else ""
+
+    @property
+    def c_type(self) -> str:
+        """For a pointer, the type that it points to."""
+        return " ".join(
+            _QUALIFIER.sub("", self.declared).removesuffix(self.name).replace("*", " ", 1).split()
+        )
+
+    @property
+    def pointee(self) -> DType | None:
+        return find_dtype(self.c_type) if "*" in self.declared else None
+
+    @property
+    def is_read_only(self) -> bool:
+        return re.search(r"\bconst\b.*\*", self.declared) is not None
 
 
 @dataclass(frozen=True)
@@ -16,14 +44,16 @@ class Kernel:
     inert: bool = False  # Its body writes no memory.
 
 
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_COMMENT = re.compile(r"^[ \t]*\.(?:file|pragma)\b[^\n]*|//[^\n]*|/\*.*?\*/", re.DOTALL | re.MULTILINE)
 _ROUTINE = re.compile(r"\.(entry|func)\s+(?:\([^)]*\)\s*)?([\w$]+)\s*(?:\(([^)]*)\))?")
 _PARAMETER = re.compile(r"\.param\b([^,]*?)\.([a-z]+)(\d+)\b([^,]*?)([\w$]+)\s*(?:\[(\d+)\])?\s*(?:,|$)")
 _WRITE = re.compile(
-    r"(?<![\w.%$])(?:st(?![\w.]*\.(?:param|local|shared))|atom|red|cp|sust|sured|wmma\.store|multimem)\."
+    r"(?<![\w.%$])(?:st(?![\w.]*\.(?:param|local|shared)|[\w.]*\s+\[%SP)"  # A debug build spills to %SP.
+    r"|atom|red|cp|sust|sured|wmma\.store|multimem)\."
 )
 _CALL = re.compile(r"\bcall(?:\.uni)?\s+(?:\([^)]*\)\s*,\s*)?([\w$%]+)")
 _REPORTING = ("vprintf", "__assertfail")
+_KINDS = {"f": "float", "u": "integer", "s": "integer"}
 
 
 def _parameters(declaration: str, body: str) -> tuple[Parameter, ...]:
@@ -33,18 +63,29 @@ def _parameters(declaration: str, body: str) -> tuple[Parameter, ...]:
     return tuple(
         Parameter(
             int(bits) // 8 * int(length or 1),
-            "pointer" if name in pointers or ".ptr" in after else "float" if letter == "f" else None,
+            None if length else "pointer" if name in pointers or ".ptr" in after else _KINDS.get(letter),
         )
         for _, letter, bits, after, name, length in _PARAMETER.findall(declaration.strip())
     )
 
 
-def ptx_kernels(ptx: str) -> dict[str, Kernel]:
+def _routines(ptx: str) -> Iterator[tuple[re.Match[str], str]]:
+    """Each kernel and function that is defined, with its body."""
     text = _COMMENT.sub("", ptx)
     starts = list(_ROUTINE.finditer(text))
     ends = [match.start() for match in starts[1:]] + [len(text)]
-    routines = [(match, text[match.end() : end]) for match, end in zip(starts, ends, strict=False)]
-    bodies = {match[2]: body for match, body in routines if re.match(r"[^;]*\{", body)}
+    for match, end in zip(starts, ends, strict=False):
+        if re.match(r"[^;]*\{", body := text[match.end() : end]):
+            yield match, body
+
+
+def ptx_bodies(ptx: str) -> dict[str, str]:
+    return {match[2]: body for match, body in _routines(ptx)}
+
+
+def ptx_kernels(ptx: str) -> dict[str, Kernel]:
+    routines = list(_routines(ptx))
+    bodies = {match[2]: body for match, body in routines}
 
     def writes(name: str, callers: frozenset[str] = frozenset()) -> bool:
         if name in _REPORTING or name in callers:
@@ -60,16 +101,35 @@ def ptx_kernels(ptx: str) -> dict[str, Kernel]:
     }
 
 
+def with_stable_names(ptx: str) -> str:
+    """nvcc names an anonymous namespace differently in every build. This names it as g++ does."""
+    names = re.findall(r"_ZN(\d+)(_GLOBAL__N__\w+)", ptx)
+    for length, name in {(length, rest[: int(length)]) for length, rest in names}:
+        ptx = ptx.replace(length + name, "12_GLOBAL__N_1")
+    return ptx
+
+
 def ptx_arch(ptx: str) -> str | None:
     target = re.search(r"^\s*\.target\s+(sm_\d+[af]?)", ptx, re.MULTILINE)
     return target[1] if target else None
 
 
-def ptx_source_line(ptx: str, line: int) -> str | None:
-    """Where a line of PTX came from, in a build with line information."""
-    places = re.findall(r"\.loc\s+(\d+)\s+(\d+)", "\n".join(ptx.split("\n")[:line]))
-    files = dict(re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', ptx))
-    return f"{files[places[-1][0]]}:{places[-1][1]}" if places and places[-1][0] in files else None
+def source_lines(ptx: str, line: int) -> list[tuple[str, str]]:
+    """The file and line that a line of PTX came from, and then those into which it was inlined."""
+    files = {
+        number: os.fsdecode(codecs.escape_decode(name.encode())[0])
+        for number, name in re.findall(r'\.file\s+(\d+)\s+"([^"]*)"', ptx)
+    }
+    before = "\n".join(ptx.split("\n")[:line])
+    places: list[tuple[str, str]] = []
+    wanted = ""
+    for place, caller in reversed(re.findall(r"\.loc\s+(\d+ \d+ \d+)(?:.*inlined_at (.*\d))?", before)):
+        if wanted in ("", place):
+            file, number, _ = place.split()
+            places += [(files[file], number)] if file in files else []
+            if not (wanted := caller):
+                break
+    return places
 
 
 def cubin_kernels(dump: str) -> dict[str, Kernel]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from fp8matrix.worker.build.lines import Span
 from fp8matrix.worker.build.ptx import Kernel
 
 PTX, CUBIN = "module.ptx", "module.cubin"
@@ -23,3 +24,11 @@ class Build:
     has_ptx: bool = True  # Only PTX forwards.
     built_for: tuple[str, ...] = ()  # The architectures of a module's built images.
     folder: Path = Path()
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What it takes to trace a kernel to its guard."""
+
+    holding: frozenset[str] = frozenset()  # Those of the conditions asked about that are true.
+    definitions: dict[str, list[Span]] = field(default_factory=dict)

@@ -6,16 +6,17 @@ import shutil
 import signal
 import subprocess
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.util import find_spec
 from pathlib import Path
 
-from fp8matrix.core.archs import in_order, number, variants
+from fp8matrix.core.archs import in_order, number, suffix, variants
 from fp8matrix.core.errors import MachineError
 from fp8matrix.worker.environ import clean_environment
 
 INSTALL_CUDA = "Install fp8matrix with its `cuda13` extra: pip install '.[cuda13]' in its folder."
 TOOL_TIMEOUT_S = 1800
+_SUFFIX_SINCE = {"": (0, 0), "a": (12, 0), "f": (12, 9)}  # The first release that knows each.
 
 
 def cores() -> int:
@@ -67,6 +68,10 @@ class Toolchain:
     version: str  # Of nvcc and of the host compiler, whose headers and preprocessor it uses.
     archs: tuple[str, ...]  # With their `a` and `f` forms.
 
+    @property
+    def release(self) -> tuple[int, ...]:
+        return tuple(map(int, re.findall(r"\d+", self.version)[:2]))
+
     def tool(self, name: str) -> Path:
         beside = self.nvcc.with_name(name)
         found = beside if beside.exists() else shutil.which(name, path=_search_path())
@@ -105,5 +110,6 @@ def find_toolchain() -> Toolchain:
     if not release or not plain:
         raise MachineError(f"`{nvcc}` does not answer as nvcc does: {banner.strip()[:200]}")
     host_version = run_tool(host, "--version").stdout.partition("\n")[0]
+    toolchain = Toolchain(Path(nvcc).absolute(), f"nvcc {release[1]}, {host_version}", ())
     archs = in_order(arch for sm in plain for arch in variants(f"sm_{sm}"))
-    return Toolchain(Path(nvcc).absolute(), f"nvcc {release[1]}, {host_version}", tuple(archs))
+    return replace(toolchain, archs=tuple(a for a in archs if toolchain.release >= _SUFFIX_SINCE[suffix(a)]))

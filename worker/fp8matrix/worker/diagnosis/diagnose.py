@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Cause, Result, Verdict
 from fp8matrix.core.symbols import is_mangled
-from fp8matrix.worker.diagnosis.guards import Guard
 from fp8matrix.worker.diagnosis.parameters import mismatch
-from fp8matrix.worker.diagnosis.search import Found, Search
+from fp8matrix.worker.diagnosis.search import Found, Limit, Search
 from fp8matrix.worker.kernelset.target import KernelBinding
 
 
@@ -18,10 +17,12 @@ class Diagnosis:
     absent: bool = False  # The module loads, and the driver will not find the name in it.
 
 
-def _limit(arch: str, exists_on: tuple[str, ...], guard: Guard | None, *, empty: bool) -> str:
+def _limit(arch: str, limit: Limit, *, empty: bool) -> str:
     state = f"has an empty body on {arch}" if empty else f"is not built for {arch}"
-    where = f" The guard is `{guard.text}` at {guard.location}." if guard else ""
-    return f"{state}; it exists on {', '.join(exists_on)}.{where}"
+    archs = ", ".join(limit.exists_on)
+    there = f"exists on {archs}" if limit.compiles else f"is declared for {archs}, where it does not compile"
+    where = f" The guard is `{limit.guard.text}` at {limit.guard.location}." if limit.guard else ""
+    return f"{state}; it {there}.{where}"
 
 
 def _near_miss(binding: KernelBinding, found: Found, limit: str | None, problem: str | None) -> str:
@@ -67,9 +68,9 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
         )
         return Diagnosis(unreachable(message, Cause.NOT_DECLARED), absent=absent)
 
-    exists_on, guard = search.elsewhere(found, arch)
+    hidden = search.limit(found, arch)
     kernel = search.build(found.module, arch).kernels.get(found.symbol)
-    limit = _limit(arch, exists_on, guard, empty=kernel is not None) if exists_on else None
+    limit = _limit(arch, hidden, empty=kernel is not None) if hidden else None
     problem = (
         mismatch(binding.signature, kernel) if binding.signature and kernel and not found.rivals else None
     )
@@ -89,8 +90,8 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
     message = _near_miss(binding, found, limit, problem) if misses else f"{named} in {module} {limit}"
     result = replace(
         unreachable(message, *misses, *guarded),
-        exists_on=exists_on,
-        location=guard.location if guard else None,
+        exists_on=hidden.exists_on if hidden and hidden.compiles else (),
+        location=hidden.guard.location if hidden and hidden.guard else None,
     )
     if not misses:
         return Diagnosis(result, absent=absent)

@@ -1,147 +1,130 @@
-"""Architecture guards: which architectures they can tell apart, and which one hides a kernel."""
+"""Finds the guard that hides a kernel. Where that is in doubt, it names none."""
 
-import operator
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
-from fp8matrix.core.archs import number, suffix
-from fp8matrix.worker.build.lines import Lines, Place
+from fp8matrix.core.symbols import source_name
+from fp8matrix.worker.build.lines import Declaration, Lines, Span
+from fp8matrix.worker.build.record import Outline
+from fp8matrix.worker.diagnosis.conditionals import COMPARISON, Branch, Conditional, Guard, Source, outcomes
 
-Read = Callable[[str], str]
-
-_COMPARISON = re.compile(r"\b__CUDA_ARCH__[ )]*([<>=!]=|[<>])[ (]*(\d+)\b(?![ )]*[-+*/%])")
-_MERE_TEST = re.compile(r"(?:defined[ (]*|#\s*ifn?def\s+)__CUDA_ARCH__\b")
-_CHIP_TEST = re.compile(r"__CUDA_ARCH_(?:FEAT|SPECIFIC|FAMILY|HAS)|\bNV_HAS_FEATURE")
-_OPAQUE_TEST = re.compile(r"\b__CUDA_ARCH__\b|\bNV_(?:PROVIDES|IS_EXACTLY)_SM")
-_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
-_DIRECTIVE = re.compile(r"\s*#\s*(if|elif|else|endif)")
-_OPERATORS = {
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-    "==": operator.eq,
-    "!=": operator.ne,
-}
-
-
-def _without_comments(source: str) -> str:
-    return _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), source)
-
-
-def _outcomes(comparisons: Iterable[tuple[str, str]], arch: str) -> tuple[bool, ...]:
-    return tuple(_OPERATORS[sign](number(arch) * 10, int(bound)) for sign, bound in comparisons)
-
-
-def other_kinds(sources: Iterable[str], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
-    """One candidate for each way in which the sources could be compiled and the known ones are not."""
-    text = "\n".join(map(_without_comments, sources))
-    comparisons = set(_COMPARISON.findall(text))
-    by_chip = bool(_CHIP_TEST.search(text))
-    opaque = bool(_OPAQUE_TEST.search(_MERE_TEST.sub("", _COMPARISON.sub("", text))))
-
-    def kind(arch: str) -> object:
-        return _outcomes(comparisons, arch), opaque and number(arch), by_chip and suffix(arch) and arch
-
-    first_of_kind = {kind(arch): arch for arch in reversed((*known, *candidates))}
-    return [arch for arch in candidates if arch in first_of_kind.values() and arch not in known]
+_NV_TARGET = re.compile(r"\bNV_(PROVIDES|IS_EXACTLY)_SM_(\d+)")
+_OTHER_TEST = re.compile(r"\bif\b.*\b__CUDA_ARCH__\b|\bNV_HAS_FEATURE")
+_TESTING_DIRECTIVE = re.compile(r"\s*#\s*(if|elif)")
+_RETURNS_VALUE = re.compile(r"\breturn\s+(?!false\b)[^;\s]")
 
 
 @dataclass(frozen=True)
-class Guard:
-    """One branch of a conditional, or one line that tests the architecture."""
-
-    file: str
-    line: int  # Of the directive that holds its condition.
-    text: str
-    start: int
-    end: int
-
-    @property
-    def location(self) -> str:
-        return f"{self.file}:{self.line}"
-
-    def holds(self, place: Place) -> bool:
-        return place[0] == self.file and self.start < place[1] < self.end
-
-
-def _branches(file: str, lines: list[str]) -> Iterator[Guard]:
-    opened: list[tuple[int, int]] = []  # The line of the condition, and of the branch's own directive.
-    for at, text in enumerate(lines, 1):
-        if not (directive := _DIRECTIVE.match(text)):
-            continue
-        condition = at
-        if directive[1] != "if" and opened:
-            before, start = opened.pop()
-            yield Guard(file, before, lines[before - 1].strip(), start, at)
-            condition = before if directive[1] == "else" else at
-        if directive[1] != "endif":
-            opened.append((condition, at))
+class _Suspect:
+    guard: Guard
+    has_fallback: bool = False  # The other branch returns a value, which leaves no kernel empty.
 
 
 class Guards:
-    """Compares a module where its kernels are there (`good`) with the same where some are not (`bad`)."""
+    """Compares a module on `good`, where a kernel is, with the architectures where it is not."""
 
-    def __init__(self, read: Read, good: Lines, bad: Lines, good_arch: str, bad_arch: str) -> None:
-        self._good = good
-        self._sources = {file: _without_comments(read(file)).split("\n") for file in good.own_files}
-        self._closed: list[Guard] = []
-        for file, lines in self._sources.items():
-            there, here = good.live.get(file, ()), bad.live.get(file, ())
-            branches = list(_branches(file, lines))
-            for guard in branches:
-                inside = range(guard.start + 1, guard.end)
-                # A branch that only defines macros leaves no lines, so its condition must tell.
-                has_code = any(line in inside for line in (*there, *here))
-                dropped = any(line in inside for line in there) and not any(line in inside for line in here)
-                if dropped or (not has_code and self._flips(guard.text, good_arch, bad_arch)):
-                    self._closed.append(guard)
-            for at, text in enumerate(lines, 1):
-                if not _DIRECTIVE.match(text) and self._flips(text, good_arch, bad_arch):
-                    self._closed.append(Guard(file, at, text.strip(" \t\\{"), at, at))
-        self._closed.sort(key=lambda guard: guard.start)
+    def __init__(
+        self,
+        source: Callable[[str], Source],
+        lines: Callable[[str], Lines],
+        outline: Callable[[str, tuple[str, ...]], Outline],
+        good: str,
+    ) -> None:
+        self._lines, self._ask, self._good = lines, outline, good
+        self._sources = {file: source(file) for file in lines(good).own_files}
+
+    @cached_property
+    def _conditions(self) -> tuple[str, ...]:
+        conditionals = (each for source in self._sources.values() for each in source.conditionals)
+        return tuple(sorted({branch.condition for each in conditionals for branch in each} - {""}))
+
+    def _holds(self, condition: str, arch: str) -> bool:
+        if condition == "1":
+            return True
+        if simple := COMPARISON.fullmatch(condition):
+            return outcomes([(simple[1], simple[2])], arch)[0]
+        return condition in self._ask(arch, self._conditions).holding
+
+    def _taken(self, conditional: Conditional, arch: str) -> Branch | None:
+        return next((branch for branch in conditional if self._holds(branch.condition, arch)), None)
+
+    def _parting(self, conditional: Conditional, arch: str) -> Guard | None:
+        """The directive at which an architecture goes another way than the good one."""
+        taken = [self._taken(conditional, each) for each in (self._good, arch)]
+        return None if taken[0] is taken[1] else next(b.guard for b in conditional if b in taken)
+
+    def hiding(self, symbol: str, bad: Sequence[str]) -> Guard | None:
+        """`bad` runs from the architecture in question up to the good one; none of them has the kernel."""
+        declarations = self._lines(self._good).kernels.get(source_name(symbol), ())
+        guards = {self._around(each, bad[0]) or self._within(each.span, bad) for each in declarations}
+        return guards.pop() if len(guards) == 1 else None
+
+    def _around(self, declaration: Declaration, arch: str) -> Guard | None:
+        """The outermost guard that leaves out the kernel, or the #include that leads to it."""
+        chain = [*declaration.included_at, (declaration.span.file, declaration.span.first)]
+        # A header that is read all the same may have been included from somewhere else.
+        read = [place for place in chain if place[0] in self._lines(arch).own_files]
+        for file, line in reversed(read):
+            for conditional in self._sources[file].conditionals if file in self._sources else ():
+                if any(line in branch.lines for branch in conditional) and (
+                    guard := self._parting(conditional, arch)
+                ):
+                    return guard
+        return None
+
+    def _within(self, kernel: Span, bad: Sequence[str]) -> Guard | None:
+        """The one guard in the kernel's text, or in the macros and functions that it uses."""
+        suspects = list(dict.fromkeys(self._suspects(kernel, bad)))
+        likely = [each.guard for each in suspects if not each.has_fallback or len(suspects) == 1]
+        return likely[0] if len(likely) == 1 else None
+
+    def _suspects(self, kernel: Span, bad: Sequence[str]) -> Iterator[_Suspect]:
+        definitions = self._ask(self._good, self._conditions).definitions
+        waiting, seen = [kernel], set[str]()
+        while waiting:
+            if (span := waiting.pop()).file not in self._sources:
+                continue
+            source = self._sources[span.file]
+            shared = set(self._whole(source, span))
+            for conditional in source.conditionals:
+                if not any(shared.intersection(branch.lines) for branch in conditional):
+                    continue
+                guards = [self._parting(conditional, arch) for arch in bad]
+                if all(guards) and guards[0]:
+                    taken = self._taken(conditional, bad[0])
+                    text = "\n".join(source.lines[line] for line in taken.lines) if taken else ""
+                    yield _Suspect(guards[0], bool(_RETURNS_VALUE.search(text)))
+                    shared.difference_update(*(branch.lines for branch in conditional))
+            code = {
+                n: source.lines[n] for n in sorted(shared) if not _TESTING_DIRECTIVE.match(source.lines[n])
+            }
+            for line, text in code.items():
+                if self._tests(text, bad):
+                    yield _Suspect(Guard(span.file, line, text.strip(" \t\\{")))
+            for name in set(re.findall(r"\w+", " ".join(code.values()))) - seen:
+                seen.add(name)
+                waiting += definitions.get(name, ())
+                waiting += (macro for each in self._sources.values() for macro in each.macros.get(name, ()))
 
     @staticmethod
-    def _flips(text: str, one: str, other: str) -> bool:
-        comparisons = _COMPARISON.findall(text)
-        return _outcomes(comparisons, one) != _outcomes(comparisons, other)
+    def _whole(source: Source, span: Span) -> range:
+        """The preprocessor puts a macro's expansion on the first line of its use."""
+        last = span.last
+        while last + 1 < len(source.lines):
+            text = "".join(source.lines[span.first : last + 1])
+            if last > span.first + 40 or text.count("(") <= text.count(")"):
+                break
+            last += 1
+        return range(span.first, min(last + 1, len(source.lines)))
 
-    def hiding(self, symbol: str) -> Guard | None:
-        """The guard around the kernel or its header; else one in its body; else one in what it uses."""
-        if (declared := self._good.declared_at.get(symbol)) is None:
-            return None
-        chain = [declared]
-        while (parent := self._good.included_at.get(chain[-1][0])) and parent not in chain:
-            chain.append(parent)
-        around = (guard for place in reversed(chain) for guard in self._closed if guard.holds(place))
-        file, first = declared
-        others = self._good.declared_at.values()
-        end = min(
-            (line for at, line in others if at == file and line > first), default=len(self._sources[file]) + 1
+    def _tests(self, code: str, bad: Sequence[str]) -> bool:
+        """Whether a line of code tells the good architecture from the bad ones."""
+        comparisons = COMPARISON.findall(code)
+        comparisons += (
+            (">=" if how == "PROVIDES" else "==", f"{sm}0") for how, sm in _NV_TARGET.findall(code)
         )
-        free = [guard for guard in self._closed if not any(guard.holds(place) for place in others)]
-        body = self._body(self._sources[file][first - 1 : end - 1])
-        inside = (guard for guard in free if guard.file == file and first <= guard.start < first + len(body))
-        used = set(re.findall(r"\w+", "\n".join(body)))
-        linked = (guard for guard in free if len(free) == 1 or used & self._names_behind(guard))
-        return next((guard for guards in (around, inside, linked) for guard in guards), None)
-
-    @staticmethod
-    def _body(lines: list[str]) -> list[str]:
-        """Up to where the brackets that the first line opens are closed."""
-        depth = 0
-        for count, text in enumerate(lines, 1):
-            depth += text.count("{") + text.count("(") - text.count("}") - text.count(")")
-            if depth <= 0 and not "".join(lines[count : count + 1]).lstrip().startswith("{"):
-                return lines[:count]
-        return lines
-
-    def _names_behind(self, guard: Guard) -> set[str]:
-        """The macros that a branch defines, and the function or macro that it lies in."""
-        lines = self._sources[guard.file]
-        defined = re.findall(r"#\s*define\s+(\w+)", "\n".join(lines[guard.start : guard.end]))
-        heads = re.findall(
-            r"^(?:#\s*define\s+|\w[^(\n]*?\b)(\w+)\s*\(", "\n".join(lines[: guard.start]), re.MULTILINE
-        )
-        return set(defined or heads[-1:])
+        if not comparisons:
+            return bool(_OTHER_TEST.search(code))
+        return all(outcomes(comparisons, arch) != outcomes(comparisons, self._good) for arch in bad)

@@ -27,24 +27,40 @@ def _describe(size: int, kind: str | None) -> str:
     return "a pointer" if kind == "pointer" else f"{'an' if size == 8 else 'a'} {size}-byte {kind or 'value'}"
 
 
+def _real(parameter: Parameter) -> str:
+    if parameter.declared:
+        return f"`{parameter.declared}`" + (
+            "" if parameter.kind == "pointer" else f" of size {parameter.size}"
+        )
+    return _describe(parameter.size, None if parameter.kind == "integer" else parameter.kind)
+
+
 def _fits(argument: Argument, parameter: Parameter) -> bool:
-    return byte_size(argument) == parameter.size and parameter.kind in (None, _kind(argument))
+    # An address may be passed as an integer.
+    kinds = ("value", "pointer") if parameter.kind == "integer" else (parameter.kind or _kind(argument),)
+    return byte_size(argument) == parameter.size and _kind(argument) in kinds
+
+
+def _swapped(pairs: list[tuple[Argument, Parameter]]) -> str | None:
+    """Whether `out` goes to a pointer to const while an input goes to one that can be written."""
+    operands = {given.operand: real for given, real in pairs if isinstance(given, Pointer) and given.operand}
+    if (out := operands.pop("out", None)) and out.is_read_only:
+        for name, real in operands.items():
+            if "*" in real.declared and not real.is_read_only:
+                return f"`out` would be `{out.declared}`, and `{name}` would be `{real.declared}`"
+    return None
 
 
 def mismatch(signature: Signature, kernel: Kernel) -> str | None:
     """How they differ, if they do."""
     if len(signature.arguments) != len(kernel.parameters):
-        real = ", ".join(_describe(parameter.size, parameter.kind) for parameter in kernel.parameters)
+        real = ", ".join(map(_real, kernel.parameters))
         return (
             f"`args` lists {len(signature.arguments)}, and the kernel takes {len(kernel.parameters)} ({real})"
         )
-    for position, (argument, parameter) in enumerate(
-        zip(signature.arguments, kernel.parameters, strict=True), 1
-    ):
+    pairs = list(zip(signature.arguments, kernel.parameters, strict=True))
+    for position, (argument, parameter) in enumerate(pairs, 1):
         if not _fits(argument, parameter):
-            given, taken = (
-                _describe(byte_size(argument), _kind(argument)),
-                _describe(parameter.size, parameter.kind),
-            )
-            return f"argument {position} is {given}, and the kernel takes {taken}"
-    return None
+            given = _describe(byte_size(argument), _kind(argument))
+            return f"argument {position} is {given}, and the kernel takes {_real(parameter)}"
+    return _swapped(pairs)

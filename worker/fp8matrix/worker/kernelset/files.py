@@ -2,9 +2,9 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from glob import glob
+from glob import escape, glob
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
@@ -14,18 +14,35 @@ from fp8matrix.worker.kernelset.target import Module
 SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
 _ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
+_HAS_INCLUDE = re.compile(r'__has_include\s*\(\s*["<]([^">\n]+)')
+_INCLUDE_FLAG = re.compile(r"^(?:-I|--include-path|-isystem|--system-include)[=\n ]?(.+)", re.MULTILINE)
 
 
 def read_source(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
+def module_name(file: str) -> str:
+    return _ARCH_IN_STEM.sub("", PurePosixPath(file).stem)
+
+
+def _is_excluded(file: PurePosixPath, pattern: PurePosixPath) -> bool:
+    """A pattern matches a whole path or its end, or names a folder."""
+    return bool(pattern.parts) and (
+        file.is_relative_to(pattern) or fnmatchcase(str(file), str(pattern)) or file.match(str(pattern))
+    )
+
+
 def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> dict[str, Module]:
     files: dict[str, None] = {}
     for pattern in sources:
-        # Path.glob refuses absolute patterns.
-        matches = sorted(glob(pattern, root_dir=root, recursive=True))  # noqa: PTH207
-        found = [PurePosixPath(match).as_posix() for match in matches if match.endswith(SUFFIXES)]
+        # Path.glob refuses absolute patterns. A file's own name may hold brackets.
+        matches = (glob(each, root_dir=root, recursive=True) for each in (escape(pattern), pattern))  # noqa: PTH207
+        found = [
+            PurePosixPath(match).as_posix()
+            for match in sorted(next(filter(None, matches), []))
+            if match.endswith(SUFFIXES) and (root / match).is_file()
+        ]
         if not found:
             raise UsageError(
                 f"`sources`: `{pattern}` matches no {', '.join(SUFFIXES)} file in {root}. "
@@ -34,19 +51,33 @@ def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> 
         files |= dict.fromkeys(found)
     everything = list(files)
     for pattern in exclude:
-        gone = [f for f in everything if fnmatchcase(f, pattern) or PurePosixPath(f).match(pattern or "/")]
+        gone = [file for file in everything if _is_excluded(PurePosixPath(file), PurePosixPath(pattern))]
         if not gone:
             raise UsageError(f"`exclude`: `{pattern}` matches none of the sources. Correct it or remove it.")
         files = {file: None for file in files if file not in gone}
     by_stem: dict[str, list[str]] = {}
     for file in files:
-        by_stem.setdefault(_ARCH_IN_STEM.sub("", PurePosixPath(file).stem), []).append(file)
+        by_stem.setdefault(module_name(file), []).append(file)
     for stem, group in by_stem.items():
         if len(group) > 1 and any(file.endswith(".cu") for file in group):
             raise UsageError(
                 f"`sources`: {' and '.join(group)} would all be module `{stem}`. Exclude all but one."
             )
     return {stem: Module(stem, tuple(group)) for stem, group in by_stem.items()}
+
+
+def include_folders(flags: Iterable[str]) -> list[str]:
+    """The folders that nvcc's flags add to the search for headers."""
+    return [
+        folder for listed in _INCLUDE_FLAG.findall("\n".join(flags)) for folder in listed.split(",") if folder
+    ]
+
+
+def optional_headers(root: Path, files: Iterable[str], includes: Sequence[str]) -> Iterator[str]:
+    """Where `__has_include` in these files looks. A header that appears there changes the build."""
+    for file in files:
+        for name in _HAS_INCLUDE.findall(read_source(root / file)):
+            yield from (str(PurePosixPath(at, name)) for at in (str(PurePosixPath(file).parent), *includes))
 
 
 def with_headers(root: Path, files: Iterable[Path], includes: Iterable[str]) -> set[Path]:

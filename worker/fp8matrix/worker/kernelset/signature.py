@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fp8matrix.core.dtypes import FP8, DType, Format, Integer, find_dtype
+from fp8matrix.core.dtypes import FP8, I64, U8, U32, DType, Format, Integer, find_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.suites.op import Op
 from fp8matrix.worker.kernelset.sizes import DESCRIBE_A_VIEW, Expression, parse_expression, size_names
@@ -16,6 +16,15 @@ U16 = Integer("u16", 16, "uint16", ("uint16_t",), 0, 2**16 - 1)
 U64 = Integer("u64", 64, "uint64", ("uint64_t", "size_t", "usize"), 0, 2**64 - 1)
 _SIZE_TYPES = {
     name: dtype for dtype in (U16, U64) for name in (dtype.name, dtype.array_name, *dtype.spellings)
+} | {
+    "unsigned char": U8,
+    "unsigned short": U16,
+    "unsigned": U32,
+    "unsigned int": U32,
+    "unsigned long": U64,
+    "unsigned long long": U64,
+    "long long": I64,
+    "ptrdiff_t": I64,
 }
 
 
@@ -86,12 +95,13 @@ class Signature:
         return frozenset(operand for operand, _, size in parts if size in DESCRIBE_A_VIEW)
 
 
+def find_c_type(text: str) -> DType | None:
+    return _SIZE_TYPES.get(text.strip().lower()) or find_dtype(text)
+
+
 def _c_type(text: str) -> DType:
-    dtype = _SIZE_TYPES.get(text.strip().lower()) or find_dtype(text)
-    if dtype is None:
-        raise unknown(
-            "C type", text, ("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f32", "f64", "fp8")
-        )
+    if (dtype := find_c_type(text)) is None:
+        raise unknown("C type", text, ("u8", "i8", "u16", "i16", "u32", "i32", "u64", "i64", "f32", "f64"))
     return dtype
 
 

@@ -172,7 +172,7 @@ def parse_expression(text: str, op: Op, *, rank: int | None, lists: bool = False
             size(text, as_list=True)
         else:
             admit(ast.parse(text, mode="eval").body)
-    except (SyntaxError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise UsageError(
             f"`{text}` is not a size. Use sizes, whole numbers, `+ - * /`, `min` and `max`."
         ) from None

@@ -1,0 +1,29 @@
+"""Keeps a kernel for other dtypes from being taken for a near miss, when its name does not say so."""
+
+from fp8matrix.core.dtypes import DType, Format
+from fp8matrix.core.symbols import is_mangled, mangled_dtypes, spelled_dtypes
+from fp8matrix.suites.catalog import OPS
+from fp8matrix.worker.build.ptx import Kernel
+from fp8matrix.worker.kernelset.target import KernelBinding, Target
+
+
+class Purposes:
+    def __init__(self, target: Target) -> None:
+        self._dtypes: dict[tuple[str, str], set[tuple[DType, ...]]] = {}  # Of the ops behind each name.
+        for op, binding in target.kernels.items():
+            if op in OPS and isinstance(binding, KernelBinding):
+                name = (binding.module, binding.symbol)
+                self._dtypes.setdefault(name, set()).add(tuple(OPS[op].parts.values()))
+
+    def may_serve(self, binding: KernelBinding, module: str, symbol: str, kernel: Kernel) -> bool:
+        """Whether a kernel with a like name can be the one that the host means."""
+        wanted = self._dtypes.get((binding.module, binding.symbol))
+        if wanted and wanted.isdisjoint(self._dtypes.get((module, symbol), wanted)):
+            return False
+        if is_mangled(binding.symbol) and is_mangled(symbol):
+            return mangled_dtypes(binding.symbol) == mangled_dtypes(symbol)
+        if not wanted or spelled_dtypes(symbol):
+            return True
+        held = mangled_dtypes(symbol) or [each.pointee for each in kernel.parameters if each.pointee]
+        formats = {dtype for dtype in held if isinstance(dtype, Format)}
+        return any(formats.issubset(dtypes) for dtypes in wanted)
