@@ -152,7 +152,7 @@ def test_up_serves_builtin_as_passing_on_every_architecture_that_the_gpu_can_run
     for arch in in_order([*load_target("builtin").archs, *own]):
         evidence = max((evidence_on(gpu, arch) for gpu in own), key=lambda level: level.strength)
         verdict = "reachable" if evidence is Evidence.COMPILED else "pass"
-        expected |= {(op, arch): (verdict, evidence) for op in catalog.OPS}
+        expected |= {(op, arch): (verdict, evidence) for op in catalog.OPS if not op.startswith("interop.")}
 
     up = start("up", "--port", "0")
     up.prints("The first runs are finished", patience_s=1800)

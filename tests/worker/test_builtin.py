@@ -11,6 +11,8 @@ from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.targets import load_target
 from tests.worker.helpers import cells
 
+KERNEL_OPS = [op.id for op in OPS.values() if op.suite != "interop"]
+
 
 def test_a_token_is_not_the_display_name():
     assert load_target("builtin").kernels["cast.bool.e8m0fnu"].symbol == "cast_pred_ue8m0"
@@ -20,7 +22,7 @@ def test_every_generated_name_resolves_on_every_architecture(machine):
     archs = [*(arch for arch in machine.toolchain.archs if not suffix(arch)), "sm_100a"]
     assert {"sm_75", "sm_121"} <= set(archs)
     results = cells("builtin", replace(machine, gpus=()), archs=archs)
-    assert results.keys() == {(op, arch) for op in OPS for arch in archs}
+    assert results.keys() == {(op, arch) for op in KERNEL_OPS for arch in archs}
     assert {(result.verdict, result.evidence) for result in results.values()} == {("reachable", "compiled")}
 
 
@@ -60,7 +62,7 @@ def test_a_small_card_sweeps_in_smaller_chunks_and_says_what_it_skipped(machine,
     arch = machine.gpus[0].arch
     with only_free(free):
         results = cells("builtin", machine, archs=(arch,))
-    assert Counter(result.verdict for result in results.values()) == {"pass": len(OPS)}
+    assert Counter(result.verdict for result in results.values()) == {"pass": len(KERNEL_OPS)}
     assert results["cast.f32.e4m3fn", arch].checked == 2**32
     (skip,) = results["copy.contiguous.e5m2", arch].skipped
     assert skip.cases == ("large",)

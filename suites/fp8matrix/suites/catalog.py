@@ -5,17 +5,21 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
-from fp8matrix.core.dtypes import find_dtype, parse_dtype
+from fp8matrix.core.dtypes import FP8, find_dtype, parse_dtype
 from fp8matrix.core.errors import NothingSelectedError, UsageError, unknown
-from fp8matrix.suites import arith, cast, compare, copy, index
+from fp8matrix.suites import arith, cast, compare, copy, index, interop
 from fp8matrix.suites.op import Op
 
-OPS: dict[str, Op] = {op.id: op for suite in (cast, copy, compare, index, arith) for op in suite.OPS}
+OPS: dict[str, Op] = {op.id: op for suite in (cast, copy, compare, index, arith, interop) for op in suite.OPS}
 SUITES = tuple(dict.fromkeys(op.suite for op in OPS.values()))
 
 _WORDS = tuple(dict.fromkeys(word for op_id in OPS for word in op_id.split(".")))
+# A library is a producer where it follows `interop.`, or where one of our own format names follows it.
+_PRODUCER = rf"(?<=^interop\.)[^.]+|(?:{'|'.join(interop.PRODUCERS)})(?=\.(?:{'|'.join(map(str, FP8))})$)"
 # Dots divide an id, except those of a library's prefix, which stays with its dtype.
-_PART = re.compile(r"(?:(?:torch|jnp|jax|np|numpy|cupy|tl|triton|language|cutlass|ml_dtypes)\.)*[^.]+")
+_PART = re.compile(
+    rf"{_PRODUCER}|(?:(?:torch|jnp|jax|np|numpy|cupy|tl|triton|language|cutlass|ml_dtypes)\.)*[^.]+"
+)
 
 
 def normalise(pattern: str) -> str:
