@@ -27,7 +27,7 @@ def one(folder, machine, source, **options):
 
 
 def test_numpy_with_ml_dtypes_passes(machine):
-    results = cells("numpy", machine)
+    results = cells("numpy", machine, suites=("cast", "copy", "compare", "index", "arith"))
     assert len(results) == 439
     assert {(result.verdict, result.evidence, result.arch) for result in results.values()} == {
         ("pass", "native", "cpu")
