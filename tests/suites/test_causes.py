@@ -353,7 +353,7 @@ class TestMemory:
         def kernel(x):
             return bits(x) ^ (positions(x) == 5) * np.uint8(next(flips, 0))
 
-        assert Cause.NONDETERMINISTIC in check("copy.contiguous.e4m3fn", kernel).causes
+        assert check("copy.contiguous.e4m3fn", kernel).causes == (Cause.NONDETERMINISTIC,)
 
 
 def places(ids, axis):

@@ -33,7 +33,7 @@ PLANTS = {
     "many_steps": ("many_steps", CAST, PLAIN, "wrong value"),
     "signed_offsets": ("signed_offsets", COPY, PLAIN, "wrong layout unwritten"),
     "overrun": ("overrun", COPY, PLAIN, "wrong out_of_bounds"),
-    "wrong_once": ("wrong_once", COPY, PLAIN, "wrong layout nondeterministic"),
+    "wrong_once": ("wrong_once", COPY, PLAIN, "wrong nondeterministic"),
     "hangs": ("hangs", COPY, PLAIN, "crashed timeout"),
     "traps": ("traps", COPY, PLAIN, "crashed fault"),
     "asserts": ("asserts", COPY, PLAIN, "crashed fault"),

@@ -38,7 +38,9 @@ _TYPED = re.compile(r"(?:sm|compute|cc)?[_\- ]?(\d{1,2})\.?(\d)([af]?)")
 
 def _card_key(name: str) -> str:
     """Without the maker, the brand, and the form and memory that `nvidia-smi` adds."""
-    return re.sub(r"nvidia|geforce|tesla|rtx|gtx|[\s_\-](sxm|pcie|nvl|\d+gb).*|[\s_\-]|ti$|super$", "", name.lower())
+    return re.sub(
+        r"nvidia|geforce|tesla|rtx|gtx|[\s_\-](sxm|pcie|nvl|\d+gb).*|[\s_\-]|ti$|super$", "", name.lower()
+    )
 
 
 _BY_CARD = {_card_key(card): arch for arch, cards in CARDS.items() for card in cards}

@@ -42,6 +42,7 @@ class Format(DType):
     mantissa_bits: int
     bias: int
     specials: Specials
+    dlpack_code: int
 
     @property
     def signed(self) -> bool:
@@ -72,15 +73,15 @@ class Format(DType):
         return self.nan_code - (1 << self.mantissa_bits if self.has_inf else 1)
 
 
-E4M3FN = Format("e4m3fn", 8, "float8_e4m3fn", ("e4m3", "e4nv"), 3, 7, Specials.FN)
-E5M2 = Format("e5m2", 8, "float8_e5m2", ("e5", "bf8"), 2, 15, Specials.IEEE)
-E4M3FNUZ = Format("e4m3fnuz", 8, "float8_e4m3fnuz", ("e4b8",), 3, 8, Specials.FNUZ)
-E5M2FNUZ = Format("e5m2fnuz", 8, "float8_e5m2fnuz", ("e5b16",), 2, 16, Specials.FNUZ)
-E8M0FNU = Format("e8m0fnu", 8, "float8_e8m0fnu", ("e8m0", "ue8m0"), 0, 127, Specials.FNU)
-F16 = Format("f16", 16, "float16", ("fp16", "half"), 10, 15, Specials.IEEE)
-BF16 = Format("bf16", 16, "bfloat16", (), 7, 127, Specials.IEEE)
-F32 = Format("f32", 32, "float32", ("fp32", "float"), 23, 127, Specials.IEEE)
-F64 = Format("f64", 64, "float64", ("fp64", "double"), 52, 1023, Specials.IEEE)
+E4M3FN = Format("e4m3fn", 8, "float8_e4m3fn", ("e4m3", "e4nv"), 3, 7, Specials.FN, 10)
+E5M2 = Format("e5m2", 8, "float8_e5m2", ("e5", "bf8"), 2, 15, Specials.IEEE, 12)
+E4M3FNUZ = Format("e4m3fnuz", 8, "float8_e4m3fnuz", ("e4b8",), 3, 8, Specials.FNUZ, 11)
+E5M2FNUZ = Format("e5m2fnuz", 8, "float8_e5m2fnuz", ("e5b16",), 2, 16, Specials.FNUZ, 13)
+E8M0FNU = Format("e8m0fnu", 8, "float8_e8m0fnu", ("e8m0", "ue8m0"), 0, 127, Specials.FNU, 14)
+F16 = Format("f16", 16, "float16", ("fp16", "half"), 10, 15, Specials.IEEE, 2)
+BF16 = Format("bf16", 16, "bfloat16", (), 7, 127, Specials.IEEE, 4)
+F32 = Format("f32", 32, "float32", ("fp32", "float"), 23, 127, Specials.IEEE, 2)
+F64 = Format("f64", 64, "float64", ("fp64", "double"), 52, 1023, Specials.IEEE, 2)
 U8 = Integer("u8", 8, "uint8", ("uint8_t",), 0, 2**8 - 1)
 I8 = Integer("i8", 8, "int8", ("int8_t", "s8"), -(2**7), 2**7 - 1)
 I16 = Integer("i16", 16, "int16", ("int16_t", "s16", "short"), -(2**15), 2**15 - 1)

@@ -66,10 +66,19 @@ class Sentinel(Table):
     means: Literal["zero", "skip"]
 
 
+class Cases(Table):
+    """Runs only some of the small cases, for code that compiles anew for each shape."""
+
+    only: list[str]
+    """Patterns of case ids."""
+    reason: str
+
+
 class Entry(Table):
     ops: Annotated[list[str], Field(min_length=1)]
     """Op ids, or patterns with `*` and `{a,b}`."""
     requires: Requires = Requires()
+    cases: Cases | None = None
     sentinel: Sentinel | None = None
     in_place: bool = False
     """`out` holds `x` on entry, and `x` is not passed."""
@@ -99,11 +108,19 @@ class Kernel(Entry):
 class Function(Entry):
     call: str | None = None
     """`file.py:function`. The function's name may hold the same fields as a symbol."""
-    arrays: Literal["numpy", "torch", "jax", "cupy"] = "numpy"
+    arrays: Literal["numpy", "torch", "jax", "cupy", "any"] = "numpy"
+    """`any` is for interop ops, whose tensors come from the producer."""
+    compiler: Literal["triton", "inductor"] | None = None
+    """What generates its GPU code, so that it can be retargeted. Triton is recognised by its import."""
+    wrap: str | None = None
+    """A function of the same file, applied to this one as a decorator would be."""
     out: bool = False
     """Pass the output as `out=`, so that poison and guard bytes apply."""
     kwargs: dict[str, Any] = {}
-    """Extra arguments. `"{dst}"`, `"{src}"`, `"{dtype}"` and `"{index}"` become the library's dtype."""
+    """Extra arguments. `"{dst}"`, `"{src}"`, `"{dtype}"` and `"{index}"` become the library's dtype.
+
+    `"{dst.name}"` and so on become its name, such as `float8_e5m2`.
+    """
 
 
 class Resolve(Table):
@@ -128,10 +145,15 @@ class Manifest(Table):
     flags: list[str] = []
     """For nvcc."""
     archs: list[str] = []
+    """`native` stands for this machine's GPUs."""
     host_root: str = "."
     """The folder that look-ups read from."""
     packages: list[str] = []
-    """Python packages whose installed versions are this target's version."""
+    """Python packages whose installed versions are this target's version. `a|b` takes whichever is there."""
+    install: str | None = None
+    """The command that installs them."""
+    agrees_with: str | None = None
+    """Another target that should give the same bits."""
     dialect: dict[str, dict[str, str]] = {}
     """By format, or for `all`. Once an axis is declared, any other behaviour on it is wrong."""
     tokens: dict[str, Text] = {}
@@ -149,6 +171,7 @@ _TABLES: dict[str, type[Table]] = {
     "resolve": Resolve,
     "requires": Requires,
     "sentinel": Sentinel,
+    "cases": Cases,
     "args": ArrayArg,
 }
 

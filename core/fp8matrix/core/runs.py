@@ -26,7 +26,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Progress:
-    stage: str  # `building` or `checking`.
+    stage: str  # `building`, `checking` or `probing`.
     done: int
     total: int
 

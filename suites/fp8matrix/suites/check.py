@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from fp8matrix.core.errors import UntestedError
 from fp8matrix.core.results import Cause, Depth, Result, Skipped, Verdict
 from fp8matrix.suites.batch import Outputs, poison_for, run_batch
 from fp8matrix.suites.fault import as_wrong
@@ -14,8 +15,10 @@ from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Bits, Mask
 from fp8matrix.suites.plan import Case
 from fp8matrix.suites.record import Observed
-from fp8matrix.suites.subject import Callee, Memory, UnsupportedError
+from fp8matrix.suites.subject import Callee, Memory, NoRoomError, UnsupportedError
 from fp8matrix.suites.sweep import Spans, Sweep, choose_chunk
+
+TRIES = 3  # Refusals, with no case taken, after which the whole op counts as refused.
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,35 @@ class Options:
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Dialects, by format.
 
 
+def _refused(cell: Result, limit: UnsupportedError) -> Result:
+    return replace(
+        cell, verdict=Verdict.UNREACHABLE, causes=(limit.cause,), message=str(limit), error=limit.error
+    )
+
+
+def reach(op: Op, callee: Callee, memory: Memory, seed: int, cell: Result, *, first_only: bool) -> Result:
+    """Calls an op on its cases and judges no values, to learn whether it is accepted."""
+    batch = op.plan(callee.traits, seed).batch
+    memory.reserve(len(batch.buffer))
+    memory.write(0, batch.buffer)
+    layouts = {
+        tuple((v.shape, v.strides) for v in case.views.values()): case for case in reversed(batch.cases)
+    }
+    cases = [
+        case for case in batch.cases if case in layouts.values() and case.numel and not callee.refusal(case)
+    ]
+    for case in cases[: 1 if first_only else None]:
+        try:
+            callee(case)
+        except UnsupportedError as limit:
+            if case is cases[0]:
+                return _refused(cell, limit)
+        except UntestedError:
+            if case is cases[0]:
+                raise
+    return cell
+
+
 class Check:
     def __init__(self, op: Op, callee: Callee, memory: Memory, options: Options) -> None:
         self._op, self._callee, self._memory, self._options = op, callee, memory, options
@@ -34,7 +66,8 @@ class Check:
         self._judge = Judge(op, self._plan.domain, self._declared)
         self._poison = poison_for(self._judge)
         self._skipped: dict[str, dict[str, None]] = {}
-        self._limits: list[UnsupportedError] = []
+        self._refusals: list[UnsupportedError] = []
+        self._accepted = False  # Whether it has taken a case that is not empty.
         self._flaky = False
 
     def _skip(self, case_id: str, reason: str) -> None:
@@ -46,9 +79,17 @@ class Check:
             try:
                 self._callee(case)
             except UnsupportedError as limit:
-                self._limits.append(limit)
+                self._refusals.append(limit)
+                # Each try may cost a compile, and a dtype is the same in every case.
+                if not self._accepted and (
+                    limit.cause is Cause.DTYPE_REJECTED or len(self._refusals) >= TRIES
+                ):
+                    raise
                 reason = str(limit)
+            except NoRoomError:
+                reason = "its temporaries do not fit in the free memory"
             else:
+                self._accepted |= case.numel > 0
                 return True
         self._skip(case.id, reason)
         return False
@@ -87,7 +128,13 @@ class Check:
             return wrong
         suspects = spans.still_poison if spans.still_poison.any() else wrong
         number = int(spans.starts[suspects.argmax()]) // sweep.chunk
-        before = spans.counts[wrong & (spans.starts // sweep.chunk == number)].sum()
+        inside = spans.counts * (spans.starts // sweep.chunk == number)
+        if spans.contiguous:  # Then a span may run on into other chunks.
+            ends = np.clip(
+                [spans.starts, spans.starts + spans.counts], number * sweep.chunk, (number + 1) * sweep.chunk
+            )
+            inside = ends[1] - ends[0]
+        before = inside[wrong].sum()
         again = sweep.run(chunk := range(number, number + 1))
         self._flaky |= bool(again.counts[self._judge.wrong(again.rows, again.got)].sum() != before)
         confirmed = spans.still_poison.any() and sweep.run(chunk, second_poison=True).still_poison.any()
@@ -95,14 +142,14 @@ class Check:
 
     def _values(self, cell: Result) -> Result:
         judge, outputs = self._judge, self._cases(self._poison)
-        if not outputs.rows.size and self._limits:
-            limit = self._limits[0]
-            message, causes = str(limit), (limit.cause,)
-            return replace(
-                cell, verdict=Verdict.UNREACHABLE, causes=causes, message=message, error=limit.error
-            )
+        if self._refusals and not self._accepted:
+            raise self._refusals[0]
         sweep = self._sweep()
-        swept = sweep.start() if sweep else None
+        try:
+            swept = sweep.start() if sweep else None
+        except UnsupportedError as limit:
+            swept = None
+            self._skip("sweep", str(limit))
         rows, got, counts = outputs.distinct(len(judge.domain))
         fit = judge.fit(rows, got, counts)
         spans = swept() if swept else None
@@ -127,7 +174,7 @@ class Check:
             cell, verdict=Verdict.PASS, checked=checked, mismatches=mismatches, dialect=fit.shown
         )
         result = replace(result, steps=steps, wrong_ranges=ranges)
-        if failed or wrong.any():
+        if failed or wrong.any() or (spans and spans.overran):
             return as_wrong(result, observed, unwritten, flaky=self._flaky, declared=self._declared)
         return result
 
@@ -150,14 +197,16 @@ class Check:
 
     def run(self, cell: Result) -> Result:
         """Fills in a cell that is known to be `reachable`."""
-        result = self._values(cell)
-        if result.verdict is Verdict.UNREACHABLE:
-            return result
+        try:
+            result = self._values(cell)
+        except UnsupportedError as limit:
+            return _refused(cell, limit)
         if isinstance(large := self._large(result), str):
             self._skip("large", large)
         elif large and (failure := large.run(self._memory, self._call)):
             flaky = () if large.run(self._memory, self._call) else (Cause.NONDETERMINISTIC,)
             result = replace(result, verdict=Verdict.WRONG, causes=(*failure.causes, *flaky))
             result = replace(result, mismatches=failure.mismatches, message=failure.message)
+            result = replace(result, examples=failure.examples)
         skipped = tuple(Skipped(tuple(cases), reason) for reason, cases in self._skipped.items())
         return replace(result, depth=self._options.depth, skipped=skipped)

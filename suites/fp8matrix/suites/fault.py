@@ -10,6 +10,7 @@ from fp8matrix.suites import causes
 from fp8matrix.suites.batch import describe_stray
 from fp8matrix.suites.oracle import Mask
 from fp8matrix.suites.record import Observed
+from fp8matrix.suites.sweep import Spans
 
 _ABOUT_PLACE = (Cause.LAYOUT, Cause.UNWRITTEN)
 _NOT_ABOUT_DIALECT = {*_ABOUT_PLACE, Cause.DOUBLE_ROUNDING, Cause.OUT_OF_BOUNDS, Cause.NONDETERMINISTIC}
@@ -20,6 +21,16 @@ def _sentence(example: Example) -> str:
     place = f" in case `{example.case}`" if example.cause in _ABOUT_PLACE else ""
     got = "left the output unwritten" if example.cause is Cause.UNWRITTEN else f"gave {example.got}"
     return f"{inputs} {got}{place}; right is {example.want}."
+
+
+def _blame_the_size(labels: causes.Labels, observed: Observed, spans: Spans) -> None:
+    """An input that the small cases got right and the sweep got wrong is a fault of the layout."""
+    small, swept = np.split(labels, [len(observed.outputs.rows)])
+    failed_small = np.isin(spans.rows, observed.outputs.rows[small != causes.RIGHT])
+    same_input = spans.starts == observed.judge.domain.columns["x"].take(spans.rows)
+    wrong = (swept != causes.RIGHT) & (swept != causes.CODE[Cause.UNWRITTEN])
+    if (wrong & same_input & ~failed_small).any():
+        swept[wrong & ~np.isin(swept, small)] = causes.CODE[Cause.LAYOUT]
 
 
 def as_wrong(
@@ -33,8 +44,12 @@ def as_wrong(
     explanation = causes.explain(judge, rows[written], got[written], int(written[: len(outputs.rows)].sum()))
     labels = np.full(len(rows), causes.CODE[Cause.UNWRITTEN], np.int8)
     labels[written] = explanation.labels
+    if spans:
+        _blame_the_size(labels, observed, spans)
+    if flaky:  # What seems to depend on the place may only depend on the moment.
+        labels[labels == causes.CODE[Cause.LAYOUT]] = causes.CODE[Cause.NONDETERMINISTIC]
     examples = observed.examples(labels)
-    found = {example.cause for example in examples} | set(explanation.also)
+    found = {example.cause for example in examples} | set(() if flaky else explanation.also)
 
     sentences = []
     if examples:
@@ -50,6 +65,9 @@ def as_wrong(
         sizes = {name: dtype.size for name, dtype in op.dtypes.items()}
         first = describe_stray(observed.plan.batch, int(outputs.stray[0]), sizes)
         sentences.append(f"{outputs.stray.size:,} bytes outside the output were written, first {first}.")
+    elif spans and spans.overran:
+        found.add(Cause.OUT_OF_BOUNDS)
+        sentences.append("Bytes next to `out` were written during the sweep.")
     if flaky:
         found.add(Cause.NONDETERMINISTIC)
         sentences.append("A second run on the same inputs failed in other places, or not at all.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fp8matrix.core.results import Cause
+from fp8matrix.core.results import Cause, Example
 from fp8matrix.suites.batch import poison_for
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.oracle import Bits, Indices
@@ -20,6 +20,7 @@ from fp8matrix.suites.plan import (
     guard_bytes,
     row_major,
 )
+from fp8matrix.suites.record import example
 from fp8matrix.suites.subject import Memory
 
 ELEMENTS = (1 << 31) + (1 << 25)
@@ -30,6 +31,7 @@ class Failure:
     causes: tuple[Cause, ...]
     mismatches: int
     message: str
+    examples: tuple[Example, ...] = ()
 
 
 def usable_rows(judge: Judge) -> Indices:
@@ -93,9 +95,11 @@ class Large:
             got, want = memory.read(out.offset + first, 1)[0], one[first % len(one)]
             unwritten = (Cause.UNWRITTEN,) if got == tiles["out"][first % len(one)] else ()
             detail = f"the first, at byte {first:,} of `out`, is 0x{got:02X} and not 0x{want:02X}"
-            return Failure(
-                (Cause.LAYOUT, *unwritten), count, f"{where}, {count:,} outputs are wrong: {detail}."
-            )
+            places = element_offsets(draft.rows.shape, out.strides)
+            rows = draft.rows.ravel()[places == first % len(one)]  # None, if it lies in a gap.
+            examples = tuple(example(self._judge, Cause.LAYOUT, "large", row, got, first) for row in rows)
+            message = f"{where}, {count:,} outputs are wrong: {detail}."
+            return Failure((Cause.LAYOUT, *unwritten), count, message, examples)
         if any((memory.read(offset, MARGIN_BYTES) != guard).any() for offset in guards):
             return Failure((Cause.OUT_OF_BOUNDS,), 0, f"{where}, bytes next to `out` were overwritten.")
         return None

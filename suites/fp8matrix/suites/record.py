@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fp8matrix.core.dtypes import F32, DType, Integer
-from fp8matrix.core.results import Example, Steps, Value
+from fp8matrix.core.results import Cause, Example, Steps, Value
 from fp8matrix.suites import oracle
 from fp8matrix.suites.batch import Outputs
 from fp8matrix.suites.causes import CAUSES, RIGHT, Labels
@@ -28,6 +28,18 @@ def value(dtype: DType, bits: int) -> Value:
     return Value(f"0x{bits:0{2 * dtype.size}X}", number)
 
 
+def example(
+    judge: Judge, cause: Cause, case: str, row: int, got: int, position: int | None = None
+) -> Example:
+    op = judge.op
+    columns = list(judge.domain.columns.items())
+    if op.moves and op.suite == "index":
+        columns = columns[:1]  # The byte that was to be moved.
+    shown = {name: value(op.operands.get(name, op.format), int(bits[row])) for name, bits in columns}
+    want = value(op.out, int(judge.answer().options[0][row]))
+    return Example(cause, case, shown, value(op.out, int(got)), want, position)
+
+
 @dataclass(frozen=True)
 class Observed:
     """The outputs of the cases, followed by the spans of the sweep if there was one."""
@@ -38,29 +50,33 @@ class Observed:
     spans: Spans | None
 
     def examples(self, labels: Labels) -> tuple[Example, ...]:
-        """For each cause, the wrong outputs whose right answers lie nearest to 1: they read best."""
-        op, answer, placed = self.judge.op, self.judge.answer(), len(self.outputs.rows)
-        rows = np.concatenate([self.outputs.rows, self.spans.rows]) if self.spans else self.outputs.rows
+        """For each cause, the outputs that read best: near 1, or in a small case if the place matters."""
+        op, answer, outputs, cases = self.judge.op, self.judge.answer(), self.outputs, self.plan.batch.cases
+        placed = len(outputs.rows)
+        rows = np.concatenate([outputs.rows, self.spans.rows]) if self.spans else outputs.rows
         want = oracle.decode(op.out, answer.options[0])
         with np.errstate(all="ignore"):
             exact = want if answer.exact is None else answer.exact
             oddness = np.nan_to_num(np.abs(np.log2(np.abs(exact))), nan=1e9) + (exact < 1)
+        sizes = np.bincount(outputs.case_of).take(outputs.case_of)
+        sizes = np.pad(sizes, (0, len(rows) - placed), constant_values=placed)
         examples = []
         for code in np.unique(labels[labels != RIGHT]):
-            entries = np.flatnonzero(labels == code)
-            entries = entries[np.unique(rows[entries], return_index=True)[1]]
-            for entry in entries[np.argsort(oddness[rows[entries]], kind="stable")[:EXAMPLES_PER_CAUSE]]:
-                inputs = {name: int(bits[rows[entry]]) for name, bits in self.plan.domain.columns.items()}
+            cause, entries = CAUSES[code], np.flatnonzero(labels == code)
+            by_place = cause in (Cause.LAYOUT, Cause.UNWRITTEN) or not self.plan.elementwise
+            entries = entries[np.lexsort((oddness[rows[entries]], sizes[entries] * by_place))]
+            firsts = np.sort(np.unique(rows[entries], return_index=True)[1])
+            for entry in entries[firsts[:EXAMPLES_PER_CAUSE]]:
                 if self.spans and entry >= placed:
-                    case, got = "sweep", self.spans.got[entry - placed]
-                    inputs["x"] = int(self.spans.starts[entry - placed])
+                    found = example(self.judge, cause, "sweep", rows[entry], self.spans.got[entry - placed])
+                    found.input["x"] = value(op.operands["x"], int(self.spans.starts[entry - placed]))
                 else:
-                    case, got = self.plan.batch.cases[self.outputs.case_of[entry]].id, self.outputs.got[entry]
-                if op.moves and not self.plan.elementwise:
-                    inputs = dict(list(inputs.items())[:1])  # The byte that was to be moved.
-                shown = {name: value(op.operands.get(name, op.format), bits) for name, bits in inputs.items()}
-                right = value(op.out, int(answer.options[0][rows[entry]]))
-                examples.append(Example(CAUSES[code], case, shown, value(op.out, int(got)), right))
+                    case = outputs.case_of[entry]
+                    position = int(entry - np.searchsorted(outputs.case_of, case))
+                    found = example(
+                        self.judge, cause, cases[case].id, rows[entry], outputs.got[entry], position
+                    )
+                examples.append(found)
         return tuple(examples)
 
     def counts(self, wrong: Mask) -> tuple[int, int]:

@@ -25,6 +25,10 @@ class UnsupportedError(Exception):
         self.error = error
 
 
+class NoRoomError(Exception):
+    """The callee's own temporaries do not fit beside the case past 2^31 elements."""
+
+
 class Memory(Protocol):
     """One buffer on the host or on a GPU, addressed by byte offset. Work may be queued until a read."""
 
@@ -40,10 +44,13 @@ class Memory(Protocol):
 
     def read(self, offset: int, size: int) -> Bytes: ...
 
+    def sweep_cases(self, callee: "Callee", size: int) -> list[Case]:
+        """The calls through which chunks of `size` inputs will be converted."""
+
     def steps(
-        self, callee: "Callee", chunks: range, size: int, poisons: Bytes
+        self, callee: "Callee", cases: list[Case], chunks: range, size: int, poisons: Bytes
     ) -> Callable[[], Changes | None]:
-        """Starts converting these chunks of `size` 32-bit inputs, each into its own poison.
+        """Starts converting these chunks of 32-bit inputs, each into its own poison.
 
         The function that it returns waits for the places where the output changes. It gives None if
         there were over MAX_STEPS.

@@ -5,13 +5,13 @@ where the output changes come back, and the host compares each span with the ora
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.oracle import Bits, Indices, Mask
-from fp8matrix.suites.plan import MARGIN_BYTES, Bytes, Case, View
+from fp8matrix.suites.plan import MARGIN_BYTES, Bytes, Case, View, guard_bytes
 from fp8matrix.suites.subject import Callee, Changes, Counts, Memory
 
 INPUTS = 1 << 32
@@ -29,6 +29,7 @@ class Spans:
     got: Bits
     still_poison: Mask
     contiguous: bool  # False when the outputs were only counted, so that a span may have holes.
+    overran: bool = False  # Bytes next to the output were written.
 
 
 def chunk_case(size: int, start: int = 0) -> Case:
@@ -83,8 +84,21 @@ class Sweep:
     def start(self, chunks: range | None = None, *, second_poison: bool = False) -> Callable[[], Spans]:
         """Over all the chunks, or some. The host is free until it calls the function that this returns."""
         numbers, poisons = chunks or range(len(self._firsts)), self._poisons(second_poison)
-        changes = self._memory.steps(self._callee, numbers, self.chunk, poisons)
-        return lambda: self._spans(changes(), numbers, poisons)
+        memory, guard = self._memory, guard_bytes(MARGIN_BYTES)
+        memory.reserve(chunk_bytes(self.chunk))
+        cases = memory.sweep_cases(self._callee, self.chunk)
+        outs = [case.views["out"] for case in cases]
+        guards = [offset for out in outs for offset in (out.offset - MARGIN_BYTES, out.offset + out.numel)]
+        for offset in guards:
+            memory.write(offset, guard)
+        changes = memory.steps(self._callee, cases, numbers, self.chunk, poisons)
+
+        def finish() -> Spans:
+            found = changes()
+            overran = any((memory.read(offset, MARGIN_BYTES) != guard).any() for offset in guards)
+            return replace(self._spans(found, numbers, poisons), overran=overran)
+
+        return finish
 
     def run(self, chunks: range | None = None, *, second_poison: bool = False) -> Spans:
         return self.start(chunks, second_poison=second_poison)()

@@ -1,71 +1,70 @@
 """Shares cells out among child processes, and tries a crash or a hang again before believing it."""
 
-import os
+import math
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
-import psutil
-
-from fp8matrix.core.results import Cause, Result, Verdict
-from fp8matrix.suites.check import Options
-from fp8matrix.worker.build.toolchain import cores
-from fp8matrix.worker.child.messages import Device, Item, Setup
+from fp8matrix.core.results import Cause, Depth, Result, Verdict
+from fp8matrix.worker.admission import Admission
+from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
-from fp8matrix.worker.process import Child
+from fp8matrix.worker.process import Child, Outcome
+from fp8matrix.worker.stacks import Stack
 
-GB = 10**9
-CONTEXT_BYTES = 0.7 * GB  # A CUDA context, before it holds anything.
-SMALL_CASES_BYTES = 2.1 * GB  # With the context and a sweep's chunk.
-LARGE_CASES_BYTES = 10 * GB
-MAX_GPU_CHILDREN = int(os.environ.get("XX_CHILDREN", 8))
-CELLS_PER_CHILD = int(os.environ.get("XX_CELLS", 100))  # Fewer are done sooner than another child starts.
-TEMPORARIES = 4  # A Python function may need this many times its operands' memory.
-RUN_LENGTH = 10  # Neighbouring ops share their cases, so a child takes several at once.
+RUN_S = 0.1  # Neighbouring ops share their cases, so a child takes about this much work at once.
+HOST_FULL_CELL_S = 10
 
 
 @dataclass(eq=False)
 class Group:
-    """Cells that may share a process: one target, one architecture, one device."""
+    """Cells that may share a process: one target, one architecture, one stack, one device."""
 
-    root: Path
-    arch: str
+    setup: Setup
+    stack: Stack
     gpu: Gpu | None
-    harness: Path | None
-    options: Options
     timeout_s: float
-    library: str | None  # Whose arrays its functions take; None for CUDA kernels.
     items: list[Item] = field(default_factory=list)
-    results: dict[int, Result] = field(default_factory=dict)  # By position in `items`.
+    outcomes: dict[int, Outcome] = field(default_factory=dict)  # By position in `items`.
+    waiting: deque[int] = field(default_factory=deque)
+    children: int = 0
+
+    @property
+    def full(self) -> bool:
+        return self.setup.options.depth is Depth.FULL
+
+    @property
+    def cell_s(self) -> float:
+        return HOST_FULL_CELL_S if self.full and self.gpu is None else self.stack.cell_s
+
+    @property
+    def worth(self) -> int:
+        """How many children the waiting cells would keep busy for as long as one takes to start."""
+        return min(len(self.waiting), math.ceil(len(self.waiting) * self.cell_s / self.stack.start_s))
 
 
-def _capacity(gpu: Gpu | None, groups: Sequence[Group]) -> tuple[int, float]:
-    """How many children a device admits at once, and the memory that they share."""
-    if gpu is None:
-        return cores(), psutil.virtual_memory().available
-    free = gpu.free_memory()
-    large = any(group.options.large and group.options.depth == "full" for group in groups)
-    admitted = int(free // (LARGE_CASES_BYTES if large else SMALL_CASES_BYTES))
-    return max(1, min(admitted, cores(), MAX_GPU_CHILDREN)), free
+def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
+    factors = (group.stack.memory_factor for group in groups if group.full and group.setup.options.large)
+    return Admission(gpu, wanted, max(factors, default=0))
 
 
-def _flaky(first: Result, second: Result) -> Result:
+def _after_a_crash(first: Result, second: Outcome) -> Outcome:
     """A cell that crashed once is never green."""
-    if second.verdict is Verdict.CRASHED:
+    if isinstance(second, str) or second.verdict is Verdict.CRASHED:
         return second
-    if second.verdict is Verdict.ERROR:
-        return replace(second, message=f"{second.message} An earlier try crashed: {first.message}")
-    causes = tuple(
-        cause
-        for cause in Cause
-        if cause is Cause.NONDETERMINISTIC or (cause in second.causes and second.verdict is Verdict.WRONG)
-    )
+    if second.verdict in (Verdict.ERROR, Verdict.REACHABLE, Verdict.UNREACHABLE):
+        message = f"{first.message} A second try did not crash, and ran no values. {second.message}"
+        return replace(first, verdict=Verdict.ERROR, causes=(), message=message.strip())
+    causes = tuple(cause for cause in Cause if cause is Cause.NONDETERMINISTIC or cause in second.causes)
     message = f"It crashed once and then did not. {first.message} {second.message}".strip()
     return replace(second, verdict=Verdict.WRONG, causes=causes, message=message, error=first.error)
+
+
+def _failed_with(outcome: Outcome, cause: Cause) -> bool:
+    return isinstance(outcome, Result) and outcome.causes == (cause,)
 
 
 class Pool:
@@ -77,85 +76,92 @@ class Pool:
         self._hung: list[tuple[Group, int]] = []
 
     @contextmanager
-    def _child(self, group: Group, memory: float) -> Iterator[Child]:
-        device = Device(group.gpu.index, group.harness) if group.gpu and group.harness else None
-        room = (memory - (CONTEXT_BYTES if device else 0)) / (TEMPORARIES if group.library else 1)
-        setup = Setup(group.root, group.options, device, int(room))
-        preload = [
-            *(["fp8matrix.worker.child.kernel_callee"] if device else []),
-            *filter(None, [group.library]),
-        ]
+    def _child(self, group: Group, admission: Admission) -> Iterator[Child]:
+        setup = replace(
+            group.setup, room=int(admission.room / group.stack.memory_factor), borrows=admission.borrows
+        )
         with self._lock:
             if self._stopped:
                 raise InterruptedError
-            self._children.add(child := Child(setup, group.arch, preload, group.timeout_s))
+            self._children.add(
+                child := Child(setup, group.stack, group.gpu.arch if group.gpu else None, group.timeout_s)
+            )
         try:
             yield child
         finally:
             child.close()
             self._children.discard(child)
 
-    def _finish(self, group: Group, position: int, result: Result) -> None:
-        group.results[position] = result
+    def _check(self, child: Child, group: Group, item: Item, admission: Admission) -> Outcome:
+        with admission.loan(group.stack.memory_factor) as lend:
+            outcome = child.check(item, lend)
+            if isinstance(outcome, Result) and _failed_with(outcome, Cause.FAULT) and not item.probe:
+                return _after_a_crash(outcome, child.check(replace(item, careful=True), lend))
+            return outcome
+
+    def _finish(self, group: Group, position: int, outcome: Outcome) -> None:
+        group.outcomes[position] = outcome
         self._on_done()
 
-    def _work(self, group: Group, queue: deque[range], memory: float) -> None:
+    def _drain(self, group: Group, admission: Admission) -> None:
         mine: deque[int] = deque()
 
         def more() -> bool:
             with self._lock:
-                mine.extend(queue.popleft() if queue and not mine else ())
+                if not mine:
+                    count = min(len(group.waiting), math.ceil(RUN_S / group.cell_s))
+                    mine.extend(group.waiting.popleft() for _ in range(count))
             return bool(mine)
 
         while more():
-            with self._child(group, memory) as child:
+            with self._child(group, admission) as child:
                 while child.usable and more():
-                    item = group.items[position := mine.popleft()]
-                    result = child.check(item)
-                    if result.causes == (Cause.FAULT,):
-                        result = _flaky(result, child.check(replace(item, careful=True)))
-                    if result.causes == (Cause.TIMEOUT,):
+                    outcome = self._check(child, group, group.items[position := mine.popleft()], admission)
+                    if _failed_with(outcome, Cause.TIMEOUT):
                         self._hung.append((group, position))
                     else:
-                        self._finish(group, position, result)
+                        self._finish(group, position, outcome)
 
-    def _alone(self) -> None:
-        """A time limit counts only when it is passed again with the device to itself."""
-        for group, position in self._hung:
-            with self._child(group, _capacity(group.gpu, [group])[1]) as child:
-                self._finish(group, position, child.check(replace(group.items[position], careful=True)))
+    def _work(self, groups: Sequence[Group], admission: Admission) -> None:
+        """Joins whichever group would otherwise finish last, for as long as one is worth joining."""
+        while True:
+            with self._lock:
+                joinable = [group for group in groups if group.children < group.worth]
+                if not joinable:
+                    return
+                group = max(
+                    joinable, key=lambda each: len(each.waiting) * each.cell_s / (each.children + 0.5)
+                )
+                group.children += 1
+            self._drain(group, admission)
 
-    def run(self, groups: Sequence[Group]) -> None:
-        with ExitStack() as stack:
-            futures = []
-            for gpu in dict.fromkeys(group.gpu for group in groups):
-                sharing = [group for group in groups if group.gpu == gpu]
-                slots, memory = _capacity(gpu, sharing)
-                threads = stack.enter_context(ThreadPoolExecutor(slots))
-                shares = [max(1, min(slots // len(sharing), self._worth(group))) for group in sharing]
-                for group, share in zip(sharing, shares, strict=True):
-                    count = len(group.items)
-                    length = min(RUN_LENGTH, -(-count // share))
-                    queue = deque(
-                        range(start, min(start + length, count)) for start in range(0, count, length)
-                    )
-                    each = memory / min(slots, sum(shares))
-                    futures += [threads.submit(self._work, group, queue, each) for _ in range(share)]
-                stack.callback(self._stop_all)
-            for future in futures:
-                future.result()
-        self._stopped = False
-        self._alone()
-
-    @staticmethod
-    def _worth(group: Group) -> int:
-        """The most children that a group keeps busy."""
-        if group.gpu is None and group.options.depth == "full":
-            return len(group.items)
-        return -(-len(group.items) // CELLS_PER_CHILD)
-
-    def _stop_all(self) -> None:
+    def _stop(self) -> None:
         with self._lock:
             self._stopped = True
             for child in list(self._children):
                 child.stop()
+
+    def run(self, groups: Sequence[Group]) -> None:
+        """Checks each item that has no outcome yet."""
+        for group in groups:
+            group.waiting.extend(range(len(group.outcomes), len(group.items)))
+            group.children = 0
+        with ExitStack() as stack:
+            futures = []
+            for gpu in dict.fromkeys(group.gpu for group in groups if group.waiting):
+                sharing = [group for group in groups if group.gpu == gpu and group.waiting]
+                admission = _admit(gpu, sharing, sum(group.worth for group in sharing))
+                threads = stack.enter_context(ThreadPoolExecutor(admission.children))
+                stack.callback(self._stop)
+                futures += [threads.submit(self._work, sharing, admission) for _ in range(admission.children)]
+            for future in futures:
+                future.result()
+        self._stopped = False
+        # A time limit counts only when it is passed again with the machine to itself.
+        for group, position in self._hung:
+            with self._child(group, admission := _admit(group.gpu, [group], 1)) as child:
+                self._finish(
+                    group,
+                    position,
+                    self._check(child, group, replace(group.items[position], careful=True), admission),
+                )

@@ -61,6 +61,12 @@ def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -
     return builder.image(build, arch, gpu.arch).result()
 
 
+def _check(stage: str, jobs: Sequence[Job], progress: OnProgress | None) -> None:
+    groups = [group for job in jobs for group in job.queues.groups.values()]
+    waiting = sum(len(group.items) - len(group.outcomes) for group in groups)
+    Pool(_Counter(stage, progress, waiting).step).run(groups)
+
+
 def run_all(
     requests: Sequence[Request], machine: Machine, progress: OnProgress | None = None
 ) -> list[Report]:
@@ -89,9 +95,10 @@ def run_all(
         jobs = [Job(selection, machine, builder(selection.target), harness) for selection in selections]
         for job in jobs:
             job.plan()
-
-    groups = [group for job in jobs for group in job.groups.values()]
-    Pool(_Counter("checking", progress, sum(len(group.items) for group in groups)).step).run(groups)
+        _check("checking", jobs, progress)
+        for job in jobs:
+            job.functions.probe()
+        _check("probing", jobs, progress)
     return [job.report() for job in jobs]
 
 

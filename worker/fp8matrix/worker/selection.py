@@ -4,12 +4,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from fp8matrix.core.archs import CPU, in_order, parse_arch
+from fp8matrix.core.archs import CPU, evidence_on, in_order, number, parse_arch
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
+from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
 from fp8matrix.suites import catalog
 from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, KernelBinding, Target, Unsupported
 from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.stacks import Stack
 
 Binding = KernelBinding | FunctionBinding | Unsupported
 
@@ -42,20 +44,48 @@ def _op_ids(request: Request, target: Target) -> list[str]:
 
 def _binding(target: Target, op: str, arch: str) -> Binding | None:
     function = target.functions.get(op)
-    library = function.arrays if isinstance(function, FunctionBinding) else None
+    if isinstance(function, FunctionBinding) and not (
+        function.stack.on_host if arch == CPU else function.stack.on_gpu
+    ):
+        function = None
+    return function if arch == CPU else target.kernels.get(op) or function
+
+
+def stack_evidence(stack: Stack, machine: Machine, arch: str) -> Evidence | None:
+    """The best that this machine can give for a Python stack, if it can give any."""
     if arch == CPU:
-        return None if library == "cupy" else function
-    return target.kernels.get(op) or (None if library == "numpy" else function)
+        return Evidence.NATIVE if stack.on_host else None
+    gpu = machine.gpu_for(arch) if stack.on_gpu and machine.toolchain else None
+    if gpu and (evidence := evidence_on(gpu.arch, arch)) is Evidence.NATIVE:
+        return evidence
+    # Triton builds for sm_90 and later as their `a` forms, which do not forward.
+    if gpu and stack.forwards and number(arch) < 90:
+        return Evidence.FORWARDED
+    return Evidence.COMPILED if stack.builds else None
+
+
+def _stacks(target: Target) -> set[Stack]:
+    return {binding.stack for binding in target.functions.values() if isinstance(binding, FunctionBinding)}
+
+
+def evidence_for(target: Target, machine: Machine, arch: str) -> Evidence | None:
+    """The best evidence that this machine can give for any of a target's ops."""
+    kinds = [stack_evidence(stack, machine, arch) for stack in _stacks(target)]
+    kinds += [machine.evidence_for(arch)] if target.kernels and arch != CPU else []
+    return max(filter(None, kinds), key=lambda evidence: evidence.strength, default=None)
+
+
+def default_archs(target: Target, machine: Machine) -> list[str]:
+    """What runs when no architecture is asked for. With no GPU, what can run on the host does."""
+    own = (gpu.arch for gpu in machine.gpus if target.native and evidence_for(target, machine, gpu.arch))
+    on_host = not machine.gpus and any(stack.on_host for stack in _stacks(target))
+    return in_order((*target.archs, *own, *([CPU] if on_host else [])))
 
 
 def select(request: Request, target: Target, machine: Machine) -> Selection:
-    archs = [parse_arch(arch) for arch in request.archs] or [*target.archs]
-    if not request.archs and not target.pinned_archs:
-        archs += (gpu.arch for gpu in machine.gpus)
+    archs = in_order(map(parse_arch, request.archs)) or default_archs(target, machine)
     ops = _op_ids(request, target)
-    cells = {
-        arch: {op: found for op in ops if (found := _binding(target, op, arch))} for arch in in_order(archs)
-    }
+    cells = {arch: {op: found for op in ops if (found := _binding(target, op, arch))} for arch in archs}
     if not request.archs:
         cells = {arch: bindings for arch, bindings in cells.items() if bindings}
     return Selection(request, target, cells, whole=not request.ops and not request.suites)
@@ -72,7 +102,9 @@ def refuse_nothing(selections: list[Selection]) -> None:
             f"`{target.name}` has no op that matches {asked}. {suggestion(asked, listed)}"
         )
     if not selections[0].cells:
-        raise MachineError(f"`{target.name}` runs only on a GPU, and this machine has none.")
+        raise MachineError(
+            f"`{target.name}` runs only on a GPU, and this machine has none. {target.missing or ''}".strip()
+        )
     has = f" It has {', '.join(target.archs)}." if target.archs else ""
     raise NothingSelectedError(
         f"`{target.name}` has nothing to run on {', '.join(selections[0].cells)}.{has}"

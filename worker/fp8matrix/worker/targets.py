@@ -1,8 +1,10 @@
 """Loads a target: a bundled one by name, or any folder with a manifest."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from functools import cache
 from importlib import metadata
+from importlib.util import find_spec
 from pathlib import Path
 
 from fp8matrix.core import dialects
@@ -11,19 +13,40 @@ from fp8matrix.core.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
-from fp8matrix.worker.kernelset.files import content_hash, find_modules, with_headers
+from fp8matrix.worker.kernelset.files import content_hash, find_modules, include_folders, with_headers
 from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, RESOLVE, FunctionBinding, Target
+from fp8matrix.worker.stacks import Stack
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _PROFILES = Path(__file__).with_name("profiles")
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
-BUNDLED = tuple(sorted(path.parent.name for path in _BUNDLED.glob(f"*/{FILE_NAME}")))
+NATIVE = "native"
+ENTRY_POINTS = "fp8matrix.targets"
+
+
+def _own() -> dict[str, Path]:
+    return {path.parent.name: path for path in sorted(_BUNDLED.glob(f"*/{FILE_NAME}"))}
+
+
+@cache
+def bundled() -> dict[str, Path]:
+    """The manifests of the targets that have a name: ours, and those of packages with an entry point.
+
+    An entry point names a package that holds a manifest. The package is found, and not imported.
+    """
+    plugged = {}
+    for point in metadata.entry_points(group=ENTRY_POINTS):
+        top, *rest = point.module.split(".")
+        for folder in getattr(find_spec(top), "submodule_search_locations", None) or ():
+            plugged[point.name.lower()] = Path(folder, *rest, FILE_NAME)
+    return dict(sorted((plugged | _own()).items()))
 
 
 def locate(typed: str) -> Path:
-    if typed.lower() in BUNDLED:
-        return _BUNDLED / typed.lower() / FILE_NAME
+    # Ours are tried first, since listing entry points takes a while.
+    if found := _own().get(typed.lower()) or ("/" not in typed and bundled().get(typed.lower())):
+        return found
     path = Path(typed).expanduser()
     if path.is_file() and path.suffix == ".toml":
         return path
@@ -32,7 +55,7 @@ def locate(typed: str) -> Path:
     if path.exists():
         raise UsageError(f"there is no {FILE_NAME} in `{typed}`. `fp8matrix init` drafts one for a folder.")
     nearby = (str(found.parent) for found in path.parent.glob(f"*/{FILE_NAME}"))
-    raise unknown("target or folder", typed, (*BUNDLED, *nearby))
+    raise unknown("target or folder", typed, (*bundled(), *nearby))
 
 
 def _declared(tables: Mapping[str, Mapping[str, str]]) -> dict[str, dict[str, str]]:
@@ -66,11 +89,22 @@ def _profile(manifest: Manifest) -> Manifest:
     return read_manifest(known[manifest.profile])
 
 
-def _installed(package: str) -> str:
-    try:
-        return metadata.version(package)
-    except (metadata.PackageNotFoundError, ValueError):
-        raise UsageError(f"`packages`: `{package}` is not installed. Install it, or remove it.") from None
+def _installed(packages: Iterable[str]) -> dict[str, str | None]:
+    """Each package's version, under the first of its names that is installed."""
+    versions: dict[str, str | None] = {}
+    for names in (package.split("|") for package in packages):
+        found = ((name, each.version) for name in names for each in metadata.distributions(name=name or "?"))
+        versions.update([next(found, (names[0], None))])
+    return versions
+
+
+def _archs(own: Manifest, has_kernels: bool, stacks: set[Stack]) -> list[str]:
+    archs = [parse_arch(arch) for arch in own.archs if arch != NATIVE]
+    if not own.archs and (has_kernels or any(stack.builds for stack in stacks)):
+        archs += DEFAULT_ARCHS
+    if any(stack.on_host and not (stack.on_gpu and own.archs) for stack in stacks):
+        archs.append(CPU)
+    return in_order(archs)
 
 
 def _version(packages: Mapping[str, str], content: str | None) -> str:
@@ -92,7 +126,7 @@ def _load(path: Path, own: Manifest) -> Target:
     manifest = own.model_copy(
         update={"tokens": profile.tokens | own.tokens, "names": profile.names | own.names}
     )
-    if own.name.lower() in BUNDLED and root.parent != _BUNDLED.resolve():
+    if own.name.lower() in _own() and root.parent != _BUNDLED.resolve():
         raise UsageError(f"`name`: `{own.name}` is a bundled target. Choose another.")
     for include in own.includes:
         if not (root / include).is_dir():
@@ -102,7 +136,11 @@ def _load(path: Path, own: Manifest) -> Target:
     modules = find_modules(root, own.sources, own.exclude)
     binder = Binder(manifest, root, modules)
     entries = assign(profile.kernel, f"profile {own.profile}: kernel") | assign(own.kernel, "kernel")
-    kernels = {op.id: binder.kernel(op, entry, place) for op, (place, entry) in entries.items()}
+    kernels = {
+        op.id: binder.kernel(op, entry, place)
+        for op, (place, entry) in entries.items()
+        if op.suite != "interop"
+    }
     for number, names in enumerate((*own.resolve, *profile.resolve), 1):
         kernels |= {f"{RESOLVE}{b.module}.{b.symbol}": b for b in binder.names(names, f"resolve[{number}]")}
     functions = {
@@ -116,19 +154,21 @@ def _load(path: Path, own: Manifest) -> Target:
         raise UsageError(f"`{op}` has both a kernel and a function on the GPU. Keep one of them.")
 
     with at("`archs`"):
-        archs = [parse_arch(arch) for arch in own.archs] or [*(DEFAULT_ARCHS if kernels else ())]
-    if any(b.arrays == "numpy" or (b.arrays != "cupy" and not own.archs) for b in called.values()):
-        archs.append(CPU)
+        archs = _archs(own, bool(kernels), {binding.stack for binding in called.values()})
     sources = with_headers(
-        root, (root / file for module in modules.values() for file in module.files), own.includes
+        root,
+        (root / file for module in modules.values() for file in module.files),
+        (*own.includes, *include_folders(own.flags)),
     )
     files = {path, *sources, *binder.host.read, *(root / binding.file for binding in called.values())}
-    packages = {package: _installed(package) for package in own.packages}
+    installed = _installed(own.packages)
+    packages = {name: version for name, version in installed.items() if version}
+    absent = " ".join(name for name in installed if name not in packages)
     return Target(
         name=own.name,
         version=_version(packages, content_hash(files) if modules or not packages else None),
         manifest=path.resolve(),
-        archs=tuple(in_order(archs)),
+        archs=tuple(archs),
         packages=packages,
         modules=modules,
         flags=(*own.flags, *(f"-I{include}" for include in own.includes)),
@@ -136,7 +176,9 @@ def _load(path: Path, own: Manifest) -> Target:
         declared=_declared({**profile.dialect, **own.dialect}),
         kernels=kernels,
         functions=functions,
-        pinned_archs=bool(own.archs),
+        native=not own.archs or NATIVE in own.archs,
+        missing=f"It is not installed: {own.install or f'pip install {absent}'}" if absent else None,
+        agrees_with=own.agrees_with,
     )
 
 

@@ -1,6 +1,7 @@
 """The child process. It imports once, then forks an executor, and a new one after each crash."""
 
 import contextlib
+import gc
 import json
 import os
 import select
@@ -28,14 +29,19 @@ def _send(connection: Connection, reply: Reply) -> None:
 
 
 def _execute(connection: Connection, setup: Setup) -> NoReturn:
+    def borrow(size: int) -> None:
+        _send(connection, Reply(needs=size))
+        connection.recv()
+
     try:
-        executor = Executor(setup, lambda reply: _send(connection, reply))
+        executor = Executor(setup, lambda reply: _send(connection, reply), borrow)
         while not executor.spoilt:
             item = connection.recv()
+            os.ftruncate(sys.stdout.fileno(), 0)  # The log is for one cell.
             _send(connection, Reply())
-            result = executor.run(item)
+            reply = executor.run(item)
             sys.stdout.flush()
-            _send(connection, Reply(result=result))
+            _send(connection, reply)
     except BaseException:
         traceback.print_exc()
         os._exit(1)
@@ -55,9 +61,10 @@ def _wait(executor: int) -> int:
 def main() -> None:
     connection = Connection(int(sys.argv[1]))
     for name in sys.argv[2:]:
-        with contextlib.suppress(ImportError):  # The executor meets it again, and reports it.
+        with contextlib.suppress(Exception):  # The executor meets it again, and reports it.
             import_module(name)
     setup: Setup = connection.recv()
+    gc.freeze()  # What was imported stays, and need not be scanned again and again.
     while True:
         if not (executor := os.fork()):
             _execute(connection, setup)

@@ -3,12 +3,14 @@
 A raw array is a strided NumPy or CuPy array of unsigned integers that holds an operand's bits.
 """
 
+import ctypes
 from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from fp8matrix.core.dtypes import BF16, FP8, DType
+from fp8matrix.core.dtypes import BF16, FP8, DType, Format
+from fp8matrix.core.errors import UntestedError
 from fp8matrix.suites import oracle
 
 Array = Any
@@ -28,17 +30,24 @@ class NumpyArrays:
     def store(self, result: Array, raw: Array) -> None:
         raw[...] = result.view(raw.dtype)
 
+    def release(self) -> None:
+        """Gives back the GPU memory that the library keeps for later."""
+
 
 class CupyArrays(NumpyArrays):
     def dtype(self, dtype: DType) -> Any:
-        """CuPy has no FP8 type, so its users hold the bits."""
+        """CuPy's kernels have no FP8 type, so its users hold the bits."""
         return oracle.storage(dtype) if dtype in (*FP8, BF16) else np.dtype(dtype.array_name)
 
 
-class TorchArrays:
+class TorchArrays(NumpyArrays):
     def __init__(self, on_gpu: bool) -> None:
         self._torch = import_module("torch")
         self._device = "cuda" if on_gpu else "cpu"
+        if on_gpu:
+            if not self._torch.cuda.is_available():
+                raise UntestedError("This build of torch cannot use the GPU. Install its CUDA build.")
+            self._torch.cuda.set_device(import_module("cupy").cuda.Device().id)
 
     def dtype(self, dtype: DType) -> Any:
         return getattr(self._torch, dtype.array_name)
@@ -50,7 +59,7 @@ class TorchArrays:
             return self._torch.empty(
                 raw.shape, dtype=getattr(self._torch, signed.dtype.name), device=self._device
             )
-        return self._torch.from_dlpack(signed)
+        return self._torch.from_dlpack(signed.__dlpack__())  # Both work on the default stream.
 
     def wrap(self, raw: Array, dtype: DType) -> Array:
         return self._signed(raw).view(self.dtype(dtype))
@@ -59,30 +68,61 @@ class TorchArrays:
         out = self._signed(raw)
         out.copy_(result.view(out.dtype))
 
+    def release(self) -> None:
+        self._torch.cuda.empty_cache()
 
-class JaxArrays:
-    """JAX owns its arrays, so operands are copied in and results are copied out."""
+
+class _Relabelled:
+    """A CuPy array of bits, exported through DLPack as the float type that it holds."""
+
+    _CODE_AT = 20  # In a DLTensor: after the data pointer, the device and the rank.
+
+    def __init__(self, raw: Array, code: int) -> None:
+        self._raw, self._code = raw, code
+        self.__dlpack_device__ = raw.__dlpack_device__
+
+    def __dlpack__(self, stream: object = None, **newer_options: object) -> object:
+        capsule = self._raw.__dlpack__(stream=stream)
+        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+        tensor = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
+        ctypes.c_uint8.from_address(tensor + self._CODE_AT).value = self._code
+        return capsule
+
+
+class JaxArrays(NumpyArrays):
+    """JAX's arrays are dense and cannot be written to, so results are copied out."""
 
     def __init__(self, on_gpu: bool) -> None:
         self._jax = import_module("jax")
         self._jax.config.update("jax_enable_x64", True)
-        self._on_gpu = on_gpu
-        self._device = self._jax.devices("gpu" if on_gpu else "cpu")[0]
-
-    def dtype(self, dtype: DType) -> Any:
-        return np.dtype(dtype.array_name)
+        self._cupy = import_module("cupy") if on_gpu else None
+        if on_gpu and self._jax.default_backend() != "gpu":
+            raise UntestedError("This JAX cannot use the GPU. Install its plugin: pip install 'jax[cuda13]'")
 
     def wrap(self, raw: Array, dtype: DType) -> Array:
-        host = raw.get() if self._on_gpu else raw
-        return self._jax.device_put(np.array(host).view(self.dtype(dtype)), self._device)
+        if self._cupy is None or not raw.size:
+            host = np.array(raw.get() if self._cupy else raw)
+            return self._jax.device_put(host.view(self.dtype(dtype)))
+        if not raw.flags.c_contiguous or raw.data.ptr % 256:
+            raw = raw.copy()
+        typed = (
+            _Relabelled(raw, dtype.dlpack_code) if isinstance(dtype, Format) else raw.view(self.dtype(dtype))
+        )
+        return self._jax.dlpack.from_dlpack(typed)
 
     def store(self, result: Array, raw: Array) -> None:
-        host = np.asarray(result).view(raw.dtype)
-        raw[...] = import_module("cupy").asarray(host) if self._on_gpu else host
+        if self._cupy is None:
+            raw[...] = np.asarray(result).view(raw.dtype)
+        elif raw.size:
+            cuda = self._cupy.cuda
+            memory = cuda.UnownedMemory(
+                result.block_until_ready().unsafe_buffer_pointer(), result.nbytes, result
+            )
+            raw[...] = self._cupy.ndarray(raw.shape, raw.dtype, cuda.MemoryPointer(memory, 0))
+            cuda.Stream.null.synchronize()  # JAX frees the result once it is dropped.
 
 
-Arrays = NumpyArrays | TorchArrays | JaxArrays
-LIBRARIES: dict[str, type[Arrays]] = {
+LIBRARIES: dict[str, type[NumpyArrays]] = {
     "numpy": NumpyArrays,
     "cupy": CupyArrays,
     "torch": TorchArrays,

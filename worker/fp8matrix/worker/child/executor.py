@@ -3,18 +3,24 @@
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from fp8matrix.core.errors import MachineError
-from fp8matrix.core.results import Cause, Result, Verdict
+from fp8matrix.core.errors import MachineError, UntestedError
+from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.suites.catalog import OPS
-from fp8matrix.suites.check import Check
+from fp8matrix.suites.check import Check, reach
+from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case
 from fp8matrix.suites.subject import Callee
-from fp8matrix.worker.child.function_callee import CalleeError, FunctionCallee
+from fp8matrix.worker.child.compilers import COMPILERS, Compiler
+from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
+from fp8matrix.worker.child.interop import check_interop
 from fp8matrix.worker.child.messages import LONG_CASES, Item, Reply, Setup
+from fp8matrix.worker.child.raised import CalleeError
 from fp8matrix.worker.kernelset.target import FunctionBinding
 
 if TYPE_CHECKING:
@@ -47,9 +53,8 @@ class _Announced:
         self._last, self._due = "", time.monotonic() + HEARTBEAT_S
 
     def __call__(self, case: Case) -> None:
-        if (now := time.monotonic()) > self._due or (
-            case.id != self._last and (self._wait or case.id in LONG_CASES)
-        ):
+        now, is_new = time.monotonic(), case.id != self._last
+        if now > self._due or (is_new and (self._wait or case.id in LONG_CASES)):
             self._reply(Reply(calling=case.id))
             self._last, self._due = case.id, now + HEARTBEAT_S
         self._callee(case)
@@ -57,44 +62,49 @@ class _Announced:
             self._wait()
 
 
-def _memory(setup: Setup) -> "HostMemory | GpuMemory":
-    if setup.device is None:
-        return HostMemory(setup.room)
-    import cupy
-
-    from fp8matrix.worker.child.gpu_memory import GpuMemory
-
-    cupy.cuda.Device(setup.device.index).use()
-    return GpuMemory(setup.device.harness, setup.room)
-
-
 def _trouble(cell: Result, error: Exception) -> Result:
     """A failure that says nothing about the target."""
     status = 2 if type(error).__name__ == "OutOfMemoryError" else getattr(error, "status", None)
     if isinstance(error, MachineError):
-        return replace(cell, verdict=Verdict.ERROR, message=str(error))
-    if isinstance(error, MemoryError):
-        return replace(
-            cell, verdict=Verdict.ERROR, message="The host ran out of memory. Free some and run again."
+        message, _, details = str(error).partition("\n")
+    elif isinstance(status, int):
+        message, details = (
+            f"{str(error).rstrip('.')}. {ADVICE.get(status, 'Check that the GPU works.')}",
+            str(error),
         )
-    if isinstance(status, int):
-        advice = ADVICE.get(status, "Check that the GPU works.")
-        return replace(
-            cell, verdict=Verdict.ERROR, message=f"{str(error).rstrip('.')}. {advice}", error=str(error)
-        )
-    message = f"fp8matrix itself failed, with {type(error).__name__}: {error}. Please report this."
-    return replace(cell, verdict=Verdict.ERROR, message=message, error=traceback.format_exc())
+    elif isinstance(error, MemoryError):
+        message, details = "The host ran out of memory. Free some and run again.", ""
+    else:
+        message = f"fp8matrix itself failed, with {type(error).__name__}: {error}. Please report this."
+        details = "".join(traceback.format_exception(error))
+    return replace(cell, verdict=Verdict.ERROR, message=message, error=details or None)
 
 
 class Executor:
-    def __init__(self, setup: Setup, reply: Callable[[Reply], None]) -> None:
-        self._setup, self._reply = setup, reply
-        self._memory: HostMemory | GpuMemory | Exception
-        try:
-            self._memory = _memory(setup)
-        except Exception as error:
-            self._memory = error
+    def __init__(self, setup: Setup, reply: Callable[[Reply], None], borrow: Callable[[int], None]) -> None:
+        self._setup, self._reply, self._borrow = setup, reply, borrow
         self.spoilt = False  # Its GPU context or its queued work can no longer be trusted.
+
+    @cached_property
+    def _memory(self) -> "HostMemory | GpuMemory | Exception":
+        """A failure is kept, since trying again would cost each cell a second."""
+        setup = self._setup
+        if setup.device is None:
+            return HostMemory(setup.room)
+        try:
+            from fp8matrix.worker.child.gpu_memory import GpuMemory
+
+            return GpuMemory(
+                setup.device.harness, setup.room, setup.device.index, self._borrow if setup.borrows else None
+            )
+        except ImportError as error:
+            return MachineError(f"CuPy cannot be imported ({error}). Install fp8matrix's `cuda13` extra.")
+        except Exception as error:
+            return error
+
+    @cached_property
+    def _compiler(self) -> Compiler:
+        return COMPILERS.get(self._setup.stack, Compiler)(self._setup.arch, self._setup.evidence)
 
     def _look_up(self, item: Item) -> Result:
         from fp8matrix.worker.child.kernel_callee import get_function
@@ -106,40 +116,83 @@ class Executor:
             if getattr(error, "status", None) != NOT_FOUND:
                 raise
             return replace(item.cell, error=str(error))
-        raise MachineError(
-            f"The driver finds `{item.symbol}`, which fp8matrix did not see in the build. Please report this."
-        )
+        raise MachineError(f"The driver finds `{item.symbol}`, and fp8matrix did not. Please report this.")
 
-    def _check(self, item: Item, memory: "HostMemory | GpuMemory") -> Result:
+    def _judge(self, item: Item, op: Op, callee: Callee, memory: "HostMemory | GpuMemory") -> Result:
+        options = self._setup.options
+        announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
+        if item.cell.evidence is Evidence.COMPILED or item.probe:
+            return reach(op, announced, memory, options.seed, item.cell, first_only=item.probe)
+        return Check(op, announced, memory, options).run(item.cell)
+
+    def _function(self, item: Item, binding: FunctionBinding, memory: "HostMemory | GpuMemory") -> Result:
+        cell, op, root, on_gpu = (
+            item.cell,
+            OPS[item.cell.op],
+            self._setup.root,
+            self._setup.device is not None,
+        )
+        if op.suite == "interop":
+            result = check_interop(op, binding, root, cell, on_gpu=on_gpu)
+            self.spoilt = result.verdict is Verdict.CRASHED and on_gpu
+            return result
+        arrays = library(binding.arrays, on_gpu)
+        try:
+            self._compiler.begin()
+        except ImportError as error:
+            raise MachineError(
+                f"`{error.name}` is not installed. Install it: pip install {error.name}"
+            ) from None
+        try:
+            compile_only = cell.evidence is Evidence.COMPILED
+            callee = (
+                CompileOnlyCallee(op, binding, root)
+                if compile_only
+                else FunctionCallee(op, binding, root, memory)
+            )
+            result = self._judge(item, op, callee, memory)
+        except CalleeError as error:
+            self.spoilt = error.verdict is Verdict.CRASHED and on_gpu
+            result = error.result(cell)
+        finally:
+            if on_gpu and self._setup.borrows:
+                with suppress(RuntimeError):  # After a fault the executor is replaced anyway.
+                    arrays.release()
+        ran = result.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.REACHABLE)
+        if (fallback := self._compiler.fallback(ran=ran)) and cell.evidence is not Evidence.NATIVE:
+            raise UntestedError(f"It fell back to {fallback}, which cannot be made to run as {cell.arch}.")
+        return replace(result, fallback=fallback)
+
+    def _check(self, item: Item) -> Result:
+        if isinstance(memory := self._memory, Exception):
+            return _trouble(item.cell, memory)
         if item.binding is None:
             return self._look_up(item)
-        op = OPS[item.cell.op]
-        callee: Callee
         if isinstance(item.binding, FunctionBinding):
-            callee = FunctionCallee(op, item.binding, self._setup.root, memory)
-        else:
-            from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
+            return self._function(item, item.binding, memory)
+        from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
-            assert item.image and not isinstance(memory, HostMemory)
-            callee = KernelCallee(op, item.binding, get_function(item.image, item.symbol), memory)
-        announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
-        return Check(op, announced, memory, self._setup.options).run(item.cell)
+        assert item.image and not isinstance(memory, HostMemory)
+        op = OPS[item.cell.op]
+        return self._judge(
+            item, op, KernelCallee(op, item.binding, get_function(item.image, item.symbol), memory), memory
+        )
 
-    def run(self, item: Item) -> Result:
+    def run(self, item: Item) -> Reply:
         cell = item.cell
-        if isinstance(self._memory, Exception):
-            return _trouble(cell, self._memory)
         try:
-            return self._check(item, self._memory)
+            try:
+                return Reply(result=self._check(item))
+            finally:
+                if not isinstance(self._memory, Exception):
+                    with suppress(RuntimeError):
+                        self._memory.give_back()
+        except UntestedError as error:
+            return Reply(untested=str(error))
         except CalleeError as error:
-            self.spoilt = error.verdict is Verdict.CRASHED
-            details = {"message": str(error), "error": error.error, "location": error.location}
-            return replace(cell, verdict=error.verdict, causes=(error.cause,), **details)  # type: ignore[arg-type]
+            return Reply(result=error.result(cell))
         except Exception as error:
             self.spoilt = not isinstance(error, MachineError)
             if getattr(error, "status", None) not in KERNEL_FAULTS:
-                return _trouble(cell, error)
-            message = f"It took the GPU context down with {str(error).partition(':')[0]}"
-            return replace(
-                cell, verdict=Verdict.CRASHED, causes=(Cause.FAULT,), message=message, error=str(error)
-            )
+                return Reply(result=_trouble(cell, error))
+            return Reply(gpu_fault=str(error))

@@ -6,7 +6,7 @@ import numpy as np
 
 from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case
 from fp8matrix.suites.subject import MAX_STEPS, Callee, Changes, Counts
-from fp8matrix.suites.sweep import chunk_bytes, chunk_case
+from fp8matrix.suites.sweep import chunk_case
 
 _COMPARED_AT_ONCE = 1 << 22
 
@@ -31,6 +31,9 @@ class HostMemory:
     def wait(self) -> None:
         """Nothing is ever queued."""
 
+    def give_back(self) -> None:
+        """Nothing is ever borrowed."""
+
     def write(self, offset: int, data: Bytes) -> None:
         self.buffer[offset : offset + len(data)] = data
 
@@ -45,9 +48,13 @@ class HostMemory:
         callee(case)
         return outputs
 
-    def steps(self, callee: Callee, chunks: range, size: int, poisons: Bytes) -> Callable[[], Changes | None]:
-        self.reserve(chunk_bytes(size))
-        case, inputs, outputs, count, last = chunk_case(size), [], [], 0, None
+    def sweep_cases(self, callee: Callee, size: int) -> list[Case]:
+        return [chunk_case(size)]
+
+    def steps(
+        self, callee: Callee, cases: list[Case], chunks: range, size: int, poisons: Bytes
+    ) -> Callable[[], Changes | None]:
+        (case,), inputs, outputs, count, last = cases, [], [], 0, None
         for chunk in chunks:
             out = self._convert(callee, case, chunk * size, poisons[chunk])
             changes = np.flatnonzero(out[1:] != out[:-1]) + 1

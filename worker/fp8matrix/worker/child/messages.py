@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fp8matrix.core.results import Result
+from fp8matrix.core.results import Evidence, Result
 from fp8matrix.suites.check import Options
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding
 
@@ -19,9 +19,13 @@ class Device:
 @dataclass(frozen=True)
 class Setup:
     root: Path
+    arch: str
+    evidence: Evidence
+    stack: str
     options: Options
     device: Device | None  # None for the host.
-    room: int  # The bytes that this child may use.
+    room: int = 0  # The bytes that this child's operands may take.
+    borrows: bool = False  # It asks before it takes much of them, and gives them back after each cell.
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Item:
     image: Path | None = None
     symbol: str = ""
     careful: bool = False  # Announce each case and wait for it, to learn which one fails.
+    probe: bool = False  # Only learn whether one call is accepted.
 
 
 @dataclass(frozen=True)
@@ -40,5 +45,8 @@ class Reply:
     """One of the fields is set, or none to say that the item has been taken up."""
 
     calling: str | None = None  # A case's id.
+    needs: int | None = None  # Bytes to borrow. The child waits for an answer.
     result: Result | None = None
+    untested: str | None = None
+    gpu_fault: str | None = None
     died: int | None = None  # An exit status, or minus a signal.

@@ -15,14 +15,16 @@ from fp8matrix.core.symbols import meaning
 from fp8matrix.suites import catalog
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
-from fp8matrix.worker.kernelset.files import HostSource
+from fp8matrix.worker.kernelset.files import HostSource, read_source
 from fp8matrix.worker.kernelset.signature import Signature, check_operands, parse_argument, parse_array
 from fp8matrix.worker.kernelset.sizes import parse_expression
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Module, Needs, Unsupported
+from fp8matrix.worker.reproducer.source import definitions
 
 E = TypeVar("E", bound=Entry)
 
 _FIELD = re.compile(r"\{(\w*)\}")
+_IMPORT = re.compile(r"^\s*(?:import|from)\s+(\w[\w.]*)", re.MULTILINE)
 _OP_NAMES = {name for op in catalog.OPS.values() for name in (op.name, f"{op.suite}.{op.name}")}
 
 
@@ -33,6 +35,10 @@ def at(place: object) -> Iterator[None]:
         yield
     except UsageError as error:
         raise UsageError(f"{place}: {error}") from None
+
+
+def _fill(template: str, fields: Mapping[str, str]) -> str:
+    return _FIELD.sub(lambda found: fields[found[1]], template)
 
 
 def _alternatives(pattern: str) -> list[str]:
@@ -74,7 +80,16 @@ def _needs(entry: Entry, op: Op) -> Needs:
         assert isinstance(index, Integer)
         value = index.highest if sentinel.index == "max" else -1
         traits = replace(traits, sentinel=value, sentinel_skips=sentinel.means == "skip")
-    return Needs(traits, requires.alignment, requires.contiguous, requires.not_empty)
+    only, why = (tuple(entry.cases.only), entry.cases.reason) if entry.cases else (None, "")
+    return Needs(traits, requires.alignment, requires.contiguous, requires.not_empty, only, why)
+
+
+def _uses_triton(path: Path, function: str) -> bool:
+    """Whether a function needs an import of Triton, in its own file or in one beside it."""
+    needed = "\n".join(line for part in definitions(path, [function]) for line in part)
+    beside = (path.parent / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(needed))
+    sources = (needed, *(read_source(file) for file in beside if file.is_file()))
+    return any(name.partition(".")[0] == "triton" for source in sources for name in _IMPORT.findall(source))
 
 
 class Binder:
@@ -84,7 +99,7 @@ class Binder:
         self._tokens, self._names = self._spellings(manifest.tokens, manifest.names, "")
         self._own: dict[str, tuple[dict[DType, str], dict[str, str]]] = {}
         self._signatures: dict[tuple[str, str, str], Signature] = {}
-        self._text = cache(self.host.text)
+        self._text, self._uses_triton = cache(self.host.text), cache(_uses_triton)
 
     def _spellings(
         self, tokens: Mapping[str, str | Lookup], names: Mapping[str, str | Lookup], prefix: str
@@ -112,10 +127,15 @@ class Binder:
         for field in set(_FIELD.findall(template)) - ours.keys():
             with at(f"`{place}`: in `{template}`"):
                 raise unknown(f"field for `{op.id}`,", field, ours)
-        symbol, plain = (_FIELD.sub(lambda found, by=by: by[found[1]], template) for by in (hosts, ours))  # type: ignore[misc]
         # A token that spells another dtype must not lead to that dtype's kernel.
-        faithful = all(find_dtype(hosts[field]) in (None, dtype) for field, dtype in op.parts.items())
-        return symbol, frozenset(map(meaning, (plain, symbol) if faithful else (plain,)))
+        spellings = [ours]
+        for field, dtype in op.parts.items():
+            if hosts[field] != ours[field] and find_dtype(hosts[field]) in (None, dtype):
+                spellings += [each | {field: hosts[field]} for each in spellings]
+        symbol, *alike = (
+            _FIELD.sub(lambda found, by=by: by[found[1]], template) for by in (hosts, *spellings)
+        )  # type: ignore[misc]
+        return symbol, frozenset(map(meaning, alike))
 
     def _module(self, name: str | None) -> str:
         if not self._modules:
@@ -168,9 +188,18 @@ class Binder:
                 raise UsageError(f"there is no `{file}` in {self._root}. Correct `call`.")
             if entry.out and entry.arrays == "jax":
                 raise UsageError("JAX arrays cannot be written to. Remove `out`, and return the result.")
+            if entry.compiler and entry.arrays != "torch":
+                raise UsageError(f'`compiler = "{entry.compiler}"` needs `arrays = "torch"`.')
+            if entry.arrays == "any" and op.suite != "interop":
+                raise UsageError(f"`{op.id}` needs arrays of one library, not `any`.")
             needs = _needs(entry, op)
         name = self._spell(template, op, entry, place)[0]
-        return FunctionBinding(file, name, entry.arrays, needs, entry.out or entry.in_place, entry.kwargs)
+        uses_triton = (
+            entry.arrays == "torch" and op.suite != "interop" and self._uses_triton(self._root / file, name)
+        )
+        compiler = entry.compiler or ("triton" if uses_triton else None)
+        out = entry.out or entry.in_place
+        return FunctionBinding(file, name, entry.arrays, needs, out, entry.kwargs, compiler, entry.wrap)
 
     def names(self, entry: Resolve, place: str) -> Iterator[KernelBinding]:
         with at(f"`{place}`"):

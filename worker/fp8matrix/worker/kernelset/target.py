@@ -1,14 +1,23 @@
 """A target: a kernel set at a version, with what stands behind each op."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
+from fp8matrix.worker.stacks import STACKS, Stack
 
 RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
 DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
+
+
+@cache
+def _is_among(case_id: str, patterns: tuple[str, ...]) -> bool:
+    return any(fnmatchcase(case_id, pattern) for pattern in ("sweep", "large", *patterns))
 
 
 @dataclass(frozen=True)
@@ -19,9 +28,13 @@ class Needs:
     alignment: int = 1
     contiguous: bool = False
     not_empty: bool = False
+    only: tuple[str, ...] | None = None  # Patterns of the small cases' ids.
+    why_only: str = ""
 
     def refusal(self, case: Case) -> str | None:
         views, traits = case.views.values(), self.traits
+        if self.only is not None and not _is_among(case.id, self.only):
+            return self.why_only
         if self.contiguous and not all(view.contiguous for view in views):
             return "it requires contiguous operands"
         if self.alignment > 1 and any(view.offset % self.alignment for view in views):
@@ -53,6 +66,21 @@ class FunctionBinding:
     needs: Needs
     out: bool
     kwargs: dict[str, Any]
+    compiler: str | None = None
+    wrap: str | None = None
+
+    @property
+    def stack(self) -> Stack:
+        return STACKS[self.compiler or self.arrays]
+
+    def keywords(self, op: Op) -> dict[str, Any]:
+        """The extra arguments, with a dtype for each field such as `{dst}`."""
+        dtypes: dict[str, object] = {f"{{{name}}}": dtype for name, dtype in op.parts.items()}
+        dtypes |= {f"{{{name}.name}}": dtype.array_name for name, dtype in op.parts.items()}
+        return {
+            key: dtypes.get(value, value) if isinstance(value, str) else value
+            for key, value in self.kwargs.items()
+        }
 
 
 @dataclass(frozen=True)
@@ -85,7 +113,9 @@ class Target:
     declared: dict[str, dict[str, str]]
     kernels: dict[str, KernelBinding | Unsupported]  # By op id.
     functions: dict[str, FunctionBinding | Unsupported]
-    pinned_archs: bool = True  # False when the manifest names none, so that this machine's are added.
+    native: bool = False  # Whether this machine's own architectures join `archs`.
+    missing: str | None = None  # How to install it, when it is not installed.
+    agrees_with: str | None = None
 
     @property
     def root(self) -> Path:

@@ -1,4 +1,4 @@
-// Elementwise kernels. Any grid works; the manifest asks for one thread to 64 elements.
+// Elementwise kernels. Any grid works.
 #pragma once
 #include "fp8.cuh"
 

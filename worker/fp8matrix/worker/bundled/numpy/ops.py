@@ -1,72 +1,177 @@
-"""Each op as NumPy's users write it, on arrays of ml_dtypes' types."""
-
-from typing import Any
+"""Each op as NumPy's users write it, on arrays of ml_dtypes' types. These are also printed as reproducers."""
 
 import numpy as np
 
-Array = Any  # NumPy's annotations do not cover ml_dtypes.
 
-
-def cast(x: Array, dtype: Any) -> Array:
+def cast(x, dtype):
     return x.astype(dtype)
 
 
-def copy_contiguous(x: Array) -> Array:
+def copy_contiguous(x):
     return x.copy()
 
 
-def copy_strided(x: Array) -> Array:
+def copy_strided(x):
     return np.ascontiguousarray(x)
 
 
-def copy_rows(x: Array, out: Array) -> None:
+def copy_rows(x, out):
     out[...] = x
 
 
-def copy_fill(value: Array, out: Array) -> None:
+def copy_fill(value, out):
     out[...] = value
 
 
-copy_fill_strided = copy_fill
+def copy_fill_strided(value, out):
+    out[...] = value
 
 
-def copy_concat(x: Array, y: Array) -> Array:
+def copy_concat(x, y):
     return np.concatenate([x, y], axis=-1)
 
 
-compare_eq, compare_ne = np.equal, np.not_equal
-compare_lt, compare_le = np.less, np.less_equal
-compare_gt, compare_ge = np.greater, np.greater_equal
-compare_maximum, compare_minimum = np.maximum, np.minimum
-compare_isnan, compare_where = np.isnan, np.where
-
-index_select, index_gather = np.take, np.take_along_axis
+def compare_eq(x, y):
+    return x == y
 
 
-def index_scatter(x: Array, ids: Array, axis: int, out: Array) -> None:
+def compare_ne(x, y):
+    return x != y
+
+
+def compare_lt(x, y):
+    return x < y
+
+
+def compare_le(x, y):
+    return x <= y
+
+
+def compare_gt(x, y):
+    return x > y
+
+
+def compare_ge(x, y):
+    return x >= y
+
+
+def compare_maximum(x, y):
+    return np.maximum(x, y)
+
+
+def compare_minimum(x, y):
+    return np.minimum(x, y)
+
+
+def compare_isnan(x):
+    return np.isnan(x)
+
+
+def compare_where(ids, x, y):
+    return np.where(ids, x, y)
+
+
+def index_select(x, ids, axis):
+    return np.take(x, ids, axis)
+
+
+def index_gather(x, ids, axis):
+    return np.take_along_axis(x, ids, axis)
+
+
+def index_scatter(x, ids, axis, out):
     np.put_along_axis(out, ids, x, axis)
 
 
-def index_add(x: Array, ids: Array, axis: int, out: Array) -> None:
+def index_add(x, ids, axis, out):
     np.add.at(np.moveaxis(out, axis, 0), ids, np.moveaxis(x, axis, 0))
 
 
-def index_scatter_add(x: Array, ids: Array, axis: int, out: Array) -> None:
+def index_scatter_add(x, ids, axis, out):
     places = list(np.indices(ids.shape, sparse=True))
     places[axis] = ids
     np.add.at(out, tuple(places), x)
 
 
-arith_add, arith_sub, arith_mul, arith_div = np.add, np.subtract, np.multiply, np.divide
-arith_pow, arith_neg, arith_abs, arith_sign = np.power, np.negative, np.abs, np.sign
-arith_sqr, arith_sqrt, arith_recip = np.square, np.sqrt, np.reciprocal
-arith_ceil, arith_floor, arith_round = np.ceil, np.floor, np.rint
-arith_exp, arith_log, arith_sin, arith_cos, arith_tanh = np.exp, np.log, np.sin, np.cos, np.tanh
+def arith_add(x, y):
+    return x + y
 
 
-def arith_affine(x: Array, mul: float, add: float) -> Array:
+def arith_sub(x, y):
+    return x - y
+
+
+def arith_mul(x, y):
+    return x * y
+
+
+def arith_div(x, y):
+    return x / y
+
+
+def arith_pow(x, y):
+    return x**y
+
+
+def arith_affine(x, mul, add):
     return x * x.dtype.type(mul) + x.dtype.type(add)
 
 
-def arith_relu(x: Array) -> Array:
+def arith_neg(x):
+    return -x
+
+
+def arith_abs(x):
+    return np.abs(x)
+
+
+def arith_sign(x):
+    return np.sign(x)
+
+
+def arith_sqrt(x):
+    return np.sqrt(x)
+
+
+def arith_ceil(x):
+    return np.ceil(x)
+
+
+def arith_floor(x):
+    return np.floor(x)
+
+
+def arith_exp(x):
+    return np.exp(x)
+
+
+def arith_log(x):
+    return np.log(x)
+
+
+def arith_sin(x):
+    return np.sin(x)
+
+
+def arith_cos(x):
+    return np.cos(x)
+
+
+def arith_tanh(x):
+    return np.tanh(x)
+
+
+def arith_round(x):
+    return np.rint(x)
+
+
+def arith_sqr(x):
+    return np.square(x)
+
+
+def arith_recip(x):
+    return np.reciprocal(x)
+
+
+def arith_relu(x):
     return np.maximum(x, x.dtype.type(0))

@@ -1,0 +1,49 @@
+"""A cell of a job: what was known before anything ran, and what children added."""
+
+from dataclasses import dataclass, replace
+
+from fp8matrix.core.results import Result, Verdict
+from fp8matrix.worker.pool import Group
+from fp8matrix.worker.process import Outcome
+
+
+@dataclass(frozen=True)
+class Ticket:
+    group: Group
+    position: int
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.group.outcomes[self.position]
+
+
+@dataclass
+class Cell:
+    known: Result
+    run: Ticket | None = None
+    look_up: Ticket | None = None  # For the driver's own word on a missing name.
+
+    def outcome(self) -> Outcome:
+        known = self.known
+        if known.verdict is Verdict.REACHABLE:
+            return self.run.outcome if self.run else known
+        ran, looked = (ticket and ticket.outcome for ticket in (self.run, self.look_up))
+        if isinstance(looked, Result) and looked.verdict is not Verdict.ERROR:
+            known = replace(known, evidence=looked.evidence, error=looked.error)
+        return _behind_a_name(known, ran) if isinstance(ran, Result) else known
+
+
+def _behind_a_name(known: Result, near_miss: Result) -> Result:
+    if near_miss.verdict is Verdict.ERROR:
+        return replace(known, message=f"{known.message} The near miss could not be run: {near_miss.message}")
+    outcome = {Verdict.PASS: "it passes.", Verdict.REACHABLE: "it resolves."}.get(near_miss.verdict)
+    return replace(
+        near_miss,
+        verdict=known.verdict,
+        causes=known.causes,
+        message=f"{known.message} Once it is reached, {outcome or f'it fails. {near_miss.message}'}",
+        error="\n".join(filter(None, (known.error, near_miss.error))),
+        near_miss=known.near_miss,
+        if_renamed=near_miss.verdict,
+        if_renamed_causes=near_miss.causes,
+    )

@@ -1,0 +1,135 @@
+"""Points Triton and Inductor at an architecture, and watches that their own code is what runs.
+
+A process does this once: Triton keeps state from the first architecture that it compiles for.
+"""
+
+import re
+from collections.abc import Callable
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any
+
+from fp8matrix.core.archs import CPU, number
+from fp8matrix.core.results import Evidence
+
+_EAGER_CALL = re.compile(
+    r"^[^#\n]*?\b(?:torch\.ops\.)?((?:aten|prims|extern_kernels)\.\w+)[\w.]*\(", re.MULTILINE
+)
+
+
+class Compiler:
+    """Eager code: there is nothing to point or to watch."""
+
+    def __init__(self, arch: str, evidence: Evidence) -> None:
+        pass
+
+    def begin(self) -> None:
+        """Before each cell."""
+
+    def fallback(self, *, ran: bool) -> str | None:
+        """What did this cell's work in place of the compiler's own code, if anything."""
+        return None
+
+
+class _Named:
+    """The real GPU's properties, with another capability."""
+
+    def __init__(self, real: Any, arch: str) -> None:
+        self._real = real
+        self.major, self.minor = divmod(number(arch), 10)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._real, name)
+
+
+def _forward(arch: str) -> None:
+    """Everything sees `arch`, and the code is assembled for it. Its PTX is then assembled for the real GPU.
+
+    TRITON_OVERRIDE_ARCH would skip the first assembly, and leave Inductor seeing the real GPU.
+    """
+    cuda = import_module("torch").cuda
+    major, minor = cuda.get_device_capability()
+    properties = cuda._get_device_properties  # Every public query of torch and Triton ends here.
+    cuda._get_device_properties = lambda device: _Named(properties(device), arch)
+    backend = import_module("triton.backends").backends["nvidia"].compiler
+    assemble = backend.make_cubin
+
+    def for_the_real_gpu(self: Any, ptx: str, metadata: Any, options: Any, capability: int) -> Any:
+        assemble(self, ptx, metadata, options, capability)
+        real = backend(type(self.target)("cuda", major * 10 + minor, self.target.warp_size))
+        return assemble(real, ptx, metadata, options, real.target.arch)
+
+    backend.make_cubin = for_the_real_gpu
+
+
+def _without_a_gpu(arch: str) -> None:
+    """A driver that only names the architecture."""
+    triton, torch = import_module("triton"), import_module("torch")
+    target = import_module("triton.backends.compiler").GPUTarget("cuda", number(arch), 32)
+
+    def benchmark(call: Callable[[], object], **options: object) -> list[float]:
+        call()  # The autotuner compiles each configuration this way.
+        return [0.0, 0.0, 0.0]
+
+    triton.runtime.driver.set_active(
+        SimpleNamespace(
+            get_current_device=lambda: 0,
+            get_current_stream=lambda device=0: 0,
+            get_current_target=lambda: target,
+            get_active_torch_device=lambda: torch.device("cuda", 0),
+            get_benchmarker=lambda: benchmark,
+        )
+    )
+    torch.cuda.get_device_capability = lambda device=None: divmod(number(arch), 10)
+
+
+class Triton(Compiler):
+    def __init__(self, arch: str, evidence: Evidence) -> None:
+        self._launched = False
+        if evidence is Evidence.FORWARDED:
+            _forward(arch)
+        elif evidence is Evidence.COMPILED:
+            _without_a_gpu(arch)
+        kernel = import_module("triton").JITFunction
+        run = kernel.run
+
+        def watched(*arguments: Any, warmup: bool, **options: Any) -> Any:
+            self._launched = True
+            return run(*arguments, warmup=warmup or evidence is Evidence.COMPILED, **options)
+
+        kernel.run = watched
+
+    def begin(self) -> None:
+        self._launched = False
+
+    def fallback(self, *, ran: bool) -> str | None:
+        return "eager PyTorch" if ran and not self._launched else None
+
+
+class Inductor(Compiler):
+    def __init__(self, arch: str, evidence: Evidence) -> None:
+        self._torch = import_module("torch")
+        self._code: list[str] = []
+        if evidence is Evidence.FORWARDED:
+            _forward(arch)
+        config: Any = import_module("torch._inductor.config")
+        config.compile_threads = 1  # Cells already fill the cores, and workers would not be retargeted.
+        config.triton.autotune_pointwise = False
+        import_module("torch._dynamo").config.recompile_limit = 256
+        shapes: Any = import_module("torch.fx.experimental._config")
+        shapes.use_duck_shape = False  # Sizes that happen to be equal must not make a graph of their own.
+        # Inductor hands over each graph's code here, also from its cache.
+        import_module("torch._inductor.graph").GraphLowering.save_output_code = self._code.append
+        if arch == CPU:
+            self._torch.set_num_threads(1)
+
+    def begin(self) -> None:
+        self._torch.compiler.reset()
+        self._code.clear()
+
+    def fallback(self, *, ran: bool) -> str | None:
+        calls = sorted({call for code in self._code for call in _EAGER_CALL.findall(code)})
+        return ", ".join(calls) or ("eager PyTorch" if ran and not self._code else None)
+
+
+COMPILERS: dict[str, type[Compiler]] = {"triton": Triton, "inductor": Inductor}

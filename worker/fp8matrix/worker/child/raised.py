@@ -1,0 +1,111 @@
+"""What an exception from code under test means."""
+
+import re
+import traceback
+from dataclasses import replace
+from pathlib import Path
+
+from fp8matrix.core.results import Cause, Result, Verdict
+
+_ABOUT_THE_MACHINE = re.compile(
+    r"out of memory|RESOURCE_EXHAUSTED|0 active drivers|no NVIDIA driver|No space left"
+    r"|No working C\+\+ compiler|Failed to find (C compiler|CUDA headers)|Python\.h: No such file",
+    re.IGNORECASE,
+)
+_REFUSES = re.compile(
+    r"not supported|unsupported|not support|cannot cast|can't be cast|only support|expected|must (be|have)"
+    r"|not accept|not allowed|no available implicit|KeyError|out of bounds for u?int",
+    re.IGNORECASE,
+)
+_NAMES_A_DTYPE = re.compile(
+    r"dtype|float8|fp8|f8e\d|8-bit|input types|int(8|16|32|64)|bfloat16|\b(Long|Int|Byte|Bool|boolean)\b",
+    re.IGNORECASE,
+)
+_NOT_IMPLEMENTED = re.compile(r"not implemented|unimplemented|NotImplementedError", re.IGNORECASE)
+_IN_A_COMPILER = re.compile(
+    r"/(triton/(compiler|backends)|torch/_(inductor|dynamo)|cupy/cuda)/\w*(compil|exc|graph|code)"
+)
+_A_COMPILERS_ERROR = re.compile(r"^\w*(Compil|Inductor|Lowering|PTXAS|NVRTC)|failed to legalize|LLVM|ptxas")
+_GPU_FAULT = re.compile(
+    r"illegal (memory access|instruction|address)|misaligned address|device-side assert|ILLEGAL_ADDRESS"
+)
+
+
+class CalleeError(Exception):
+    """The code under test settled its own verdict, without giving bits to judge."""
+
+    def __init__(
+        self,
+        verdict: Verdict,
+        cause: Cause,
+        message: str,
+        *,
+        error: str | None = None,
+        case: str | None = None,
+        location: str | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.verdict, self.cause, self.error, self.case, self.location = verdict, cause, error, case, location
+
+    def result(self, cell: Result) -> Result:
+        cell = replace(cell, verdict=self.verdict, causes=(self.cause,), message=str(self))
+        return replace(cell, error=self.error, case=self.case, location=self.location)
+
+
+def _chain(error: BaseException) -> list[BaseException]:
+    """From the error to its first cause. Compilers wrap theirs, some in `inner_exception`."""
+    chain = [error]
+    while (inner := getattr(error, "inner_exception", None) or error.__cause__) and inner not in chain:
+        chain.append(error := inner)
+    return chain
+
+
+def whole(error: BaseException, root: Path) -> str:
+    """The traceback from the target's code on, with paths that are the same on every machine."""
+    trace = error.__traceback__.tb_next if error.__traceback__ else None
+    text = "".join(traceback.format_exception(type(error), error, trace))
+    text = re.sub(r'File "[^"]*/(site|dist)-packages/', 'File "', text.replace(f"{root}/", ""))
+    return stable(text)
+
+
+def stable(text: str) -> str:
+    """Without the addresses and temporary folders that differ from run to run."""
+    text = re.sub(r"\b0x[0-9a-f]{9,16}\b", "0x...", text)
+    return re.sub(
+        r"(?:/[\w.+\-]+)*/(?:torchinductor_cache_dir|tmp\w{6,})(?:/[\w.+\-]+)*", "<temporary>", text
+    ).strip()
+
+
+def summary(error: BaseException) -> str:
+    """The first cause, in a line."""
+    first = _chain(error)[-1]
+    # Triton's errors quote the source, and keep what is wrong apart. C++ compilers bury it in a log.
+    text = str(getattr(first, "error_message", None) or first).strip()
+    line = re.search(r"\berror\s*: .*", text) or re.search(r".*", text)
+    assert line
+    return stable(f"{type(first).__name__}: {line[0]}")[:300].rstrip(": ")
+
+
+def is_about_the_machine(error: BaseException) -> bool:
+    return any(
+        isinstance(each, MemoryError | ImportError) or _ABOUT_THE_MACHINE.search(str(each))
+        for each in _chain(error)
+    )
+
+
+def from_a_compiler(error: BaseException) -> bool:
+    frames = (frame for each in _chain(error) for frame in traceback.extract_tb(each.__traceback__))
+    named = any(_A_COMPILERS_ERROR.search(f"{type(each).__name__} {each}"[:200]) for each in _chain(error))
+    return named or any(_IN_A_COMPILER.search(frame.filename) for frame in frames)
+
+
+def cause_of(error: BaseException) -> Cause:
+    """An honest limit, a compiler's failure, or else a fault."""
+    line = summary(error)
+    if _GPU_FAULT.search(line):
+        return Cause.FAULT
+    if _NOT_IMPLEMENTED.search(line):
+        return Cause.NOT_IMPLEMENTED
+    if _REFUSES.search(line) and _NAMES_A_DTYPE.search(line) and not re.search(r"\berror\s*:", line):
+        return Cause.DTYPE_REJECTED
+    return Cause.COMPILE_ERROR if from_a_compiler(error) else Cause.FAULT

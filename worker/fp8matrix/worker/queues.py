@@ -1,0 +1,50 @@
+"""Sorts one target's work into groups that may share a process."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from fp8matrix.core.archs import CPU
+from fp8matrix.core.errors import MachineError
+from fp8matrix.core.results import Depth, Evidence
+from fp8matrix.suites.check import Options
+from fp8matrix.worker.cell import Ticket
+from fp8matrix.worker.child.messages import Device, Item, Setup
+from fp8matrix.worker.machine import Gpu, Machine
+from fp8matrix.worker.pool import Group
+from fp8matrix.worker.selection import Selection
+from fp8matrix.worker.stacks import Stack
+
+
+class Queues:
+    def __init__(self, selection: Selection, machine: Machine, harness: Callable[[Gpu], Path]) -> None:
+        self._request, self._target = selection.request, selection.target
+        self._machine, self._harness = machine, harness
+        self.groups: dict[tuple[str, Stack], Group] = {}
+
+    def demand(self, evidence: Evidence | None, arch: str) -> None:
+        """A cell that could have been run, or had to be, is not passed off as merely built."""
+        if self._machine.driver_problem and arch != CPU:
+            raise MachineError(self._machine.driver_problem)
+        if evidence and evidence.strength < (least := self._request.min_evidence).strength:
+            newer = "" if least is Evidence.NATIVE else " or a newer one that its PTX forwards to"
+            raise MachineError(
+                f"{least.capitalize()} evidence needs a GPU of {arch}{newer}, and its driver. "
+                "Run there, or lower --min-evidence."
+            )
+
+    def add(self, item: Item, stack: Stack) -> Ticket:
+        request, arch, evidence = self._request, item.cell.arch, item.cell.evidence
+        if (arch, stack) not in self.groups:
+            gpu = None if evidence is Evidence.COMPILED else self._machine.gpu_for(arch)
+            depth = (
+                Depth.QUICK
+                if evidence is Evidence.COMPILED
+                else request.depth or (Depth.FULL if gpu else Depth.QUICK)
+            )
+            options = Options(depth, request.seed, request.large, self._target.declared)
+            device = Device(gpu.index, self._harness(gpu)) if gpu else None
+            setup = Setup(self._target.root, arch, evidence, stack.name, options, device)
+            self.groups[arch, stack] = Group(setup, stack, gpu, request.timeout_s)
+        group = self.groups[arch, stack]
+        group.items.append(item)
+        return Ticket(group, len(group.items) - 1)

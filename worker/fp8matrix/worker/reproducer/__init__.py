@@ -1,0 +1,1 @@
+"""Writes the script that shows a failing cell with no fp8matrix installed."""

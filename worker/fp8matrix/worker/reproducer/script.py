@@ -1,0 +1,203 @@
+"""A short script that makes one failing call of a Python function."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fp8matrix.core.archs import CPU
+from fp8matrix.core.dtypes import BF16, FP8, DType, Format
+from fp8matrix.core.results import Cause, Evidence, Example, Result, Verdict
+from fp8matrix.suites import oracle
+from fp8matrix.suites.large import ELEMENTS
+from fp8matrix.suites.op import Op
+from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, View
+from fp8matrix.worker.kernelset.target import FunctionBinding
+from fp8matrix.worker.reproducer.source import definitions
+
+LENGTH = 32  # Enough for a vectorised path.
+MAX_CASE_ELEMENTS = 2200
+
+
+@dataclass(frozen=True)
+class _Library:
+    """How a library's users spell each step. `{u}` is the unsigned type of the dtype's width."""
+
+    imports: tuple[str, ...]
+    dtype: str
+    array: str
+    repeated: str
+    strided: str
+    bits: str
+
+
+_NUMPY_STRIDED = "{xp}.lib.stride_tricks.as_strided({array}[{shift}:], {shape}, {byte_strides})"
+_LIBRARIES = {
+    "numpy": _Library(
+        ("import ml_dtypes", "import numpy as np"),
+        'np.dtype("{name}")',
+        "np.array({bits}, np.{u})",
+        "np.full({count}, {bits}, np.{u})",
+        _NUMPY_STRIDED.replace("{xp}", "np"),
+        "int(got.view(np.{u}).ravel()[{position}])",
+    ),
+    "cupy": _Library(
+        ("import cupy",),
+        "cupy.{name}",
+        "cupy.array({bits}, cupy.{u})",
+        "cupy.full({count}, {bits}, cupy.{u})",
+        _NUMPY_STRIDED.replace("{xp}", "cupy"),
+        "int(got.view(cupy.{u}).ravel()[{position}])",
+    ),
+    "torch": _Library(
+        ("import torch",),
+        "torch.{name}",
+        'torch.tensor({bits}, dtype=torch.{u}, device="{device}")',
+        'torch.tensor([{bits}], dtype=torch.{u}, device="{device}").expand({count}).contiguous()',
+        "{array}.as_strided({shape}, {strides}, {shift})",
+        "got.view(torch.{u}).cpu().flatten()[{position}].item()",
+    ),
+    "jax": _Library(
+        ("import jax", "import numpy as np", 'jax.config.update("jax_enable_x64", True)'),
+        'np.dtype("{name}")',
+        "np.array({bits}, np.{u})",
+        "np.full({count}, {bits}, np.{u})",
+        _NUMPY_STRIDED.replace("{xp}", "np"),
+        "int(np.asarray(got).view(np.{u}).ravel()[{position}])",
+    ),
+}
+
+
+class _Script:
+    def __init__(self, op: Op, binding: FunctionBinding, result: Result) -> None:
+        self._op, self._binding, self._result = op, binding, result
+        self._library = _LIBRARIES[binding.arrays]
+        self._device = "cpu" if result.arch == CPU else "cuda"
+
+    def _dtype(self, dtype: DType) -> str:
+        as_bits = self._binding.arrays == "cupy" and dtype in (*FP8, BF16)
+        return self._library.dtype.format(name=f"uint{dtype.bits}" if as_bits else dtype.array_name)
+
+    def _typed(self, bits: str, dtype: DType) -> str:
+        typed = f"{bits}.view({self._dtype(dtype)})"
+        return (
+            f'jax.device_put({typed}, jax.devices("{self._device}")[0])'
+            if self._binding.arrays == "jax"
+            else typed
+        )
+
+    def _array(self, template: str, dtype: DType, **fields: object) -> str:
+        return template.format(u=f"uint{dtype.bits}", device=self._device, **fields)
+
+    def _scalar(self, code: int) -> str:
+        if self._op.moves:
+            return self._typed(
+                self._array(self._library.array, self._op.format, bits=f"0x{code:02X}"), self._op.format
+            )
+        return repr(float(oracle.decode(self._op.format, np.array([code], np.uint8))[0]))
+
+    def from_case(self, case: Case, buffer: Bytes) -> dict[str, str]:
+        def tensor(view: View, dtype: DType) -> str:
+            shift = view.offset % ALIGNMENT // dtype.size
+            data = buffer[view.offset - shift * dtype.size :][: (shift + view.span) * dtype.size]
+            bits = (
+                f'list(bytes.fromhex("{data.tobytes().hex()}"))'
+                if dtype.size == 1
+                else data.view(oracle.storage(dtype)).tolist()
+            )
+            array = self._array(self._library.array, dtype, bits=bits)
+            if view.contiguous and not shift:
+                return self._typed(f"{array}.reshape({view.shape})", dtype)
+            byte_strides = tuple(stride * dtype.size for stride in view.strides)
+            layout = {
+                "shape": view.shape,
+                "strides": view.strides,
+                "byte_strides": byte_strides,
+                "shift": shift,
+            }
+            return self._typed(self._library.strided.format(array=array, **layout), dtype)
+
+        operands = {name: tensor(view, self._op.dtypes[name]) for name, view in case.views.items()}
+        return operands | {name: self._scalar(code) for name, code in case.scalars.items()}
+
+    def from_input(self, example: Example | None, count: int) -> dict[str, str]:
+        """Each operand is one value, repeated."""
+        op = self._op
+        given = {name: int(value.bits, 16) for name, value in example.input.items()} if example else {}
+        if op.suite == "index":  # A sum's second column is what `out` held.
+            given["out"] = given.pop("y", 0)
+        operands = {}
+        for name, dtype in op.dtypes.items():
+            one = int(oracle.encode(dtype, np.ones(1))[0]) if isinstance(dtype, Format) else 1
+            code = given.get(name, 0 if name == "out" else one)
+            if name in op.scalars:
+                operands[name] = self._scalar(code)
+            elif name == "ids" and op.suite == "index":
+                operands[name] = self._typed(
+                    self._array(self._library.array, dtype, bits=f"list(range({LENGTH}))"), dtype
+                )
+            else:
+                length = 2 * count if name == "out" and op.name == "concat" else count
+                shape = (1, length) if op.name in ("rows", "concat") else (length,)
+                bits = self._array(
+                    self._library.repeated, dtype, count=shape, bits=f"0x{code:0{2 * dtype.size}X}"
+                )
+                note = f"  # {example.input[name].number}" if example and name in example.input else ""
+                operands[name] = self._typed(bits, dtype) + note
+        return operands
+
+    def text(self, root: Path, operands: dict[str, str], axis: int | None, check: str) -> str:
+        op, binding, result = self._op, self._binding, self._result
+        imports, functions = definitions(root / binding.file, filter(None, (binding.function, binding.wrap)))
+        takes_out = binding.out or op.given_out
+        names = [
+            name
+            for name in op.operands
+            if name in operands and not (name == "x" and binding.needs.traits.in_place)
+        ]
+        arguments = [*names, *([] if axis is None else [str(axis)]), *(["out=out"] if takes_out else [])]
+        for key, value in binding.keywords(op).items():
+            arguments.append(f"{key}={self._dtype(value) if isinstance(value, DType) else repr(value)}")
+        call = f"{binding.wrap}({binding.function})" if binding.wrap else binding.function
+        body = [f"{name} = {operands[name]}" for name in (*names, *(["out"] if takes_out else []))]
+        body.append(f"got = {call}({', '.join(arguments)})")
+        body += ["got = out if got is None else got"] if takes_out else []
+        where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
+        seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label} evidence)"
+        header = f"# {op.id}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
+        lines = sorted({*imports, *self._library.imports}, key=lambda line: ("import " not in line, line))
+        return "\n\n".join(("\n".join((header, *lines)), *functions, "\n".join((*body, check)))) + "\n"
+
+    def check(self, example: Example | None, position: int) -> str:
+        bits = self._array(self._library.bits, self._op.out, position=position)
+        if example is None:
+            wrong_type = self._result.verdict is Verdict.WRONG
+            return (
+                f"assert got.dtype == {self._dtype(self._op.out)}, got.dtype"
+                if wrong_type
+                else f"print({bits})"
+            )
+        complaint = f'f"got 0x{{bits:02X}}; right is {example.want}"'
+        return f"bits = {bits}\nassert bits == {example.want.bits}, {complaint}"
+
+
+def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, seed: int) -> str | None:
+    """None for a failure that one call and one output cannot show."""
+    example = next(iter(result.examples), None)
+    if result.verdict is Verdict.WRONG and not example and not result.case:
+        return None
+    script, case_id = _Script(op, binding, result), example.case if example else result.case
+    by_place = (
+        example is None or example.cause in (Cause.LAYOUT, Cause.UNWRITTEN) or op.suite in ("copy", "index")
+    )
+    if by_place and case_id not in (None, "values", "sweep", "large"):
+        batch = op.plan(binding.needs.traits, seed).batch
+        case = next(case for case in batch.cases if case.id == case_id)
+        if case.numel > 0 and max(view.span for view in case.views.values()) <= MAX_CASE_ELEMENTS:
+            position = example.position or 0 if example else 0
+            return script.text(
+                root, script.from_case(case, batch.buffer), case.axis, script.check(example, position)
+            )
+    count, position = (ELEMENTS, -1) if case_id == "large" else (LENGTH, 0)
+    axis = 0 if op.suite == "index" else None
+    return script.text(root, script.from_input(example, count), axis, script.check(example, position))

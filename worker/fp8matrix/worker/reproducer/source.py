@@ -1,0 +1,75 @@
+"""The part of a Python file that some of its names need."""
+
+import ast
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from fp8matrix.worker.kernelset.files import read_source
+
+
+@dataclass(frozen=True)
+class _Statement:
+    source: str
+    is_import: bool
+    binds: frozenset[str]
+    uses: frozenset[str]
+
+
+def _names(node: ast.AST, context: type[ast.expr_context]) -> set[str]:
+    return {
+        each.id for each in ast.walk(node) if isinstance(each, ast.Name) and isinstance(each.ctx, context)
+    }
+
+
+def _binds(node: ast.AST) -> set[str]:
+    match node:
+        case ast.Import() | ast.ImportFrom():
+            return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
+        case ast.FunctionDef() | ast.ClassDef():
+            return {node.name}
+        case ast.Name(name, ast.Store()):
+            return {name}
+        case _:
+            return {name for child in ast.iter_child_nodes(node) for name in _binds(child)}
+
+
+def _uses(node: ast.stmt) -> set[str]:
+    local = _names(node, ast.Store) if isinstance(node, ast.FunctionDef) else set()
+    return _names(node, ast.Load) - local - {each.arg for each in ast.walk(node) if isinstance(each, ast.arg)}
+
+
+@lru_cache(maxsize=16)
+def _statements(text: str) -> list[_Statement]:
+    lines = text.splitlines()
+    return [
+        _Statement(
+            "\n".join(
+                lines[
+                    min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+                    - 1 : node.end_lineno
+                ]
+            ),
+            isinstance(node, ast.Import | ast.ImportFrom),
+            frozenset(_binds(node)),
+            frozenset(_uses(node)),
+        )
+        for node in ast.parse(text).body
+    ]
+
+
+def definitions(path: Path, names: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The import lines and the other top-level statements, in order. Empty if the file does not parse."""
+    try:
+        statements = _statements(read_source(path))
+    except (SyntaxError, ValueError):
+        return [], []
+    wanted, needed = set(names), set[_Statement]()
+    while more := {each for each in statements if each.binds & wanted} - needed:
+        needed |= more
+        wanted.update(*(each.uses for each in more))
+    kept = [each for each in statements if each in needed]
+    return [each.source for each in kept if each.is_import], [
+        each.source for each in kept if not each.is_import
+    ]
