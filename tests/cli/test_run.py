@@ -53,6 +53,25 @@ def test_a_baseline_accepts_a_fault_until_it_changes(project):
     assert "wrong" not in file.read_text()
 
 
+def test_against_shows_the_inputs_that_changed_since_an_earlier_run(project):
+    project.mend()
+    assert project.run("--json", "r.json").returncode == 0
+    same = project.run("--against", "r.json")
+    assert "r.json: 2 cells on cpu" in same.stdout and "Divergences" not in same.stdout
+
+    project.edit("ops.py", "return x.astype(np.float32)", "return x.astype(np.float32) + np.float32(0)")
+    done = project.run("--against", "r.json", "--json", "r.json")
+    assert re.search(
+        r"-0.0 \(0x80\) gives -0.0 \(0x80000000\) in \w+ on cpu; 0.0 \(0x00000000\) in", done.stdout
+    )
+    (finding,) = (each for each in project.json("r.json")["findings"] if each["between"] == "versions")
+    assert [(each["first"]["bits"], each["count"]) for each in finding["differences"]] == [("0x80", 1)]
+    assert finding["command"].endswith("--op cast.e5m2.f32 --against r.json")
+
+    other = project.fp8matrix("run", "numpy", "--against", "r.json")
+    assert other.returncode == 2 and "has no results of numpy. It has tiny." in other.stderr
+
+
 def test_a_kernel_set_is_gated_by_its_baseline(project, machine):
     if machine.toolchain is None:
         pytest.skip("needs the CUDA compiler")
@@ -95,6 +114,9 @@ def test_on_github_only_our_annotations_are_commands(project):
         (["--baseline", "missing.toml"], "cannot read the baseline `missing.toml`"),
         (["--baseline", "notes"], "notes: not a baseline"),
         (["--write-baseline", "notes"], "notes: not a baseline"),
+        (["--against", "missing.json"], "--against: cannot read `missing.json`"),
+        (["--against", "notes"], "`notes` is not a report that `--json` wrote"),
+        (["--reproducers", "notes"], "--reproducers: cannot write in the folder `notes`"),
         (["--arch", ""], "--arch is empty"),
         (["--arch", "sm_91"], "Did you mean `sm_90`?"),
         (["--timeout", "nan"], "--timeout must be"),

@@ -1,5 +1,7 @@
 """Short ways to write results and reports."""
 
+from dataclasses import replace
+
 from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import Environment, Report
 
@@ -17,5 +19,6 @@ def cell(verdict="pass", causes="", *, op=OP, arch="sm_90", evidence=None, renam
     return Result("set", op, arch, evidence, Verdict(verdict), tuple(map(Cause, causes.split())), **fields)
 
 
-def report(*results, seed=8, suite_version=1, **fields):
-    return Report("set", "1.0", Environment(suite_version, seed), results, **fields)
+def report(*results, target="set", version="1.0", seed=8, suite_version=1, **fields):
+    own = tuple(replace(result, target=target) for result in results)
+    return Report(target, version, Environment(suite_version, seed), own, **fields)

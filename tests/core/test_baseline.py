@@ -143,3 +143,20 @@ def test_a_broken_file_names_the_place(old, new, said):
     with pytest.raises(UsageError, match=r"^b\.toml: ") as caught:
         parse(render(accept(WRONG)).replace(old, new), "b.toml")
     assert said in str(caught.value)
+
+
+def test_an_untested_op_keeps_its_cell_and_does_not_excuse_another_that_is_gone():
+    baseline, untested = accept(PASS, COPY), (Untested("sm_90", "it fell back", (PASS.op,)),)
+    changes = baseline.changes(report(untested=untested), ALL)
+    assert [(change.cell.op, change.kind) for change in changes] == [
+        (COPY.op, "removed"),
+        (PASS.op, "newly_untested"),
+    ]
+    assert list(accept(onto=baseline, untested=untested).cells) == [cell_id(PASS)]
+
+
+def test_a_new_fallback_is_a_change_and_the_file_keeps_it():
+    fell_back = replace(PASS, fallback="aten._to_copy")
+    assert [change.kind for change in accept(PASS).changes(report(fell_back), ALL)] == ["newly_untested"]
+    assert "fallback = true" in render(accept(fell_back))
+    assert accept(fell_back).changes(report(fell_back), ALL) == []

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from fp8matrix.core.cells import cell_id
 from fp8matrix.core.diff import compare
 from fp8matrix.core.results import Skipped
 from fp8matrix.core.states import states_of
@@ -96,7 +97,7 @@ def test_a_new_cell_fails_unless_it_works(new, expected):
 
 def test_a_missing_cell_is_gone_unless_its_architecture_was_untested():
     assert changes([PASS], []) == "removed!"
-    assert changes([PASS], [], untested={"sm_90"}) == "newly_untested"
+    assert changes([PASS], [], untested={cell_id(PASS)}) == "newly_untested"
 
 
 def test_counts_from_another_seed_or_suite_version_are_not_compared():

@@ -1,7 +1,5 @@
 from fp8matrix.core.cells import format_of
-from fp8matrix.core.divergence import Difference
 from fp8matrix.core.findings import Kind, Severity, find
-from fp8matrix.core.results import Steps
 from fp8matrix.suites.catalog import OPS
 from tests.core.cells import OP, cell
 
@@ -101,7 +99,7 @@ def test_what_is_wrong_behind_a_name_is_a_finding_and_evidence_is_not_summed():
     assert name.details[-1] == (
         "Cells after a rename: 1 wrong (native); 1 pass (forwarded); 1 reachable (built, not run)."
     )
-    assert behind.title == f"After a rename, `{OP}` would be wrong: double_rounding"
+    assert behind.title == f"After a rename, `{OP}` would give wrong bits: double_rounding"
 
 
 def test_errors_group_by_message_and_are_no_fault():
@@ -111,31 +109,68 @@ def test_errors_group_by_message_and_are_no_fault():
     assert [(f.severity, len(f.cells)) for f in find(results)] == [(Severity.ERROR, 5), (Severity.ERROR, 1)]
 
 
-def test_a_divergence_gives_the_exact_inputs_that_differ():
-    def cast(arch, overflow, steps):
-        return cell(op="cast.f16.e5m2", arch=arch, dialect={"overflow": overflow, "inf": "inf"}, steps=steps)
+def raised(op, message, causes="dtype_rejected", verdict="unreachable", **fields):
+    name = op.split(".")[1]
+    text = f"function `{name}` in `ops.py` raised {message}"
+    return cell(verdict, causes, op=op, module="ops.py", symbol=name, message=text, **fields)
 
-    (finding,) = find(
+
+def test_a_frameworks_refusals_group_by_what_they_say_across_ops_dtypes_and_suites():
+    stub = "NotImplementedError: \"{}\" not implemented for '{}'"
+    results = [
+        raised("arith.add.e5m2", stub.format("add_stub", "Float8_e5m2"), "not_implemented"),
+        raised("compare.lt.e4m3fn", stub.format("lt_cpu", "Float8_e4m3fn"), "not_implemented"),
+        raised("arith.exp.e5m2", "NotImplementedError: no lowering", "not_implemented"),
+        raised(
+            "arith.sin.e4m3fn",
+            "ValueError: cannot lower sin of fp8e4nv",
+            "compile_error",
+            location="ops.py:3",
+        ),
+        raised(
+            "arith.cos.e5m2", "ValueError: cannot lower cos of fp8e5", "compile_error", location="ops.py:7"
+        ),
+    ]
+    assert [(finding.title, finding.location) for finding in find(results)] == [
+        ("A compile error takes out 2 arith ops on sm_90", None),
+        ("Not implemented: 2 ops on sm_90", None),
+        ("Not implemented: `arith.exp.e5m2` on sm_90", None),
+    ]
+
+
+def test_a_refusal_says_from_which_architecture_the_op_is_available():
+    message = "ValueError: type {} not supported in this architecture"
+    later = {"exists_on": ("sm_89", "sm_90")}
+    old, nowhere = find(
         [
-            cast("sm_86", "inf", Steps((0, 0x7A81, 0x7B80, 0xFFFF), (0, 0x7B, 0x7C, 0x7F))),
-            cast("sm_90", "saturate", Steps((0, 0x7A81, 0x7C00), (0, 0x7B, 0x7C))),
+            *(raised(OP, message.format("fp8e4nv"), arch=arch, **later) for arch in ("sm_75", "sm_86")),
+            raised("cast.f32.e5m2fnuz", message.format("fp8e5b16"), arch="sm_75"),
         ]
     )
-    assert finding.title == "e5m2 `overflow` depends on the architecture: inf on sm_86; saturate on sm_90"
-    assert finding.differences == (
-        Difference("cast.f16.e5m2", 0x7B80, 0x7BFF, {"sm_86": 0x7C, "sm_90": 0x7B}),
-        Difference("cast.f16.e5m2", 0xFFFF, 0xFFFF, {"sm_86": 0x7F, "sm_90": 0x7C}),
-    )
-    assert finding.details[0] == "`cast.f16.e5m2` of 0x7B80 to 0x7BFF gives 0x7C on sm_86, 0x7B on sm_90."
+    assert old.details[-1] == "Available from sm_89 (on sm_89, sm_90)."
+    assert len(nowhere.details) == 1
+    (newer,) = find([raised(OP, message, arch="sm_120", **later)])
+    assert newer.details[-1] == "Available on sm_89, sm_90."
 
 
-def test_two_ops_with_different_dialects_or_an_axis_shown_once_do_not_diverge():
+def test_a_compilers_crash_and_a_fallbacks_fault_are_named_as_such():
     results = [
-        cell(op="cast.f32.e5m2", dialect={"overflow": "inf"}),
-        cell(op="cast.f32.e5m2", arch="sm_86"),
-        cell(op="cast.f16.e5m2", arch="sm_86", dialect={"overflow": "saturate"}),
+        raised(OP, "nothing: it aborted", "fault", "crashed", evidence="compiled"),
+        cell("wrong", "nan", op="cast.f16.e5m2", fallback="aten._to_copy"),
+        cell("wrong", "nan", op="cast.f32.e5m2"),
     ]
-    assert find(results) == []
+    assert [finding.title for finding in find(results)] == [
+        f"`{OP}` crashed the compiler: fault",
+        "`cast.f16.e5m2` gave wrong bits in an eager fallback: nan",
+        "`cast.f32.e5m2` gave wrong bits: nan",
+    ]
+
+
+def test_what_is_behind_a_name_is_told_with_its_case_and_without_the_name_again():
+    failure = "x = 1.75 (0x3E) gave -2.0 (0xC0) in case `view/padded`; right is 1.75 (0x3E)."
+    message = f"The name differs. Once it is reached, it fails. {failure}"
+    _, behind = find([misnamed("k_f8e4m3", "k_f8_e4m3", renamed="wrong layout", message=message)])
+    assert behind.details == (f"`k_f8_e4m3` on sm_90: {failure}",)
 
 
 def test_an_id_names_the_format_whose_dialect_the_op_follows():

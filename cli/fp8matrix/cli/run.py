@@ -23,8 +23,8 @@ def split_commas(option: str, typed: Iterable[str] | None) -> tuple[str, ...]:
     return parts
 
 
-def _file(text: str, *names: str) -> object:
-    return typer.Option(*names, metavar="FILE", help=text, rich_help_panel="Reports", readable=False)
+def _file(text: str, *names: str, metavar: str = "FILE") -> object:
+    return typer.Option(*names, metavar=metavar, help=text, rich_help_panel="Reports", readable=False)
 
 
 @app.command()
@@ -70,6 +70,13 @@ def run(
     write_baseline: Annotated[
         Path | None, _file("Accept this run's results into this file.", "--write-baseline")
     ] = None,
+    against: Annotated[
+        Path | None, _file("Show what differs from the run that wrote this file with --json.", "--against")
+    ] = None,
+    reproducers: Annotated[
+        Path | None,
+        _file("Write a script for each failing cell of a framework.", "--reproducers", metavar="DIR"),
+    ] = None,
 ) -> None:
     """Check targets on this machine, and print the matrix and each fault.
 
@@ -85,9 +92,10 @@ def run(
     ]
     asked = {"--json": json, "--junit": junit, "--markdown": markdown, "--write-baseline": write_baseline}
     try:
-        from fp8matrix.cli.report.execute import execute
+        from fp8matrix.cli.report.execute import Paths, execute
 
-        status = execute(requests, {option: path for option, path in asked.items() if path}, baseline, device)
+        outputs = {option: path for option, path in asked.items() if path}
+        status = execute(requests, Paths(outputs, baseline, against, reproducers), device)
     except (UsageError, MachineError):
         raise
     except Exception as error:  # Python would exit 1, which accuses the target.

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.cells import CellId
-from fp8matrix.core.diff import Change, compare
+from fp8matrix.core.diff import Change, Peer, compare
 from fp8matrix.core.results import Evidence, Verdict
 from fp8matrix.core.runs import Report
 from fp8matrix.core.states import State, Values, states_of
@@ -36,15 +36,19 @@ class Baseline:
             and (scope.has_op is None or cell.op in ran or scope.has_op(cell.op))
         }
 
-    def changes(self, report: Report, scope: Scope) -> list[Change]:
-        after = states_of(report.results, report.environment)
-        return compare(self.covered(report, scope), after, {each.arch for each in report.untested})
+    def changes(self, report: Report, scope: Scope, agrees_with: Report | None = None) -> list[Change]:
+        before, after = self.covered(report, scope), states_of(report.results, report.environment)
+        peer = None
+        if agrees_with:
+            states = states_of(agrees_with.results, agrees_with.environment)
+            peer = Peer(report.target, self.covered(agrees_with, Scope()), states)
+        return compare(before, after, _untested(report, before), peer)
 
     def accepting(self, report: Report, scope: Scope, own_archs: Iterable[str]) -> "Baseline":
         """With this run's states, its reasons kept, and all that the run could not know left alone."""
         after = states_of(report.results, report.environment)
-        untested = {each.arch for each in report.untested}
-        gone = {cell for cell in self.covered(report, scope) if cell.arch not in untested} - after.keys()
+        covered = self.covered(report, scope)
+        gone = covered.keys() - _untested(report, covered) - after.keys()
         cells = {cell: state for cell, state in self.cells.items() if cell not in gone}
         for cell, state in after.items():
             if state.verdict is not Verdict.ERROR:
@@ -61,6 +65,11 @@ class Baseline:
 
 def _archs(report: Report) -> set[str]:
     return {result.arch for result in report.results} | {each.arch for each in report.untested}
+
+
+def _untested(report: Report, cells: Iterable[CellId]) -> set[CellId]:
+    gaps = {(each.arch, op) for each in report.untested for op in each.ops or [None]}
+    return {cell for cell in cells if (cell.arch, None) in gaps or (cell.arch, cell.op) in gaps}
 
 
 def _updated_values(old: State, new: Values) -> Values:

@@ -47,6 +47,7 @@ class _Line(_Strict):
     ranges: str | None = None
     without: list[str] = []
     skipped: NonNegativeInt = 0
+    fallback: bool = False
     reason: str = ""
 
 
@@ -90,6 +91,7 @@ def _state(line: _Line, ranges: Mapping[str, Ranges]) -> State | Values:
         tuple(sorted(line.without)),
         line.skipped,
         line.reason,
+        line.fallback,
     )
 
 
@@ -189,6 +191,7 @@ def _fields(state: State | Values, behind_name: bool) -> Fields:
             "ranges": state.wrong_ranges and _ranges_key(state.wrong_ranges),
             "without": state.without,
             "skipped": state.skipped,
+            "fallback": state.fallback,
         }
     shown = {key: value for key, value in fields.items() if value or key == "seed"}
     needs_reason = not HONEST_LIMITS.issuperset(state.causes)

@@ -5,7 +5,7 @@ and seed.
 """
 
 from bisect import bisect_right
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -32,6 +32,15 @@ class Change:
     kind: ChangeKind
     fails: bool
     detail: str
+
+
+@dataclass(frozen=True)
+class Peer:
+    """The cells of a target that another should agree with."""
+
+    of: str  # That other target.
+    before: Mapping[CellId, State]
+    after: Mapping[CellId, State]
 
 
 Found = Iterator[tuple[ChangeKind, bool, str]]
@@ -106,7 +115,9 @@ def _like_values(before: Values, after: Values, renamed: bool) -> Found:
         return
     if renamed and after.is_fault:
         yield ChangeKind.UNCOVERED, False, f"{_said(after)} was already known behind the name"
-    if not after.covers(before):
+    if after.fallback and not before.fallback:
+        yield ChangeKind.NEWLY_UNTESTED, False, "an eager kernel now runs in place of the compiler's own code"
+    elif not after.covers(before):
         missing = sorted({*after.without} - {*before.without})
         yield ChangeKind.NEWLY_UNTESTED, False, f"the {' and '.join(missing)} case was not run"
     elif after.skipped > before.skipped:
@@ -179,13 +190,31 @@ def _new_divergences(before: Mapping[CellId, State], after: Mapping[CellId, Stat
                     yield Change(cell, ChangeKind.DIALECT_CHANGED, True, detail)
 
 
+def _new_disagreements(
+    before: Mapping[CellId, State], after: Mapping[CellId, State], peer: Peer
+) -> Iterator[Change]:
+    """The same between two targets, on one architecture."""
+    known = _choices([*before.items(), *peer.before.items()])
+    own = _choices(after.items())
+    for (target, op, axis), cells in _choices(peer.after.items()).items():
+        for cell, chosen in own.get((peer.of, op, axis), {}).items():
+            other = cell._replace(target=target)
+            were_known = all(each in known.get((each.target, op, axis), ()) for each in (cell, other))
+            if cells.get(other, chosen) != chosen and not were_known:
+                detail = f"{axis} is {', '.join(sorted(chosen))}, unlike in {target}"
+                yield Change(cell, ChangeKind.DIALECT_CHANGED, True, detail)
+
+
 def compare(
-    before: Mapping[CellId, State], after: Mapping[CellId, State], untested_archs: Collection[str] = ()
+    before: Mapping[CellId, State],
+    after: Mapping[CellId, State],
+    untested: Container[CellId] = (),
+    peer: Peer | None = None,
 ) -> list[Change]:
     """What changed, failing changes first. A cell can change in several ways.
 
-    A cell that only `before` has is gone, unless its architecture could not be tested, so leave out
-    of `before` what the newer run was not asked for.
+    A cell that only `before` has is gone, unless it could not be tested, so leave out of `before`
+    what the newer run was not asked for.
     """
     changes = [
         Change(cell, *found) for cell, state in after.items() for found in _cell(before.get(cell), state)
@@ -193,10 +222,11 @@ def compare(
     for cell, state in before.items():
         if cell in after or state.verdict is Verdict.ERROR:
             continue
-        if cell.arch in untested_archs:
-            changes.append(Change(cell, ChangeKind.NEWLY_UNTESTED, False, "its architecture was not tested"))
+        if cell in untested:
+            changes.append(Change(cell, ChangeKind.NEWLY_UNTESTED, False, "it could not be tested here"))
         else:
             changes.append(Change(cell, ChangeKind.REMOVED, True, f"it was {_overall(state)}, and is gone"))
     changes += _new_divergences(before, after)
+    changes += _new_disagreements(before, after, peer) if peer else ()
     order = {kind: place for place, kind in enumerate(ChangeKind)}
     return sorted(changes, key=lambda change: (not change.fails, order[change.kind]))

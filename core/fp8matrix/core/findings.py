@@ -1,20 +1,24 @@
 """Groups the cells of one target by root cause. A cell with two causes is in two findings."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 
-from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import CellId, cell_id, counted, grouped, listed, suite_of
-from fp8matrix.core.divergence import Difference, Divergence, cast_dtypes, divergences
+from fp8matrix.core.archs import CPU, in_order
+from fp8matrix.core.cells import CellId, availability, cell_id, counted, listed, named_ops, suite_of
+from fp8matrix.core.divergence import Between, Split
 from fp8matrix.core.dtypes import DType
+from fp8matrix.core.gist import gist, is_function
 from fp8matrix.core.results import Cause, Evidence, Result, Verdict
 from fp8matrix.core.symbols import is_mangled, source_name, spelled_dtypes
 
-_RANGES_SHOWN = 6
 _FAILED_RUN = (Verdict.WRONG, Verdict.CRASHED)
+_REFUSALS = (Cause.COMPILE_ERROR, Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED)
+_NEAR_MISS_FAILURE = re.compile(r"Once it is reached, it fails\W+(.+)", re.DOTALL)
+_GUARD = re.compile(r"The guard is `.+`")
 
 
 class Severity(StrEnum):
@@ -51,11 +55,11 @@ class Finding:
     cells: tuple[Result, ...]
     witnesses: tuple[Result, ...]  # The fewest cells that show it, all of one op.
     location: str | None = None
-    differences: tuple[Difference, ...] = ()
+    between: Between | None = None  # For a divergence: what was compared.
+    splits: tuple[Split, ...] = ()
 
 
 Cells = Sequence[Result]
-Show = Callable[[DType, int], object]
 
 
 def _kernels(cells: Cells) -> str:
@@ -63,8 +67,7 @@ def _kernels(cells: Cells) -> str:
 
 
 def _ops(cells: Cells) -> str:
-    ops = {cell.op for cell in cells}
-    return f"`{cells[0].op}`" if len(ops) == 1 else f"{len(ops):,} {suite_of(cells[0].op)} ops"
+    return named_ops(cell.op for cell in cells)
 
 
 def _archs(cells: Iterable[Result]) -> str:
@@ -94,14 +97,17 @@ def _name_keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
 
 def _keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
     """Cells that share a key share a root cause."""
+    said = gist(cell.message, cell.op) if is_function(cell) and cell.verdict is not Verdict.WRONG else None
     if cell.verdict is Verdict.ERROR:
-        yield Kind.ERROR, cell.message
+        yield Kind.ERROR, said or cell.message
     elif cell.verdict in _FAILED_RUN:
-        yield Kind(cell.verdict), (suite_of(cell.op), cell.causes)
+        yield Kind(cell.verdict), (said or suite_of(cell.op), cell.causes, cell.fallback is None)
     elif cell.verdict is Verdict.UNREACHABLE:
         for cause in cell.causes:
             if cause is Cause.NAME_MISMATCH:
                 yield from _name_keys(cell)
+            elif said and cause in _REFUSALS:
+                yield Kind(cause), (said, *in_order(set(cell.exists_on) - {CPU})[:1])
             elif cause in (Cause.ARCH_GUARD, Cause.COMPILE_ERROR):
                 yield Kind(cause), cell.location or (cell.module or suite_of(cell.op), cell.exists_on)
             elif cause in (Cause.WRONG_MODULE, Cause.NOT_DECLARED):
@@ -123,6 +129,8 @@ def _spelling(cells: Cells, spelling: Hashable) -> str:
 
 
 def _compile_error(cells: Cells, _key: Hashable) -> str:
+    if is_function(cells[0]):
+        return f"A compile error takes out {_ops(cells)} on {_archs(cells)}"
     what = _quoted(cell.module for cell in cells) or _ops(cells)
     return f"A compile error in {what} takes out {_kernels(cells)} on {_archs(cells)}"
 
@@ -131,9 +139,20 @@ def _guard(cells: Cells, _key: Hashable) -> str:
     return f"An architecture guard leaves out {_kernels(cells)} on {_archs(cells)}"
 
 
+def _failed_run(cells: Cells, _key: Hashable) -> str:
+    first = cells[0]
+    did = "gave wrong bits" if first.verdict is Verdict.WRONG else "crashed"
+    if all(cell.evidence is Evidence.COMPILED for cell in cells):
+        did += " the compiler"
+    if first.fallback:
+        did += " in an eager fallback"
+    return f"{_ops(cells)} {did}: {', '.join(first.causes)}"
+
+
 def _behind_name(cells: Cells, _key: Hashable) -> str:
     first = cells[0]
-    return f"After a rename, {_ops(cells)} would be {first.if_renamed}: {', '.join(first.if_renamed_causes)}"
+    would = "give wrong bits" if first.if_renamed is Verdict.WRONG else "crash"
+    return f"After a rename, {_ops(cells)} would {would}: {', '.join(first.if_renamed_causes)}"
 
 
 _TITLES: dict[Kind, Callable[[Cells, Hashable], str]] = {
@@ -144,13 +163,13 @@ _TITLES: dict[Kind, Callable[[Cells, Hashable], str]] = {
         f"The host looks in module `{module}` for {_kernels(cells)} that another module has"
     ),
     Kind.NOT_DECLARED: lambda cells, module: f"Module `{module}` lacks {_kernels(cells)} that the host names",
-    Kind.CRASHED: lambda cells, _: f"{_ops(cells)} crashed: {', '.join(cells[0].causes)}",
-    Kind.WRONG: lambda cells, _: f"{_ops(cells)} gave wrong bits: {', '.join(cells[0].causes)}",
+    Kind.CRASHED: _failed_run,
+    Kind.WRONG: _failed_run,
     Kind.BEHIND_NAME: _behind_name,
     Kind.ERROR: lambda cells, _: f"{counted(len({cell.op for cell in cells}), 'op')} could not be checked",
     Kind.ARCH_GUARD: _guard,
-    Kind.NOT_IMPLEMENTED: lambda cells, _: f"Not implemented: {_ops(cells)}",
-    Kind.DTYPE_REJECTED: lambda cells, _: f"The dtype is rejected by {_ops(cells)}",
+    Kind.NOT_IMPLEMENTED: lambda cells, _: f"Not implemented: {_ops(cells)} on {_archs(cells)}",
+    Kind.DTYPE_REJECTED: lambda cells, _: f"The dtype is rejected by {_ops(cells)} on {_archs(cells)}",
 }
 _SEVERITIES = {
     Kind.ERROR: Severity.ERROR,
@@ -171,22 +190,21 @@ def _after_rename(cells: Cells) -> list[str]:
     return [f"Cells after a rename: {'; '.join(levels)}."] if levels else []
 
 
-def _near_miss_failure(cell: Result) -> str:
-    if not cell.examples:
-        return f"`{cell.near_miss}` on {cell.arch}: {cell.message}"
-    example = cell.examples[0]
-    inputs = ", ".join(f"{name} = {value}" for name, value in example.input.items())
-    return (
-        f"`{cell.near_miss}` on {cell.arch}: {cell.mismatches:,} of {cell.checked:,} wrong. "
-        f"{inputs} gave {example.got}; right is {example.want}."
-    )
-
-
 def _details(kind: Kind, cells: Cells, witness: Result) -> list[str]:
+    kernel = f"`{witness.near_miss or witness.symbol}`"
     if kind is Kind.BEHIND_NAME:
-        return [_near_miss_failure(witness)]
-    if kind in (Kind.WRONG, Kind.CRASHED):
-        return [f"`{witness.op}` on {witness.arch}: {witness.message}"]
+        failure = _NEAR_MISS_FAILURE.search(witness.message)
+        return [f"{kernel} on {witness.arch}: {failure[1] if failure else witness.message}"]
+    if kind is Kind.ARCH_GUARD and len(witness.causes) > 1:  # The name has a finding of its own.
+        guard = _GUARD.search(witness.message)
+        return [f"{kernel} exists on {', '.join(witness.exists_on)}.{f' {guard[0]}.' if guard else ''}"]
+    if kind in (Kind.WRONG, Kind.CRASHED) or is_function(witness):
+        where = availability(cells)
+        is_news = where and not all(arch in witness.message for arch in witness.exists_on)
+        return [
+            f"`{witness.op}` on {witness.arch}: {witness.message}",
+            f"Available {where}." if is_news else "",
+        ]
     if kind in (Kind.SPELLING, Kind.MANGLING):
         return [witness.message, *_after_rename(cells)]
     if kind is Kind.NOT_DECLARED and len({cell.symbol for cell in cells}) > 1:
@@ -198,6 +216,7 @@ def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -
     witness = min(
         cells, key=lambda cell: (cell_id(cell) not in news, len(cell.causes), -cell.evidence.strength)
     )
+    has_place = kind in (Kind.ARCH_GUARD, Kind.COMPILE_ERROR) and len({cell.location for cell in cells}) == 1
     return Finding(
         kind,
         _SEVERITIES.get(kind, Severity.FAULT),
@@ -205,52 +224,19 @@ def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -
         tuple(filter(None, _details(kind, cells, witness))),
         tuple(cells),
         (witness,),
-        witness.location if kind in (Kind.ARCH_GUARD, Kind.COMPILE_ERROR) else None,
+        witness.location if has_place else None,
     )
 
 
-def _range(difference: Difference, show: Show) -> str:
-    source, destination = cast_dtypes(difference.op)
-    ends = " to ".join(str(show(source, bits)) for bits in sorted({difference.first, difference.last}))
-    outputs = ", ".join(f"{show(destination, bits)} on {arch}" for arch, bits in difference.outputs.items())
-    return f"`{difference.op}` of {ends} gives {outputs}."
-
-
-def _divergence(found: Divergence, show: Show) -> Finding:
-    def choice(cell: Result) -> str:
-        return cell.dialect[found.axis]
-
-    sides = "; ".join(f"{name} on {_archs(side)}" for name, side in grouped(found.results, choice).items())
-    op = found.differences[0].op if found.differences else found.results[0].op
-    ranges = [difference for difference in found.differences if difference.op == op]
-    details = [_range(difference, show) for difference in ranges[:_RANGES_SHOWN]]
-    if more := len(found.differences) - len(details):
-        details.append(f"The JSON report has {counted(more, 'more range')}.")
-    witnesses = grouped((cell for cell in found.results if cell.op == op), choice)
-    return Finding(
-        Kind.DIVERGENCE,
-        Severity.DIVERGENCE,
-        f"{found.format} `{found.axis}` depends on the architecture: {sides}",
-        tuple(details),
-        found.results,
-        tuple(side[0] for side in witnesses.values()),
-        differences=found.differences,
-    )
-
-
-def _bits(dtype: DType, bits: int) -> str:
-    return f"0x{bits:0{2 * dtype.size}X}"
-
-
-def find(results: Sequence[Result], show: Show = _bits, news: Container[CellId] = ()) -> list[Finding]:
-    """Faults first and honest limits last.
-
-    `show` writes a dtype's bits for people. A finding is shown by one of the cells in `news`, if it has any.
-    """
+def find(results: Sequence[Result], news: Container[CellId] = ()) -> list[Finding]:
+    """A finding is shown by one of the cells in `news`, if it has any."""
     groups: dict[tuple[Kind, Hashable], list[Result]] = {}
     for result in results:
         for key in _keys(result):
             groups.setdefault(key, []).append(result)
-    findings = [_finding(kind, key, cells, news) for (kind, key), cells in groups.items()]
-    findings += [_divergence(found, show) for found in divergences(results)]
+    return ranked(_finding(kind, key, cells, news) for (kind, key), cells in groups.items())
+
+
+def ranked(findings: Iterable[Finding]) -> list[Finding]:
+    """Faults first and honest limits last."""
     return sorted(findings, key=lambda finding: (list(Kind).index(finding.kind), -len(finding.cells)))

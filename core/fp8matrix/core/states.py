@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from fp8matrix.core.cells import CellId, cell_id
+from fp8matrix.core.cells import CellId, cell_id, skipped_cases
 from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import Environment
 
@@ -13,7 +13,7 @@ RAN = (Verdict.PASS, Verdict.WRONG, Verdict.CRASHED)
 OPTIONAL_CASES = frozenset({"large", "sweep"})
 
 # Causes that a build may not show.
-_SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
+SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,7 @@ class Values:
     without: tuple[str, ...] = ()  # The optional cases that were not run.
     skipped: int = 0  # How many others were not run.
     reason: str = ""
+    fallback: bool = False  # An eager kernel gave them, in place of a compiler's own code.
 
     @property
     def is_fault(self) -> bool:
@@ -63,7 +64,7 @@ class State:
 
     @property
     def refused_when_run(self) -> bool:
-        return self.evidence is not Evidence.COMPILED and not _SEEN_BY_RUNNING.isdisjoint(self.causes)
+        return self.evidence is not Evidence.COMPILED and not SEEN_BY_RUNNING.isdisjoint(self.causes)
 
     def outranks(self, newer: "State") -> bool:
         """A refusal that was seen by running stands, though a mere build finds the kernel."""
@@ -81,7 +82,7 @@ def _values(result: Result, environment: Environment) -> tuple[Values, ...]:
     verdict = result.if_renamed or result.verdict
     if verdict not in RAN:
         return ()
-    skipped = {case for each in result.skipped for case in each.cases}
+    skipped = skipped_cases(result)
     values = Values(
         verdict,
         result.evidence,
@@ -94,6 +95,7 @@ def _values(result: Result, environment: Environment) -> tuple[Values, ...]:
         result.wrong_ranges,
         tuple(sorted(skipped & OPTIONAL_CASES)),
         len(skipped - OPTIONAL_CASES),
+        fallback=result.fallback is not None,
     )
     return (values,)
 

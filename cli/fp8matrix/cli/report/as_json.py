@@ -1,12 +1,16 @@
 """The JSON report, which leaves nothing out."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from pydantic_core import to_json
 
 from fp8matrix.cli.report.outcome import Outcome, overall
 from fp8matrix.core.diff import Change
+from fp8matrix.core.divergence import Split
 from fp8matrix.core.findings import Finding
+from fp8matrix.core.ranges import Difference, cast_dtypes
+from fp8matrix.suites.record import value
 
 
 def _run(outcome: Outcome) -> dict[str, object]:
@@ -14,12 +18,32 @@ def _run(outcome: Outcome) -> dict[str, object]:
     return {
         "target": report.target,
         "version": report.version,
+        "agrees_with": report.agrees_with,
         "environment": report.environment,
         "untested": report.untested,
         "unreached": report.unreached,
         "notes": report.notes,
         "exit_status": outcome.status,
     }
+
+
+_value = lru_cache(maxsize=2**16)(value)
+
+
+def _difference(difference: Difference) -> dict[str, object]:
+    source, destination = cast_dtypes(difference.op)
+    return {
+        "op": difference.op,
+        "first": _value(source, difference.first),
+        "last": _value(source, difference.last),
+        "count": difference.count,
+        "outputs": {side: _value(destination, bits) for side, bits in difference.outputs.items()},
+    }
+
+
+def _split(split: Split) -> dict[str, object]:
+    sides = {side.name: camp.behaviour for camp in split.camps for side in camp.sides}
+    return {"op": split.op, "aspect": split.aspect, "sides": sides}
 
 
 def _finding(outcome: Outcome, finding: Finding) -> dict[str, object]:
@@ -31,8 +55,10 @@ def _finding(outcome: Outcome, finding: Finding) -> dict[str, object]:
         "details": finding.details,
         "location": finding.location,
         "accepted": outcome.accepts(finding),
-        "command": outcome.command(finding.witnesses),
-        "differences": finding.differences,
+        "command": outcome.command(finding.witnesses, finding.between),
+        "between": finding.between,
+        "splits": [_split(split) for split in finding.splits],
+        "differences": [_difference(each) for split in finding.splits for each in split.differences],
         "cells": [
             {"target": cell.target, "op": cell.op, "arch": cell.arch, "evidence": cell.evidence}
             for cell in finding.cells

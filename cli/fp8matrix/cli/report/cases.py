@@ -35,7 +35,9 @@ def _case(outcome: Outcome, result: Result) -> Case:
         return Case(one_line(result.op), result.arch, result.evidence, ending, one_line(message), text)
 
     causes = f" ({', '.join(result.causes)})" if result.causes else ""
-    said = f"{result.verdict}{causes}, {result.evidence.label}: {result.message}".removesuffix(": ")
+    how = result.evidence.label + (f", by the eager kernel `{result.fallback}`" if result.fallback else "")
+    said = f"{result.verdict}{causes}, {how}: {result.message}".removesuffix(": ")
+    said += f" Workaround: {result.workaround}" if result.workaround else ""
     if outcome.fails(result) or result.verdict is Verdict.ERROR:
         changes = "; ".join(change.detail for change in outcome.failing_changes.get(cell_id(result), ()))
         return case(
@@ -43,13 +45,15 @@ def _case(outcome: Outcome, result: Result) -> Case:
             f"against the baseline: {changes}. {said}" if changes else said,
             result.location and f"At {result.location}",
             f"Reproduce: {outcome.command([result])}",
+            result.reproducer and f"Or without fp8matrix:\n\n{result.reproducer}",
             result.error,
         )
     if result.is_fault:
         return case(Ending.ACCEPTED, f"accepted by the baseline: {outcome.reason([result]) or said}")
     if result.verdict is Verdict.REACHABLE:
         return case(Ending.SKIPPED, f"values not checked: {said}")
-    return case(Ending.PASSED) if result.verdict is Verdict.PASS else case(Ending.SKIPPED, said)
+    is_own_pass = result.verdict is Verdict.PASS and not result.fallback
+    return case(Ending.PASSED) if is_own_pass else case(Ending.SKIPPED, said)
 
 
 def cases(outcome: Outcome) -> Iterator[Case]:
@@ -62,6 +66,7 @@ def cases(outcome: Outcome) -> Iterator[Case]:
     nothing = not report.results and not outcome.any_tested
     ending = Ending.ERROR if outcome.needs_every_arch or nothing else Ending.SKIPPED
     for untested in report.untested:
-        yield Case("untested", untested.arch, None, ending, one_line(f"untested: {untested.reason}"))
+        for name in untested.ops or ["untested"]:
+            yield Case(one_line(name), untested.arch, None, ending, one_line(f"untested: {untested.reason}"))
     if nothing and not report.untested:
         yield Case("untested", "any", None, Ending.ERROR, "nothing was tested")

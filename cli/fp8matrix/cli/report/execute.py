@@ -4,15 +4,17 @@ import os
 import sys
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from importlib import import_module
 from io import TextIOWrapper
 from pathlib import Path
 
-from fp8matrix.cli.report import files, github, progress, terminal
+from fp8matrix.cli.report import earlier, files, github, progress, reproducers, terminal
 from fp8matrix.cli.report.outcome import Outcome, Status, overall, scope_of
 from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.baseline import Baseline
+from fp8matrix.core.cells import counted
+from fp8matrix.core.errors import UsageError
 from fp8matrix.core.runs import Request
 from fp8matrix.worker.machine import discover
 from fp8matrix.worker.runner import run_all
@@ -22,6 +24,20 @@ from fp8matrix.worker.targets import load_target
 _WRITERS = {"--json": "as_json", "--junit": "junit", "--markdown": "markdown"}
 
 
+@dataclass(frozen=True)
+class Paths:
+    outputs: Mapping[str, Path]  # By option, such as `--json`.
+    baseline: Path | None
+    against: Path | None
+    reproducers: Path | None
+
+
+def paired(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    """Each with the one that it should agree with."""
+    by_target = {outcome.report.target: outcome for outcome in outcomes}
+    return [replace(outcome, peer=by_target.get(outcome.report.agrees_with or "")) for outcome in outcomes]
+
+
 def measure(requests: Sequence[Request], baseline: Baseline | None, device: int | None) -> list[Outcome]:
     machine = discover(device)
     for note in machine.notes:
@@ -29,7 +45,7 @@ def measure(requests: Sequence[Request], baseline: Baseline | None, device: int 
     with progress.shown() as listener:
         reports = run_all(requests, machine, listener)
     tested = any(report.results for report in reports)
-    return [Outcome(*pair, baseline, device, tested) for pair in zip(requests, reports, strict=True)]
+    return paired([Outcome(*pair, baseline, device, tested) for pair in zip(requests, reports, strict=True)])
 
 
 def _accept(outcomes: Sequence[Outcome], baseline: Baseline) -> Baseline:
@@ -50,25 +66,38 @@ def _print(outcomes: Sequence[Outcome]) -> None:
             print(line)
 
 
-def execute(
-    requests: Sequence[Request], outputs: Mapping[str, Path], baseline_path: Path | None, device: int | None
-) -> Status:
-    """`outputs` maps an option, such as `--json`, to its file."""
-    baseline = files.read_baseline(baseline_path) if baseline_path else None
-    files.check_outputs(outputs, baseline_path)
+def _read_earlier(path: Path, requests: Sequence[Request]) -> earlier.Earlier:
+    found = earlier.read(path)
+    names = [load_target(request.target).name for request in requests]
+    if found.reports.keys().isdisjoint(names):
+        has = f" It has {', '.join(found.reports)}." if found.reports else ""
+        raise UsageError(f"--against: `{path}` has no results of {', '.join(names)}.{has}")
+    return found
+
+
+def execute(requests: Sequence[Request], paths: Paths, device: int | None) -> Status:
+    outputs = paths.outputs
+    baseline = files.read_baseline(paths.baseline) if paths.baseline else None
+    against = _read_earlier(paths.against, requests) if paths.against else None
+    files.check_outputs(outputs, {"--baseline": paths.baseline, "--against": paths.against})
+    if paths.reproducers:
+        files.check_folder("--reproducers", paths.reproducers)
     rewritten, previous = outputs.get("--write-baseline"), baseline or Baseline()
     if rewritten and rewritten.exists() and rewritten.stat().st_size:
         previous = files.read_baseline(rewritten)
 
-    outcomes = measure(requests, baseline, device)
+    outcomes = [replace(outcome, earlier=against) for outcome in measure(requests, baseline, device)]
 
     if rewritten:
         files.write_baseline(rewritten, accepted := _accept(outcomes, previous))
         print(f"Wrote the baseline {rewritten}.", file=sys.stderr)
-        outcomes = [replace(outcome, baseline=baseline or accepted) for outcome in outcomes]
+        outcomes = paired([replace(outcome, baseline=baseline or accepted) for outcome in outcomes])
     try:
         for option in _WRITERS.keys() & outputs.keys():
             files.write(outputs[option], import_module(f"{__package__}.{_WRITERS[option]}").render(outcomes))
+        if paths.reproducers:
+            written = counted(reproducers.write(paths.reproducers, outcomes), "reproducer")
+            print(f"Wrote {written} to {paths.reproducers}.", file=sys.stderr)
     finally:
         _print(outcomes)
     return overall(outcomes)

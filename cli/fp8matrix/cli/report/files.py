@@ -1,19 +1,23 @@
 """The files that a run reads and writes. They are checked before it starts, so that no work is lost."""
 
 import os
+import tempfile
 from collections.abc import Mapping
 from pathlib import Path
 
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.errors import MachineError, UsageError
 
+# An input is read before the run, so the output that makes such files may replace it.
+_REWRITES = {("--baseline", "--write-baseline"), ("--against", "--json")}
 
-def check_outputs(outputs: Mapping[str, Path], baseline: Path | None) -> None:
-    """`outputs` maps each option to its file."""
-    taken = {baseline.resolve(): "--baseline"} if baseline else {}
+
+def check_outputs(outputs: Mapping[str, Path], inputs: Mapping[str, Path | None]) -> None:
+    """Each maps an option to its file."""
+    taken = {path.resolve(): option for option, path in inputs.items() if path}
     for option, path in outputs.items():
         other = taken.get(path.resolve())
-        if other and (other, option) != ("--baseline", "--write-baseline"):
+        if other and (other, option) not in _REWRITES:
             raise UsageError(f"{other} and {option} both name `{path}`. Give each its own file.")
         taken[path.resolve()] = option
         try:
@@ -25,6 +29,14 @@ def check_outputs(outputs: Mapping[str, Path], baseline: Path | None) -> None:
                 path.unlink()
         except OSError as error:
             raise UsageError(f"{option}: cannot write `{path}`: {error.strerror}.") from error
+
+
+def check_folder(option: str, folder: Path) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise UsageError(f"{option}: cannot write in the folder `{folder}`: {error.strerror}.") from error
 
 
 def write(path: Path, content: bytes) -> None:

@@ -49,11 +49,7 @@ def annotations(outcome: Outcome, workspace: Path) -> Iterator[str]:
     for finding in outcome.findings:
         level = "error" if outcome.baseline and any(map(outcome.fails, finding.cells)) else None
         if (level := level or _LEVELS.get(finding.severity)) and not outcome.accepts(finding):
-            lines = (
-                *finding.details,
-                f"Cells: {prose.where(finding.cells)}",
-                outcome.command(finding.witnesses),
-            )
+            lines = (*prose.details(finding), outcome.command(finding.witnesses, finding.between))
             place = _place(outcome, finding, workspace)
             yield _command(level, "\n".join(lines), **place, title=f"{target}: {finding.title}")
     for item in prose.change_items(change for change in outcome.changes if change.fails):

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from textwrap import indent
 
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.matrix import Matrix, Tone, fold
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import one_line
+from fp8matrix.cli.report.text import one_line, printable
 
 MAX_BYTES = 1_000_000  # GitHub drops a step's summary that is over 1 MiB.
 
@@ -19,8 +21,12 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
 _NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
 
 
+def _fence(text: str) -> str:
+    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+
+
 def code(text: str) -> str:
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    fence = _fence(text)
     return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
 
 
@@ -59,13 +65,24 @@ def _table(matrix: Matrix) -> Iterator[str]:
     yield f"\n{literal('; '.join(matrix.legend))}"
 
 
+def _folded(script: str) -> str:
+    """Inside a list item. The fence is longer than any in the script, so that nothing in it can close it."""
+    fence = max("```", _fence(script), key=len)
+    source = f"{fence}python\n{printable(script).rstrip()}\n{fence}"
+    block = f"<details><summary>Reproducer</summary>\n\n{source}\n\n</details>"
+    return f"\n{indent(block, '  ')}\n"
+
+
 def _section(section: prose.Section) -> Iterator[str]:
     yield f"\n### {section.heading}\n"
     for item in section.items:
         yield f"- {literal(item.headline)}"
-        yield from (f"  - {literal(detail)}" for detail in item.details)
+        for detail in item.details:
+            yield f"{'    ' if detail.startswith(' ') else '  '}- {literal(detail)}"
         if item.command:
             yield f"  - {code(one_line(item.command))}"
+        if item.reproducer:
+            yield _folded(item.reproducer)
 
 
 def _lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
@@ -85,7 +102,8 @@ def _lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
 
 
 def render(outcomes: Sequence[Outcome]) -> bytes:
-    whole = "".join(f"{line}\n" for line in _lines(outcomes)).encode()
-    if len(whole) <= MAX_BYTES:
-        return whole
-    return whole[: whole.rindex(b"\n", 0, MAX_BYTES - len(_CUT)) + 1] + _CUT.encode()
+    pieces = [f"{piece}\n".encode() for piece in _lines(outcomes)]
+    if sum(map(len, pieces)) <= MAX_BYTES:
+        return b"".join(pieces)
+    fitting = sum(size <= MAX_BYTES - len(_CUT) for size in accumulate(map(len, pieces)))
+    return b"".join(pieces[:fitting]) + _CUT.encode()

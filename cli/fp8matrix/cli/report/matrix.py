@@ -1,22 +1,23 @@
 """Folds a report's cells into a table that fits a screen: like ops share a row, like archs a column."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
-from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import grouped, suite_of
+from fp8matrix.cli.report.rows import Cells, Row, rows_of
+from fp8matrix.core.archs import CPU, in_order
+from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.results import Cause, Evidence, Result, Verdict
 from fp8matrix.core.runs import Report
 from fp8matrix.core.states import RAN
 
 UNTESTED = "untested"
 SKIPS_MARK = "*"
+FALLBACK_MARK = "(eager)"
 
-# Up to this many ops of a suite that fail alike keep a row each.
-_OWN_ROWS = 6
+_FEW_ROWS = 4  # In a longer table, what a whole column shares is said once.
 
 
 class Tone(Enum):
@@ -52,45 +53,6 @@ class Matrix:
 _TONES = {Verdict.PASS: Tone.GOOD, Verdict.REACHABLE: Tone.UNCHECKED, Verdict.ERROR: Tone.ERROR}
 _MARKS = {Evidence.NATIVE: "[n]", Evidence.FORWARDED: "[f]", Evidence.COMPILED: "[b]"}
 
-Row = dict[str, Result]
-
-
-def _label(ops: Sequence[str]) -> str:
-    """What the ops have in common, as `arith.*.e4m3fn (28 ops)`."""
-    if len(ops) == 1:
-        return ops[0]
-    parts = [op.split(".") for op in ops]
-    if len(set(map(len, parts))) > 1:
-        return f"{parts[0][0]}.* ({len(ops)} ops)"
-    common = [column[0] if len(set(column)) == 1 else "*" for column in zip(*parts, strict=True)]
-    kept = [part for part, last in zip(common, ["", *common], strict=False) if not part == last == "*"]
-    return f"{'.'.join(kept)} ({len(ops)} ops)"
-
-
-def _fold(results: Sequence[Result], archs: Sequence[str]) -> list[dict[str, Row]]:
-    rows: dict[str, Row] = {}
-    for result in results:
-        rows.setdefault(result.op, {})[result.arch] = result
-
-    def pattern(op: str) -> tuple[object, ...]:
-        cells = map(rows[op].get, archs)
-        return tuple(cell and (cell.verdict, cell.evidence, cell.causes, cell.if_renamed) for cell in cells)
-
-    folded = []
-    for suite in grouped(rows, suite_of).values():
-        clean: list[list[str]] = []
-        others: list[list[str]] = []
-        for ops in grouped(suite, pattern).values():
-            cells = rows[ops[0]].values()
-            if all(cell.verdict in (Verdict.PASS, Verdict.REACHABLE) for cell in cells):
-                clean.append(ops)
-            elif len(ops) <= _OWN_ROWS and any(cell.is_fault for cell in cells):
-                others += [[op] for op in ops]
-            else:
-                others.append(ops)
-        folded += [{op: rows[op] for op in ops} for ops in (*clean, *others)]
-    return folded
-
 
 def _entry(cells: Sequence[Result], usual: Evidence | None) -> Entry:
     if not cells:
@@ -100,21 +62,62 @@ def _entry(cells: Sequence[Result], usual: Evidence | None) -> Entry:
     text = first.verdict.upper() if tone in (Tone.FAULT, Tone.ERROR) else first.verdict.value
     if tone in (Tone.GOOD, Tone.UNCHECKED) and any(cell.skipped for cell in cells):
         text += SKIPS_MARK
+    if first.fallback:
+        text += f" {FALLBACK_MARK}"
     return Entry(text if first.evidence is usual else f"{text} {_MARKS[first.evidence]}", tone, first.causes)
 
 
-def _causes(row: Row) -> str:
+def _shared_entry(row: Row, arch: str, usual: Evidence | None) -> Entry:
+    if not row.is_mixed:
+        return _entry([cells[arch] for cells in row.ops if arch in cells], usual)
+    first, *others = entries = [_entry([cells[arch]] if arch in cells else [], usual) for cells in row.ops]
+    if all(entry.text == first.text for entry in others):
+        return Entry(first.text, first.tone)
+    alarming = [tone for tone in (Tone.FAULT, Tone.ERROR) if any(entry.tone is tone for entry in entries)]
+    return Entry("MIXED", alarming[0]) if alarming else Entry("mixed", Tone.LIMIT)
+
+
+def _span(archs: Sequence[str], columns: Sequence[str]) -> str:
+    """Three or more neighbouring architectures of the table go by their ends."""
+    start = columns.index(archs[0])
+    if len(archs) > 2 and CPU not in archs and list(archs) == columns[start : start + len(archs)]:
+        return f"{archs[0]} to {archs[-1]}"
+    return ", ".join(archs)
+
+
+def _causes(cells: Cells, columns: Sequence[str]) -> list[str]:
     """A cause that only some of the failing cells have says which, or a name would pass for a guard."""
-    failing = in_order(arch for arch, cell in row.items() if cell.causes)
-    having = {cause: tuple(arch for arch in failing if cause in row[arch].causes) for cause in Cause}
+    failing = in_order(arch for arch, cell in cells.items() if cell.causes)
+    having = {cause: tuple(arch for arch in failing if cause in cells[arch].causes) for cause in Cause}
     alike = grouped(filter(having.get, Cause), having.__getitem__)
-    parts = [
-        ", ".join(causes) + (f" on {', '.join(archs)}" if len(archs) < len(failing) else "")
+    return [
+        ", ".join(causes) + (f" on {_span(archs, columns)}" if len(archs) < len(failing) else "")
         for archs, causes in sorted(alike.items(), key=lambda pair: -len(pair[0]))
     ]
-    if renamed := [verdict for verdict in RAN if any(cell.if_renamed is verdict for cell in row.values())]:
+
+
+def _note(row: Row, columns: Sequence[str], said_once: Container[str]) -> str:
+    cells = [cell for op in row.ops for cell in op.values() if cell.arch not in said_once]
+    if row.is_mixed:
+        return listed(cause for cause in Cause if any(cause in cell.causes for cell in cells))
+    parts = _causes({arch: cell for arch, cell in row.ops[0].items() if arch not in said_once}, columns)
+    if renamed := [verdict for verdict in RAN if any(cell.if_renamed is verdict for cell in cells)]:
         parts.append(f"if renamed: {', '.join(renamed)}")
+    if any(cell.workaround for cell in cells):
+        parts.append("has a workaround")
     return "; ".join(parts)
+
+
+def _throughout(by_arch: Mapping[str, Sequence[Result]]) -> dict[str, str]:
+    """The architectures on which every cell fails for the same causes, and no more is known."""
+    return {
+        arch: ", ".join(cells[0].causes)
+        for arch, cells in by_arch.items()
+        if all(
+            cell.causes == cells[0].causes != () and not (cell.if_renamed or cell.workaround)
+            for cell in cells
+        )
+    }
 
 
 def _legend(columns: Sequence[Column]) -> tuple[str, ...]:
@@ -122,7 +125,9 @@ def _legend(columns: Sequence[Column]) -> tuple[str, ...]:
     tones, texts = {entry.tone for entry in entries}, " ".join(entry.text for entry in entries)
     legend = {
         "reachable: builds and resolves, values not checked": Tone.UNCHECKED in tones,
-        "unreachable in lower case: an honest limit": Tone.LIMIT in tones,
+        "unreachable in lower case: an honest limit": "unreachable" in texts,
+        "mixed: its ops differ (--suite and --op unfold them)": "mixed" in texts.lower(),
+        f"{FALLBACK_MARK} an eager kernel ran, and not the compiler's own code": FALLBACK_MARK in texts,
         f"{SKIPS_MARK} some cases were skipped": SKIPS_MARK in texts,
         **{f"{mark} {evidence.label}": mark in texts for evidence, mark in _MARKS.items()},
     }
@@ -132,18 +137,22 @@ def _legend(columns: Sequence[Column]) -> tuple[str, ...]:
 def fold(report: Report) -> Matrix:
     by_arch = grouped(report.results, lambda result: result.arch)
     archs = in_order([*by_arch, *(each.arch for each in report.untested)])
-    groups = _fold(report.results, archs)
+    rows = rows_of(report.results)
+    said_once = _throughout(by_arch) if len(rows) > _FEW_ROWS else {}
 
     def column(arch: str) -> tuple[str, tuple[Entry, ...]]:
         levels = Counter(result.evidence for result in by_arch.get(arch, ()))
         usual = max(levels, key=levels.__getitem__, default=None)
-        rows = ([row[arch] for row in group.values() if arch in row] for group in groups)
-        return usual.label if usual else "no evidence", tuple(_entry(cells, usual) for cells in rows)
+        return usual.label if usual else "no evidence", tuple(_shared_entry(row, arch, usual) for row in rows)
 
     columns = [Column(tuple(alike), *shared) for shared, alike in grouped(archs, column).items()]
+    everywhere = [
+        f"every op on {', '.join(alike)}: {causes}"
+        for causes, alike in grouped(said_once, said_once.__getitem__).items()
+    ]
     return Matrix(
-        tuple(_label(list(group)) for group in groups),
-        tuple(_causes(next(iter(group.values()))) for group in groups),
+        tuple(row.label for row in rows),
+        tuple(_note(row, archs, said_once) for row in rows),
         tuple(columns),
-        _legend(columns),
+        (*everywhere, *_legend(columns)),
     )

@@ -7,16 +7,19 @@ from enum import IntEnum
 from functools import cached_property
 from pathlib import Path
 
+from fp8matrix.cli.report.earlier import Earlier
 from fp8matrix.core.archs import in_order, parse_arch
 from fp8matrix.core.baseline import Baseline, Scope
 from fp8matrix.core.cells import CellId, cell_id, grouped
 from fp8matrix.core.diff import Change
-from fp8matrix.core.findings import Finding, Severity, find
+from fp8matrix.core.divergence import Between, Pairing
+from fp8matrix.core.divergence_findings import divergences
+from fp8matrix.core.findings import Finding, Severity, find, ranked
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import DEFAULT_SEED, DEFAULT_TIMEOUT_S, Report, Request
 from fp8matrix.suites.record import value
 from fp8matrix.worker.selection import op_filter
-from fp8matrix.worker.targets import BUNDLED, locate
+from fp8matrix.worker.targets import bundled, locate
 
 
 class Status(IntEnum):
@@ -37,14 +40,28 @@ class Outcome:
     baseline: Baseline | None = None
     device: int | None = None
     any_tested: bool = False  # Whether any target of the same run has results.
+    peer: "Outcome | None" = None  # Of the target that this one should agree with, if it is in the run.
+    earlier: Earlier | None = None
+
+    @cached_property
+    def pairings(self) -> list[Pairing]:
+        others = {
+            Between.TARGETS: self.peer and self.peer.report,
+            Between.VERSIONS: self.earlier and self.earlier.reports.get(self.report.target),
+        }
+        return [Pairing(between, other, self.report) for between, other in others.items() if other]
 
     @cached_property
     def findings(self) -> list[Finding]:
-        return find(self.report.results, value, self.failing_changes)
+        causes = find(self.report.results, self.failing_changes)
+        return ranked([*causes, *divergences(self.report, self.pairings, value)])
 
     @cached_property
     def changes(self) -> list[Change]:
-        return self.baseline.changes(self.report, scope_of(self.request)) if self.baseline else []
+        if not self.baseline:
+            return []
+        peer = self.peer.report if self.peer else None
+        return self.baseline.changes(self.report, scope_of(self.request), peer)
 
     @cached_property
     def failing_changes(self) -> dict[CellId, list[Change]]:
@@ -56,12 +73,18 @@ class Outcome:
     def accepts(self, finding: Finding) -> bool:
         """Whether the baseline knows all of it."""
         judged = self.baseline is not None and finding.severity is not Severity.ERROR
-        return judged and not any(map(self.fails, finding.cells))
+        judges = (self, self.peer) if self.peer else (self,)
+        fails = any(judge.fails(cell) for judge in judges for cell in finding.cells)
+        return judged and finding.between is not Between.VERSIONS and not fails
 
     def reason(self, results: Sequence[Result]) -> str:
         """Why the baseline accepts these cells."""
         reasons = (self.baseline.reason(cell_id(result)) for result in results if self.baseline)
         return "; ".join(dict.fromkeys(filter(None, reasons)))
+
+    @cached_property
+    def is_of_one_op(self) -> bool:
+        return bool(self.request.ops) and len({result.op for result in self.report.results}) == 1
 
     @property
     def needs_every_arch(self) -> bool:
@@ -77,7 +100,8 @@ class Outcome:
             return "errors kept some cells from being checked"
         if report.untested and self.needs_every_arch:
             archs = ", ".join(in_order(each.arch for each in report.untested))
-            return f"there is no {self.request.min_evidence} evidence for {archs}"
+            some = "some ops on " if all(each.ops for each in report.untested) else ""
+            return f"there is no {self.request.min_evidence} evidence for {some}{archs}"
         return None
 
     @cached_property
@@ -86,23 +110,29 @@ class Outcome:
             return Status.FAULT
         return Status.UNKNOWN if self.doubt else Status.NO_FAULT
 
-    def command(self, results: Sequence[Result]) -> str:
-        """A shell command that runs these cells, all of one op, again."""
+    def command(self, results: Sequence[Result], between: Between | None = None) -> str:
+        """A shell command that runs these cells, all of one op, again, and makes that comparison."""
         request = self.request
-        target = f"./{request.target}" if request.target.startswith("-") else request.target
-        words = ["fp8matrix", "run", target, "--arch", ",".join(in_order(result.arch for result in results))]
+        asked = [self.peer.request, request] if self.peer and between is Between.TARGETS else [request]
+        words = [
+            "fp8matrix",
+            "run",
+            *(f"./{r.target}" if r.target.startswith("-") else r.target for r in asked),
+        ]
+        words += ["--arch", ",".join(in_order(result.arch for result in results))]
         words += ["--op", results[0].op]
         words += ["--depth", request.depth] if request.depth else []
         words += ["--seed", str(request.seed)] if request.seed != DEFAULT_SEED else []
         words += ["--timeout", f"{request.timeout_s:g}"] if request.timeout_s != DEFAULT_TIMEOUT_S else []
         words += [] if request.large else ["--no-large"]
         words += ["--device", str(self.device)] if self.device is not None else []
+        words += ["--against", str(self.earlier.path)] if self.earlier and between is Between.VERSIONS else []
         return shlex.join(words)
 
     @cached_property
     def folder(self) -> Path | None:
         """What locations are relative to; None for a bundled target."""
-        return None if self.request.target.lower() in BUNDLED else locate(self.request.target).parent
+        return None if self.request.target.lower() in bundled() else locate(self.request.target).parent
 
 
 def overall(outcomes: Sequence[Outcome]) -> Status:

@@ -4,15 +4,19 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
+from fp8matrix.cli.report.facts import facts
 from fp8matrix.cli.report.outcome import Outcome, Status
+from fp8matrix.cli.report.text import clipped
 from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import CellId, counted, format_of, grouped, listed
+from fp8matrix.core.cells import CellId, counted, grouped, listed
 from fp8matrix.core.diff import Change, ChangeKind
 from fp8matrix.core.findings import Finding, Severity
-from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.results import Result, Verdict
 from fp8matrix.core.runs import Report
 
 _MOST_LINES = 12
+_MOST_PLACES = 2
+_LONGEST_DETAIL = 1000
 
 _HEADINGS = {
     Severity.FAULT: "Faults",
@@ -27,6 +31,7 @@ class Item:
     headline: str
     details: tuple[str, ...] = ()
     command: str | None = None
+    reproducer: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,13 @@ def where(cells: Iterable[Result | CellId]) -> str:
     """Which ops on which architectures, without claiming a cell that is not among them."""
     rows = grouped(cells, lambda cell: cell.op)
     alike = grouped(rows, lambda op: frozenset(cell.arch for cell in rows[op]))
-    return "; ".join(f"{listed(ops, 3)} on {', '.join(in_order(archs))}" for archs, ops in alike.items())
+    places = sorted(alike.items(), key=lambda place: -len(place[1]))
+    shown = places if len(places) <= _MOST_PLACES + 1 else places[:_MOST_PLACES]
+    parts = [
+        f"{listed(ops, 3 if len(shown) == 1 else 2)} on {', '.join(in_order(archs))}" for archs, ops in shown
+    ]
+    rest = sum(len(ops) for _, ops in places[len(shown) :])
+    return "; ".join([*parts, f"and {counted(rest, 'more op')}"] if rest else parts)
 
 
 def setting(report: Report) -> str:
@@ -58,50 +69,15 @@ def setting(report: Report) -> str:
 
 def tallies(report: Report) -> list[str]:
     """A line for each level of evidence: they are never added up."""
-    levels = grouped(report.results, lambda result: result.evidence)
+    levels = grouped(report.results, lambda result: (result.evidence, bool(result.fallback)))
     lines = []
-    for evidence in reversed(Evidence):
-        counts = Counter(result.verdict for result in levels.get(evidence, ()))
-        if counts:
-            shown = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-            lines.append(f"{evidence.label}: {shown}")
+    for (evidence, fell_back), results in sorted(
+        levels.items(), key=lambda pair: (-pair[0][0].strength, pair[0][1])
+    ):
+        counts = Counter(result.verdict for result in results)
+        shown = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
+        lines.append(f"{evidence.label}{', by an eager fallback' if fell_back else ''}: {shown}")
     return lines
-
-
-def _untested(report: Report) -> Iterator[str]:
-    for reason, alike in grouped(report.untested, lambda each: each.reason).items():
-        yield f"{', '.join(each.arch for each in alike)}: {reason}"
-
-
-def _skips(report: Report) -> Iterator[str]:
-    skips = ((skipped, result) for result in report.results for skipped in result.skipped)
-    for reason, alike in grouped(skips, lambda pair: pair[0].reason).items():
-        cases = listed((case for skipped, _ in alike for case in skipped.cases), 2)
-        yield f"{reason} ({cases}; in {counted(len({result.op for _, result in alike}), 'op')})"
-
-
-def _dialects(report: Report) -> Iterator[str]:
-    formats: dict[str, dict[str, dict[str, set[str]]]] = {}
-    for result in report.results:
-        for axis, choice in result.dialect.items():
-            axes = formats.setdefault(format_of(result.op), {})
-            axes.setdefault(axis, {}).setdefault(choice, set()).add(result.op)
-
-    def chosen(choices: dict[str, set[str]]) -> str:
-        if len(choices) == 1:
-            return next(iter(choices))
-        return " or ".join(f"{name} ({counted(len(ops), 'op')})" for name, ops in sorted(choices.items()))
-
-    def line(fmt: str) -> str:
-        return ", ".join(f"{axis} = {chosen(choices)}" for axis, choices in sorted(formats[fmt].items()))
-
-    for text, alike in grouped(formats, line).items():
-        yield f"{', '.join(alike)}: {text}"
-
-
-def _unreached(report: Report) -> Iterator[str]:
-    for module, kernels in grouped(report.unreached, lambda kernel: kernel.module).items():
-        yield f"`{module}`: {listed((f'`{kernel.symbol}`' for kernel in kernels), 8)}"
 
 
 def _capped(items: Sequence[Item]) -> tuple[Item, ...]:
@@ -110,15 +86,8 @@ def _capped(items: Sequence[Item]) -> tuple[Item, ...]:
     return (*items[:_MOST_LINES], Item(f"and {len(items) - _MOST_LINES:,} more, all in the JSON report"))
 
 
-def _facts(report: Report) -> Iterator[Section]:
-    facts = {
-        "Untested": _untested(report),
-        "Skipped cases": _skips(report),
-        "Dialects": _dialects(report),
-        "Kernels that no host name reaches": _unreached(report),
-        "Notes": iter(report.notes),
-    }
-    for heading, lines in facts.items():
+def _facts(outcome: Outcome) -> Iterator[Section]:
+    for heading, lines in facts(outcome).items():
         yield Section(heading, _capped([Item(line) for line in lines]))
 
 
@@ -126,14 +95,20 @@ def headline(finding: Finding) -> str:
     return f"{finding.title} ({finding.location})" if finding.location else finding.title
 
 
+def details(finding: Finding) -> tuple[str, ...]:
+    """With its cells, unless the lines of a divergence have named them."""
+    cells = () if finding.splits else (f"Cells: {where(finding.cells)}",)
+    return (*(clipped(detail, _LONGEST_DETAIL) for detail in finding.details), *cells)
+
+
 def _item(outcome: Outcome, finding: Finding) -> Item:
-    cells = f"Cells: {where(finding.cells)}"
     if outcome.accepts(finding):
         reason = outcome.reason(finding.cells)
         return Item(headline(finding), (f"Reason: {reason}",) if reason else ())
-    if finding.severity is Severity.LIMIT and outcome.baseline is None:
-        return Item(headline(finding), (*finding.details, cells))
-    return Item(headline(finding), (*finding.details, cells), outcome.command(finding.witnesses))
+    script = None if finding.splits else finding.witnesses[0].reproducer
+    is_quiet = finding.severity is Severity.LIMIT and outcome.baseline is None
+    command = None if is_quiet else outcome.command(finding.witnesses, finding.between)
+    return Item(headline(finding), details(finding), command, script)
 
 
 def _findings(outcome: Outcome) -> Iterator[Section]:
@@ -165,7 +140,7 @@ def _changes(outcome: Outcome) -> Iterator[Section]:
 
 
 def sections(outcome: Outcome) -> list[Section]:
-    every = (*_facts(outcome.report), *_findings(outcome), *_changes(outcome))
+    every = (*_facts(outcome), *_findings(outcome), *_changes(outcome))
     return [section for section in every if section.items]
 
 
@@ -185,6 +160,9 @@ def conclusion(outcome: Outcome) -> str:
     if unchecked := in_order(result.arch for result in results if result.verdict is Verdict.REACHABLE):
         some = any(result.verdict is Verdict.PASS and result.arch in unchecked for result in results)
         gaps.append(f" {'Some values' if some else 'Values'} were not checked on {', '.join(unchecked)}.")
-    if untested := in_order(each.arch for each in outcome.report.untested):
-        gaps.append(f" Untested: {', '.join(untested)}.")
+    for words, is_partial in (("Untested:", False), ("Some ops are untested on", True)):
+        if archs := in_order(each.arch for each in outcome.report.untested if bool(each.ops) is is_partial):
+            gaps.append(f" {words} {', '.join(archs)}.")
+    if diverging := sum(bool(each.splits) and not outcome.accepts(each) for each in outcome.findings):
+        gaps.append(f" {counted(diverging, 'divergence')}.")
     return ("No fault beyond the baseline." if outcome.baseline else "No fault.") + "".join(gaps)

@@ -10,7 +10,7 @@ from rich.text import Text
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.matrix import Column, Matrix, Tone, fold
 from fp8matrix.cli.report.outcome import Outcome, Status
-from fp8matrix.cli.report.text import one_line
+from fp8matrix.cli.report.text import one_line, printable
 
 _GAP = 2
 _TONES = {
@@ -80,6 +80,18 @@ def _section(section: prose.Section) -> Iterator[Text]:
             yield _line(item.command, "cyan", indent=4)
 
 
+def _reproducers(sections: Sequence[prose.Section]) -> Iterator[Text]:
+    """Not indented, so that each can be pasted as it is."""
+    headlines = {
+        item.reproducer: item.headline for each in sections for item in each.items if item.reproducer
+    }
+    for script, headline in headlines.items():
+        yield Text()
+        yield _line(f"Reproducer: {headline}", "bold")
+        yield Text()
+        yield Text(printable(script).rstrip())
+
+
 def _lines(outcome: Outcome, width: int) -> Iterator[Text]:
     report = outcome.report
     yield _line(f"{report.target} {report.version}", "bold")
@@ -89,8 +101,11 @@ def _lines(outcome: Outcome, width: int) -> Iterator[Text]:
         yield from _table(fold(report), width)
         yield Text()
         yield from map(Text, prose.tallies(report))
-    for section in prose.sections(outcome):
+    sections = prose.sections(outcome)
+    for section in sections:
         yield from _section(section)
+    if outcome.is_of_one_op:
+        yield from _reproducers(sections)
     yield Text()
     yield _line(f"{report.target}: {prose.conclusion(outcome)}", _STATUSES[outcome.status])
 

@@ -13,3 +13,8 @@ def printable(text: str) -> str:
 
 def one_line(text: str) -> str:
     return re.sub(r"\s*\n\s*", " ", printable(text))
+
+
+def clipped(text: str, most: int = 400) -> str:
+    """A compiler's message can run to pages. The JSON report has it whole."""
+    return text if len(text) <= most else f"{text[:most].rstrip()}..."

@@ -1,0 +1,123 @@
+"""What a report says about its run besides the findings: gaps, fallbacks, dialects and comparisons."""
+
+from collections.abc import Iterator
+
+from fp8matrix.cli.report.outcome import Outcome
+from fp8matrix.cli.report.text import clipped
+from fp8matrix.core.archs import in_order
+from fp8matrix.core.cells import counted, format_of, grouped, listed, named_ops
+from fp8matrix.core.divergence import Between, Pairing, is_like
+from fp8matrix.core.gist import gist
+from fp8matrix.core.results import Result
+from fp8matrix.core.runs import Report, Untested
+
+
+def _archs(results: list[Result]) -> str:
+    return ", ".join(in_order(result.arch for result in results))
+
+
+def _untested(report: Report) -> Iterator[str]:
+    def kind(each: Untested) -> tuple[str, bool]:
+        return gist(each.reason) if each.ops else each.reason.replace(
+            each.arch, "that architecture"
+        ), not each.ops
+
+    for (shared, _), alike in grouped(report.untested, kind).items():
+        archs = ", ".join(in_order(each.arch for each in alike))
+        ops = [op for each in alike for op in each.ops]
+        if not ops:
+            yield f"{archs}: {shared if alike[1:] else alike[0].reason}"
+        elif len({each.reason for each in alike}) == 1:
+            yield f"{counted(len(ops), 'cell')} on {archs} ({listed(ops, 2)}): {alike[0].reason}"
+        else:
+            yield f"{counted(len(ops), 'cell')} on {archs}, such as {ops[0]}: {alike[0].reason}"
+
+
+def _fallbacks(report: Report) -> Iterator[str]:
+    for kernel, alike in grouped((r for r in report.results if r.fallback), lambda r: r.fallback).items():
+        yield f"`{kernel}`: {listed((result.op for result in alike), 2)} on {_archs(alike)}"
+
+
+def _workarounds(report: Report) -> Iterator[str]:
+    helped = (result for result in report.results if result.workaround)
+    for alike in grouped(helped, lambda result: gist(result.workaround or "", result.op)).values():
+        ops = named_ops(result.op for result in alike)
+        example = f", such as `{alike[0].op}`" if len({result.workaround for result in alike}) > 1 else ""
+        yield f"{ops} on {_archs(alike)}{example}: {alike[0].workaround}"
+
+
+def _skips(report: Report) -> Iterator[str]:
+    skips = ((skipped, result) for result in report.results for skipped in result.skipped)
+
+    def kind(reason: str, result: Result) -> str:
+        return gist(reason, result.op) if " raised " in reason else reason
+
+    for alike in grouped(skips, lambda pair: kind(pair[0].reason, pair[1])).values():
+        cases = listed((case for skipped, _ in alike for case in skipped.cases), 2)
+        ops = counted(len({result.op for _, result in alike}), "op")
+        yield f"{clipped(alike[0][0].reason)} ({cases}; in {ops})"
+
+
+def _dialects(report: Report) -> Iterator[str]:
+    formats: dict[str, dict[str, dict[str, set[str]]]] = {}
+    for result in report.results:
+        for axis, choice in result.dialect.items() if not result.fallback else ():
+            axes = formats.setdefault(format_of(result.op), {})
+            axes.setdefault(axis, {}).setdefault(choice, set()).add(result.op)
+
+    def chosen(choices: dict[str, set[str]]) -> str:
+        if len(choices) == 1:
+            return next(iter(choices))
+        return " or ".join(f"{name} ({counted(len(ops), 'op')})" for name, ops in sorted(choices.items()))
+
+    def line(fmt: str) -> str:
+        return ", ".join(f"{axis} = {chosen(choices)}" for axis, choices in sorted(formats[fmt].items()))
+
+    for text, alike in grouped(formats, line).items():
+        yield f"{', '.join(alike)}: {text}"
+
+
+def _unreached(report: Report) -> Iterator[str]:
+    for module, kernels in grouped(report.unreached, lambda kernel: kernel.module).items():
+        yield f"`{module}`: {listed((f'`{kernel.symbol}`' for kernel in kernels), 8)}"
+
+
+def _coverage(pairing: Pairing) -> str:
+    pairs = list(pairing.pairs())
+    whole = [own.result for other, own in pairs if is_like(other, own)]
+    partly = [own.result for other, own in pairs if not is_like(other, own)]
+    neither = len(pairing.own.results) - len(pairs)
+    parts = (
+        whole and f"{counted(len(whole), 'cell')} on {_archs(whole)}",
+        partly and f"{counted(len(partly), 'cell')} on {_archs(partly)} only for whether they work",
+        neither and f"{counted(neither, 'cell')} had nothing to compare with",
+    )
+    return "; ".join(part for part in parts if isinstance(part, str))
+
+
+def _comparisons(outcome: Outcome) -> Iterator[str]:
+    report, earlier = outcome.report, outcome.earlier
+    if not report.results:
+        return
+    for pairing in outcome.pairings:
+        origin = f" in {earlier.path}" if earlier and pairing.between is Between.VERSIONS else ""
+        yield f"{pairing.other.target} {pairing.other.version}{origin}: {_coverage(pairing)}"
+    if report.agrees_with and not outcome.peer:
+        yield f"not with {report.agrees_with}, which it should agree with: name both targets in one run"
+    if earlier and report.target not in earlier.reports:
+        yield f"not with {earlier.path}, which has no results of {report.target}"
+
+
+def facts(outcome: Outcome) -> dict[str, Iterator[str]]:
+    """The lines under each heading."""
+    report = outcome.report
+    return {
+        "Untested": _untested(report),
+        "Eager kernels that ran in place of the compiler's own code": _fallbacks(report),
+        "Workarounds that worked": _workarounds(report),
+        "Skipped cases": _skips(report),
+        "Dialects": _dialects(report),
+        "Kernels that no host name reaches": _unreached(report),
+        "Compared": _comparisons(outcome),
+        "Notes": iter(report.notes),
+    }
