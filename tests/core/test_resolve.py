@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -113,3 +115,10 @@ def test_resolving_one_at_a_time_equals_resolving_all(observations):
     for observation in observations[1:]:
         cell = resolve([*cell.standing, observation])
     assert cell == resolve(observations)
+
+
+def test_an_eager_fallback_that_passes_does_not_hide_a_fault_in_the_compilers_own_code():
+    passed = seen("pass")
+    fell_back = replace(passed, result=replace(passed.result, fallback="aten._to_copy"))
+    assert shown(seen("wrong", "forwarded"), fell_back) == ("wrong", "forwarded")
+    assert resolve([seen("wrong"), fell_back]).result.causes == (Cause.ROUNDING,)

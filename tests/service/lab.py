@@ -22,17 +22,16 @@ VERSION_HEADERS = {
 }
 
 
-def offer(name="box", version=VERSION, target="kernels", **archs):
-    offered = OfferedTarget(name=target, version=version, archs=["sm_75", "sm_86"])
-    return Offer(
-        name=name, gpus=[], archs=archs or {"sm_75": "forwarded", "sm_86": "native"}, targets=[offered]
-    )
+def offer(name="box", version=VERSION, target="kernels", defaults=("sm_75", "sm_86"), **archs):
+    evidence = archs or {"sm_75": "forwarded", "sm_86": "native"}
+    offered = OfferedTarget(name=target, version=version, archs=list(defaults), evidence=evidence)
+    return Offer(name=name, gpus=[], targets=[offered])
 
 
 def report_on(request, offered, **changes):
     """A report in which every op is as good as the offer's evidence allows, except for `changes`."""
     (arch,) = request.archs
-    evidence = offered.archs[arch]
+    evidence = offered.target(request.target).evidence[arch]
     ran = evidence is not Evidence.COMPILED
     verdict, depth = (Verdict.PASS, Depth.FULL) if ran else (Verdict.REACHABLE, None)
     results = tuple(
@@ -42,7 +41,7 @@ def report_on(request, offered, **changes):
     environment = Environment(
         SUITE_VERSION, request.seed, gpu=f"GPU of {offered.name}", gpu_uuid=offered.name
     )
-    return Report(request.target, offered.targets[0].version, environment, results)
+    return Report(request.target, offered.target(request.target).version, environment, results)
 
 
 def refusal(reply, status):
@@ -74,7 +73,9 @@ class Lab:
         return self.http.get(path, params=params or None).raise_for_status().json()
 
     def join(self, *args, **kwargs):
-        offered = offer(*args, **kwargs)
+        return self.join_with(offer(*args, **kwargs))
+
+    def join_with(self, offered):
         headers = self.headers(offered.name, Scope.WORKER)
         reply = self.http.post("/api/v1/workers", json=offered.model_dump(), headers=headers)
         return Worker(self, offered, headers, reply.raise_for_status().json()["worker"])

@@ -18,7 +18,8 @@ from fp8matrix.service.schemas import Scope
 from fp8matrix.service.store import runs, tokens
 from fp8matrix.suites import catalog
 from fp8matrix.worker.machine import discover
-from fp8matrix.worker.targets import load_target
+from fp8matrix.worker.selection import default_archs, evidence_for
+from fp8matrix.worker.targets import bundled, load_target
 from tests.service.lab import OP, Lab, eventually
 
 
@@ -104,7 +105,7 @@ def test_a_worker_runs_what_is_submitted_and_the_matrix_serves_it(database, star
 
 def test_up_stops_cleanly_however_it_is_stopped_and_loses_no_job(database, start):
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
-        up = start("up", "--port", "0")
+        up = start("up", "--port", "0", "--targets", "numpy,builtin")
         assert httpx.get(f"{up.url()}/api/v1/matrix?target=builtin,numpy", trust_env=False).status_code == 200
         up.prints("joined")
         eventually(lambda: any(job.state == "running" for job in all_jobs(database)))
@@ -122,8 +123,36 @@ def test_up_stops_cleanly_however_it_is_stopped_and_loses_no_job(database, start
     assert [job.notes for job in all_jobs(database) if job.notes] == []
 
 
+def test_up_queues_builtin_then_numpy_then_each_installed_framework(database, start, machine):
+    up = start("up", "--port", "0")
+    up.prints("joined")
+    targets = [load_target(name) for name in bundled()]
+    can_run = {
+        target.name
+        for target in targets
+        if not target.missing
+        and any(evidence_for(target, machine, arch) for arch in default_archs(target, machine))
+    }
+    first = [name for name in ("builtin", "numpy") if name in can_run]
+    assert re.findall(r"Queued run \d+: (\S+)", up.output) == [*first, *sorted(can_run - {*first})]
+    assert up.stop() == 0
+
+
+def test_up_says_when_a_target_is_done_and_does_not_run_it_again(start):
+    up = start("up", "--port", "0", "--targets", "NumPy")
+    link = up.prints(r"numpy is done: (\S+)\n(?s:.*)The first runs are finished", patience_s=600)[1]
+    assert "cast" in httpx.get(link, trust_env=False).text and "builtin" not in up.output
+    assert up.stop() == 0
+    start("up", "--port", "0", "--targets", "numpy").prints("already has all that this machine can give")
+
+
+def test_up_names_a_target_that_does_not_exist(start):
+    refused = start("up", "--port", "0", "--targets", "bultin")
+    assert refused.process.wait(60) == 2 and "Did you mean `builtin`?" in refused.output
+
+
 def test_a_second_up_on_the_same_data_is_refused(start):
-    start("up", "--port", "0").url()
+    start("up", "--port", "0", "--targets", "numpy").url()
     second = start("up", "--port", "0")
     assert second.process.wait(60) == 2
     assert "already running" in second.output
@@ -155,11 +184,11 @@ def test_up_serves_builtin_as_passing_on_every_architecture_that_the_gpu_can_run
         expected |= {(op, arch): (verdict, evidence) for op in catalog.OPS if not op.startswith("interop.")}
 
     up = start("up", "--port", "0")
-    up.prints("The first runs are finished", patience_s=1800)
+    up.prints("builtin is done:", patience_s=1800)
     cells = httpx.get(f"{up.url()}/api/v1/matrix?target=builtin", trust_env=False).json()["cells"]
     served = {(cell["op"], cell["arch"]): (cell["verdict"], cell["evidence"]) for cell in cells}
     assert {place: served.get(place) for place in expected if served.get(place) != expected[place]} == {}
     assert up.stop(signal.SIGINT) == 0
 
-    again = start("up", "--port", "0")
+    again = start("up", "--port", "0", "--targets", "builtin")
     again.prints("already has all that this machine can give")

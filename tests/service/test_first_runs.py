@@ -21,7 +21,7 @@ def test_work_that_is_queued_or_done_is_not_queued_again(lab):
     second = first_runs.queue(lab.database, offer(), "up")
     assert (second.queued, second.awaited) == ([], first.awaited)
     lab.join().drain()
-    assert first_runs.queue(lab.database, offer(), "up") == first_runs.Plan()
+    assert first_runs.queue(lab.database, offer(), "up") == first_runs.Plan(complete=["kernels"])
 
 
 def test_stronger_evidence_or_an_earlier_error_is_run_again(lab):
@@ -47,3 +47,12 @@ def test_an_upgrade_cancels_only_the_old_version_of_its_own_runs(lab):
     assert queued(lab, offer(version="1.1")) == [["sm_86", "sm_75"]]
     assert lab.get(stranded.url)["state"] == "cancelled" and lab.get(stranded.url)["finished_at"]
     assert lab.get(someone_elses)["state"] == "queued"
+
+
+def test_targets_are_run_in_the_order_of_the_offer_whatever_their_evidence(lab):
+    offered = offer(target="slow", sm_75="compiled", sm_86="compiled")
+    offered.targets += offer(target="quick").targets
+    plan = first_runs.queue(lab.database, offered, "up")
+    worker = lab.join_with(offered)
+    assert list(plan.awaited) == ["slow", "quick"]
+    assert [worker.claim().request.target for _ in range(4)] == ["slow", "slow", "quick", "quick"]

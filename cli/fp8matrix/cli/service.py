@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from fp8matrix.cli import lifetime, tokens
+from fp8matrix.cli.run import split_commas
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.service.listener import LOOPBACK, address, listen
 
@@ -22,13 +23,22 @@ app.add_typer(tokens.app, name="token")
 
 
 @app.command()
-def up(port: Port = DEFAULT_PORT) -> None:
+def up(
+    port: Port = DEFAULT_PORT,
+    targets: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAMES", help="Queue only these, such as builtin,torch. Default: all installed."
+        ),
+    ] = None,
+) -> None:
     """Start the service with a local worker, and queue the first runs."""
+    names = split_commas("--targets", targets)
     lifetime.begin()
     with listen(LOOPBACK, port) as listener:
         from fp8matrix.cli.up import run_locally
 
-        run_locally(listener)
+        run_locally(listener, names)
 
 
 @app.command()

@@ -14,7 +14,7 @@ import psutil
 import typer
 
 from fp8matrix.cli import lifetime
-from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.errors import MachineError, UsageError, unknown
 from fp8matrix.core.protocol import Offer
 from fp8matrix.core.results import Verdict
 from fp8matrix.core.settings import data_dir
@@ -25,16 +25,17 @@ from fp8matrix.service.store import first_runs, runs, tokens, versions
 from fp8matrix.service.store.database import URL_VARIABLE, Database, open_database
 from fp8matrix.worker.machine import discover
 from fp8matrix.worker.offer import describe
+from fp8matrix.worker.targets import bundled, load_target
 
 _WORKER_GRACE_S = 1.5
 
 
-def run_locally(listener: socket.socket) -> None:
+def run_locally(listener: socket.socket, targets: Sequence[str] = ()) -> None:
     url = address(listener)
     with ExitStack() as stack:
         stack.enter_context(_only_one())
         database = stack.enter_context(open_database())
-        offer = describe(discover())
+        offer = _narrowed(describe(discover()), targets)
         owner = f"up@{offer.name}"
         token = stack.enter_context(_worker_token(database, owner))
         plan = first_runs.queue(database, offer, owner)
@@ -46,13 +47,19 @@ def run_locally(listener: socket.socket) -> None:
             _point_to_older(database, offer, url)
         worker = stack.enter_context(_local_worker(url, token))
 
-        awaited = plan.awaited
+        awaited = dict(plan.awaited)
+        finished: list[RunStatus] = []
         while worker.poll() is None and service.is_alive():
-            statuses = [runs.get(database, run) for run in sorted(awaited)]
-            if statuses and all(run.finished_at for run in statuses):
-                typer.echo(f"The first runs are finished{_gaps(statuses)}. The matrix is at {url}")
+            for target, run_ids in list(awaited.items()):
+                statuses = [runs.get(database, run) for run in sorted(run_ids)]
+                if all(run.finished_at for run in statuses):
+                    typer.echo(f"{target} is done{_gaps(statuses)}: {url}/?target={target}")
+                    finished += statuses
+                    del awaited[target]
+            if finished and not awaited:
+                typer.echo(f"The first runs are finished{_gaps(finished)}. The matrix is at {url}")
                 _point_to_older(database, offer, url)
-                awaited = set()
+                finished = []
             lifetime.pause()
         stopped = (
             f"local worker stopped with status {worker.poll()}" if service.is_alive() else "service stopped"
@@ -60,14 +67,31 @@ def run_locally(listener: socket.socket) -> None:
         raise MachineError(f"the {stopped}. Start `fp8matrix up` again to carry on.")
 
 
+def _narrowed(offer: Offer, names: Sequence[str]) -> Offer:
+    """What to queue. The worker still offers every target, for runs that are submitted later."""
+    wanted = {name.lower() for name in names}
+    for name in sorted(wanted - {target.name for target in offer.targets}):
+        if name not in bundled():
+            raise unknown("target", name, bundled())
+        reason = load_target(name).missing or "It needs a GPU."
+        raise UsageError(f"--targets: this machine cannot run `{name}`. {reason}")
+    kept = [target for target in offer.targets if not wanted or target.name in wanted]
+    return offer.model_copy(update={"targets": kept})
+
+
 def _announce(plan: first_runs.Plan) -> None:
     for target, archs in plan.unservable.items():
-        typer.echo(f"Not queued: {target} on {', '.join(archs)}, which this machine cannot build for.")
+        typer.echo(
+            f"Not queued: {target} on {', '.join(archs)}, which this machine can neither run nor build."
+        )
     for run in plan.queued:
         asked = run.request
         typer.echo(f"Queued run {run.id}: {asked.target} {asked.version} on {', '.join(asked.archs)}.")
-    for run_id in sorted(plan.awaited - {run.id for run in plan.queued}):
-        typer.echo(f"Carrying on with run {run_id}.")
+    for target, run_ids in plan.awaited.items():
+        for run_id in sorted(run_ids - {run.id for run in plan.queued}):
+            typer.echo(f"Carrying on with run {run_id}: {target}.")
+    for target in plan.complete if plan.awaited else ():
+        typer.echo(f"{target} is done: its results are from an earlier start.")
 
 
 def _point_to_older(database: Database, offer: Offer, url: str) -> None:

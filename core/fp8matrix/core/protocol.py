@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from packaging.version import Version
-from pydantic import AfterValidator, BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
 from fp8matrix.core.errors import UsageError
@@ -43,10 +43,11 @@ class OfferedTarget(BaseModel):
     name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # Never a path.
     version: Annotated[Label, AfterValidator(_version)]
     archs: Annotated[list[Arch], Field(min_length=1)]  # Its default architectures.
+    evidence: dict[Arch, Evidence]  # Every architecture that the worker can serve it on, at its best.
 
     def runs_on(self, arch: str) -> bool:
         """A host target has no GPU architecture, and a GPU target has no `cpu`."""
-        return any((own == CPU) == (arch == CPU) for own in self.archs)
+        return any((own == CPU) == (arch == CPU) for own in (*self.archs, *self.evidence))
 
 
 class OfferedGpu(BaseModel):
@@ -60,8 +61,17 @@ class Offer(BaseModel):
 
     name: Label
     gpus: list[OfferedGpu]
-    archs: dict[Arch, Evidence]  # Every architecture that it can serve, with its best evidence.
-    targets: list[OfferedTarget]
+    targets: list[OfferedTarget]  # Those that are installed.
+
+    @field_validator("targets")
+    @classmethod
+    def _each_once(cls, targets: list[OfferedTarget]) -> list[OfferedTarget]:
+        if len({target.name for target in targets}) < len(targets):
+            raise ValueError("a target is listed twice")
+        return targets
+
+    def target(self, name: str) -> OfferedTarget:
+        return next(target for target in self.targets if target.name == name)
 
 
 class Welcome(BaseModel):

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
+from fp8matrix.core.cells import skipped_cases
 from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import Environment
 
@@ -51,34 +52,32 @@ def _source(seen: Observation) -> Hashable:
 
 
 def _outcome(seen: Observation) -> Hashable:
-    return seen.result.verdict, seen.result.causes, frozenset(seen.result.dialect.items())
+    result = seen.result
+    return result.verdict, result.causes, frozenset(result.dialect.items()), result.fallback is None
 
 
 def _authority(seen: Observation) -> tuple[int, int]:
     return seen.result.evidence.strength, seen.environment.suite_version
 
 
-def _skipped(seen: Observation) -> frozenset[str]:
-    return frozenset(case for skipped in seen.result.skipped for case in skipped.cases)
-
-
 def _latest_of_each(observations: Sequence[Observation]) -> list[Observation]:
     latest: dict[Hashable, Observation] = {}
     for seen in reversed(observations):
-        inputs = seen.result.depth, seen.environment.seed, _skipped(seen)
+        inputs = seen.result.depth, seen.environment.seed, skipped_cases(seen.result)
         latest.setdefault((_source(seen), _authority(seen), _outcome(seen), inputs), seen)
     return list(reversed(latest.values()))
 
 
 def _covers(one: Observation, other: Observation) -> bool:
-    """Whether `one` ran every input that `other` did."""
+    """Whether `one` ran every input that `other` did, and not through an eager kernel in place of it."""
     if other.result.verdict not in _RAN:
         return True
     return (
         one.result.verdict in _RAN
+        and (one.result.fallback is None) == (other.result.fallback is None)
         and one.environment.seed == other.environment.seed
         and (one.result.depth is Depth.FULL or one.result.depth is other.result.depth)
-        and _skipped(one) <= _skipped(other)
+        and skipped_cases(one.result) <= skipped_cases(other.result)
     )
 
 
@@ -107,7 +106,7 @@ def _prominence(seen: Observation) -> tuple[int, ...]:
         result.verdict in _RAN,
         *_authority(seen),
         result.depth is Depth.FULL,
-        -len(_skipped(seen)),
+        -len(skipped_cases(seen.result)),
     )
 
 

@@ -7,7 +7,9 @@ from itertools import groupby
 from urllib.parse import urlencode
 
 from fp8matrix.core.archs import in_order
+from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.gist import gist
 from fp8matrix.core.results import Evidence, Verdict
 from fp8matrix.service.filters import Filter
 from fp8matrix.service.schemas import CellSummary, RunStatus, State, TargetInfo
@@ -17,7 +19,7 @@ from fp8matrix.suites import catalog
 
 OTHER_OPS = "other"
 _FAULTS_WHEN_FOLDED = 5
-_RUNS_SHOWN = 8
+_RUNS_SHOWN = 16
 
 
 @dataclass(frozen=True)
@@ -27,6 +29,7 @@ class Tally:
     verdict: Verdict
     evidence: Evidence
     fault: bool
+    fallback: bool
     count: int
 
 
@@ -53,6 +56,13 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Reason:
+    text: str  # That of the first op.
+    ops: str
+    archs: list[str]
+
+
+@dataclass(frozen=True)
 class MatrixPage:
     targets: list[TargetInfo]
     runs: list[RunStatus]
@@ -63,6 +73,18 @@ class MatrixPage:
     archs: list[str] = field(default_factory=list)
     sections: list[Section] = field(default_factory=list)
     total: Summary | None = None
+    untested: dict[tuple[str, str], str] = field(default_factory=dict)  # Known reasons, by op and arch.
+
+    @property
+    def reasons(self) -> list[Reason]:
+        """Why cells are untested, with those that differ only in a name told once."""
+        alike = grouped(self.untested, lambda place: gist(self.untested[place], place[0]))
+        return [
+            Reason(
+                self.untested[places[0]], listed(op for op, _ in places), in_order(arch for _, arch in places)
+            )
+            for places in alike.values()
+        ]
 
     @property
     def is_live(self) -> bool:
@@ -96,6 +118,8 @@ def matrix_page(database: Database, wanted: Filter, unfolded: Sequence[str]) -> 
     by_place = {(cell.op, cell.arch): cell for cell in cells}
     ops = matrix.ops(database, target.name, target.version, wanted)
     rows = [Row(op, [by_place.get((op, arch)) for arch in archs]) for op in ops]
+    absent = {(op, arch) for op in ops for arch in archs} - by_place.keys()
+    gaps = matrix.untested(database, target.name, target.version, archs)
     open_all = not unfolded and bool(wanted.ops or wanted.suites)
     return replace(
         page,
@@ -107,6 +131,7 @@ def matrix_page(database: Database, wanted: Filter, unfolded: Sequence[str]) -> 
             _section(suite, [*group], open_all or suite in unfolded) for suite, group in groupby(rows, _suite)
         ],
         total=_summary(cell for row in rows for cell in row.cells),
+        untested={(gap.op, gap.arch): gap.reason for gap in gaps if (gap.op, gap.arch) in absent},
     )
 
 
@@ -138,7 +163,9 @@ def _section(suite: str, rows: list[Row], is_open: bool) -> Section:
 
 
 def _summary(cells: Iterable[CellSummary | None]) -> Summary:
-    counts = Counter((cell.verdict, cell.evidence, cell.fault) if cell else None for cell in cells)
+    counts = Counter(
+        (cell.verdict, cell.evidence, cell.fault, bool(cell.fallback)) if cell else None for cell in cells
+    )
     tallies = [Tally(*kind, count) for kind, count in counts.items() if kind]
     tallies.sort(
         key=lambda tally: (not tally.fault, list(Verdict).index(tally.verdict), -tally.evidence.strength)

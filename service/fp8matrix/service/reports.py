@@ -26,15 +26,22 @@ def _problems(report: Report, request: Request, version: str, offered: Evidence)
         yield "it has no results, and does not say why"
     unasked = catalog.OPS.keys() - {op.id for op in catalog.select(request.ops, request.suites)}
     seen: set[str] = set()
-    for result in report.results:
-        if not (0 < len(result.op) <= _LONGEST_OP and result.op.isprintable()):
+    for op in (
+        *(result.op for result in report.results),
+        *(op for each in report.untested for op in each.ops),
+    ):
+        if not (0 < len(op) <= _LONGEST_OP and op.isprintable()):
             yield f"an op id is not 1 to {_LONGEST_OP} printable characters"
-        if result.op in unasked:
-            yield f"`{result.op}` was not asked for"
-        if result.op in seen:
-            yield f"`{result.op}` has two results"
-        seen.add(result.op)
+        if op in unasked:
+            yield f"`{op}` was not asked for"
+        if op in seen:
+            yield f"`{op}` has two results, or has one and is also untested"
+        seen.add(op)
+    for result in report.results:
         yield from (f"`{result.op}` {problem}" for problem in _result_problems(result, request, offered))
+    for untested in report.untested:
+        if untested.arch not in request.archs:
+            yield f"it calls {untested.arch} untested, and the job is for {request.archs[0]}"
 
 
 def _result_problems(result: Result, request: Request, offered: Evidence) -> Iterator[str]:

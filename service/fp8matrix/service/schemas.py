@@ -49,7 +49,9 @@ class RunRequest(BaseModel):
 
     target: Label = Field(description="A bundled target that a worker has announced.")
     version: Label | None = Field(default=None, description="Default: the newest that a live worker has.")
-    archs: list[Arch] = Field(default=[], max_length=MOST_NAMES, description="Default: the target's own.")
+    archs: list[Arch] = Field(
+        default=[], max_length=MOST_NAMES, description="Default: the target's own, as live workers have them."
+    )
     ops: list[Label] = Field(
         default=[], max_length=MOST_NAMES, description="Op ids and patterns. Default: all."
     )
@@ -68,7 +70,9 @@ class JobStatus(BaseModel):
     worker: str | None
     evidence: Evidence | None = Field(description="The best that its worker can give.")
     verdicts: dict[Verdict, int]
-    notes: list[str] = Field(description="Why a try failed or the architecture is untested.")
+    notes: list[str] = Field(
+        description="Why a try failed, or why the architecture or some ops are untested."
+    )
 
 
 class RunStatus(BaseModel):
@@ -93,6 +97,7 @@ class Dissent(BaseModel):
     verdict: Verdict
     evidence: Evidence
     causes: list[Cause]
+    fallback: str | None
     gpu: str | None
 
 
@@ -105,6 +110,8 @@ class CellSummary(BaseModel):
     evidence: Evidence
     causes: list[Cause]
     fault: bool = Field(description="Whether this fails a run. An honest limit or an `error` does not.")
+    fallback: str | None = Field(description="The eager kernel that ran in place of a compiler's own code.")
+    has_workaround: bool
     dissent: list[Dissent]
     url: str = Field(description="The whole result.")
 

@@ -79,6 +79,11 @@ class Agent:
 
 
 def _summary(report: Report) -> str:
-    counts = Counter((result.verdict, result.evidence) for result in report.results)
-    tallies = [f"{count} {verdict}, {evidence.label}" for (verdict, evidence), count in counts.most_common()]
-    return "; ".join([*tallies, *(f"untested: {untested.reason}" for untested in report.untested)])
+    counts = Counter(
+        f"{result.verdict}, {result.evidence.label}{', by an eager fallback' if result.fallback else ''}"
+        for result in report.results
+    )
+    tallies = [f"{count} {kind}" for kind, count in counts.most_common()]
+    if ops := sum(len(untested.ops) for untested in report.untested):
+        tallies.append(f"{ops} untested")
+    return "; ".join([*tallies, *(f"untested: {each.reason}" for each in report.untested if not each.ops)])

@@ -48,10 +48,22 @@ def upgrade() -> None:
         sa.Column("evidence", sa.SmallInteger(), nullable=False),
         sa.Column("causes", sa.Text(), nullable=False),
         sa.Column("fault", sa.Boolean(), nullable=False),
+        sa.Column("fallback", sa.Text(), nullable=True),
+        sa.Column("has_workaround", sa.Boolean(), nullable=False),
         sa.Column("dissent", sa.Text(), nullable=False),
         sa.Column("standing", sa.Text(), nullable=False),
         sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name=op.f("fk_cells_version_id")),
         sa.PrimaryKeyConstraint("version_id", "arch", "op", name=op.f("pk_cells")),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "gaps",
+        sa.Column("version_id", sa.Integer(), nullable=False),
+        sa.Column("arch", sa.Text(), nullable=False),
+        sa.Column("op", sa.Text(), nullable=False),
+        sa.Column("reason", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["version_id"], ["versions.id"], name=op.f("fk_gaps_version_id")),
+        sa.PrimaryKeyConstraint("version_id", "arch", "op", name=op.f("pk_gaps")),
         sqlite_with_rowid=False,
     )
     op.create_table(

@@ -17,42 +17,39 @@ from fp8matrix.service.store.tables import JobRow, RunRow, VersionRow
 @dataclass
 class Plan:
     queued: list[RunStatus] = field(default_factory=list)
-    awaited: set[int] = field(default_factory=set)  # The new runs, and those left from an earlier start.
+    awaited: dict[str, set[int]] = field(default_factory=dict)  # By target: new runs, and earlier starts'.
+    complete: list[str] = field(default_factory=list)  # The targets that have nothing to wait for.
     unservable: dict[str, list[str]] = field(default_factory=dict)  # Architectures, by target.
 
 
 def queue(database: Database, offer: Offer, submitted_by: str) -> Plan:
+    """The targets are run in the offer's order."""
     plan = Plan()
-
-    def strongest_first(arch: str) -> int:
-        return -offer.archs[arch].strength if arch in offer.archs else 1
-
     with database.write() as session:
         _cancel_stranded(session, offer, submitted_by)
-        for target in sorted(
-            offer.targets, key=lambda target: min(map(strongest_first, _archs(target, offer)))
-        ):
-            version = versions.record(session, target)
-            missing = []
-            for arch in sorted(_archs(target, offer), key=strongest_first):
-                if arch not in offer.archs:
-                    plan.unservable.setdefault(target.name, []).append(arch)
-                elif job := _sufficient_job(session, version, arch, offer.archs[arch]):
-                    plan.awaited |= {job.run_id} if job.state in UNFINISHED else set()
-                else:
-                    missing.append(arch)
-            if missing:
-                run = runs.queue(
-                    session, version, RunRequest(target=target.name, archs=missing), submitted_by
-                )
-                plan.queued.append(run)
-                plan.awaited.add(run.id)
+        recorded = versions.record(session, offer.targets)
+        for target in offer.targets:
+            own = (gpu.arch for gpu in offer.gpus if gpu.arch in target.evidence)
+            wanted = target.model_copy(update={"archs": in_order([*target.archs, *own])})
+            _add(session, plan, wanted, recorded[target.name], submitted_by)
     return plan
 
 
-def _archs(target: OfferedTarget, offer: Offer) -> list[str]:
-    own = (gpu.arch for gpu in offer.gpus if gpu.arch in offer.archs and target.runs_on(gpu.arch))
-    return in_order([*target.archs, *own])
+def _add(session: Session, plan: Plan, target: OfferedTarget, version: VersionRow, submitted_by: str) -> None:
+    evidence = {arch: target.evidence[arch] for arch in target.archs if arch in target.evidence}
+    if unservable := [arch for arch in target.archs if arch not in evidence]:
+        plan.unservable[target.name] = unservable
+    strongest_first = sorted(evidence, key=lambda arch: -evidence[arch].strength)
+    known = {arch: _sufficient_job(session, version, arch, evidence[arch]) for arch in strongest_first}
+    awaited = {job.run_id for job in known.values() if job and job.state in UNFINISHED}
+    if missing := [arch for arch, job in known.items() if not job]:
+        run = runs.queue(session, version, RunRequest(target=target.name, archs=missing), submitted_by)
+        plan.queued.append(run)
+        awaited.add(run.id)
+    if awaited:
+        plan.awaited[target.name] = awaited
+    elif known:
+        plan.complete.append(target.name)
 
 
 def _sufficient_job(session: Session, version: VersionRow, arch: str, evidence: Evidence) -> JobRow | None:
@@ -71,16 +68,15 @@ def _sufficient_job(session: Session, version: VersionRow, arch: str, evidence: 
 
 
 def _cancel_stranded(session: Session, offer: Offer, submitted_by: str) -> None:
-    """Ends this machine's earlier jobs that it can no longer run, such as those of an older version."""
-    offered = {(target.name, target.version) for target in offer.targets}
+    """Ends this machine's earlier jobs that are not in its offer, such as those of an older version."""
+    offered = {(target.name, target.version, arch) for target in offer.targets for arch in target.evidence}
     left = select(JobRow.id).filter_by(state=State.QUEUED).join(RunRow).filter_by(submitted_by=submitted_by)
     for job_id in session.scalars(left.order_by(JobRow.id)).all():
         job = jobs.lock(session, job_id)
         asked = job.run.request
-        is_servable = (asked.target, asked.version) in offered and job.arch in offer.archs
-        if job.state is State.QUEUED and not is_servable:
+        if job.state is State.QUEUED and (asked.target, asked.version, job.arch) not in offered:
             job.notes = [
                 *job.notes,
-                f"{offer.name} can no longer run {asked.target} {asked.version} on {job.arch}.",
+                f"{offer.name} no longer runs {asked.target} {asked.version} on {job.arch}.",
             ]
             jobs.end(session, job, State.CANCELLED)

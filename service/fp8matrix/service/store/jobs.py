@@ -5,13 +5,14 @@ from collections import Counter
 from sqlalchemy import select, update
 from sqlalchemy.orm import Session, aliased
 
+from fp8matrix.core.cells import listed
 from fp8matrix.core.protocol import Assignment, Completion, Failure, Lease
-from fp8matrix.core.runs import Request
+from fp8matrix.core.runs import Request, Untested
 from fp8matrix.service import clock
 from fp8matrix.service.errors import ConflictError, NotFoundError
 from fp8matrix.service.reports import check_report
 from fp8matrix.service.schemas import State, TokenInfo
-from fp8matrix.service.store import results, runs, workers
+from fp8matrix.service.store import gaps, results, runs, workers
 from fp8matrix.service.store.database import ROW_LOCK, Database
 from fp8matrix.service.store.tables import AbilityRow, JobRow, RunRow, WorkerRow
 
@@ -50,7 +51,7 @@ def claim(database: Database, token: TokenInfo, worker_id: int) -> Assignment | 
         )
         if job is None:
             return None
-        job.evidence = worker.offer.archs[job.arch]
+        job.evidence = worker.offer.target(job.run.version.target).evidence[job.arch]
         return Assignment(job=job.id, attempt=job.attempt, request=_request(job))
 
 
@@ -70,10 +71,11 @@ def complete(database: Database, token: TokenInfo, job_id: int, completion: Comp
         check_report(report, _request(job), job.run.version.name, job.evidence)
         job.environment = report.environment
         job.verdicts = dict(Counter(result.verdict for result in report.results))
-        job.notes = [*job.notes, *(untested.reason for untested in report.untested)]
+        job.notes = [*job.notes, *map(_note, report.untested)]
         end(session, job, State.DONE)
         if report.results:
             results.ingest(session, job, report.results)
+        gaps.record(session, job, report)
 
 
 def fail(database: Database, token: TokenInfo, job_id: int, failure: Failure) -> None:
@@ -130,6 +132,10 @@ def _count_failure(session: Session, job: JobRow, reason: str) -> None:
         end(session, job, State.ERROR)
     else:
         job.state, job.worker, job.evidence, job.lease_ends_at = State.QUEUED, None, None, None
+
+
+def _note(untested: Untested) -> str:
+    return f"Untested: {listed(untested.ops)}. {untested.reason}" if untested.ops else untested.reason
 
 
 def _request(job: JobRow) -> Request:

@@ -13,7 +13,7 @@ from fp8matrix.core.resolve import Observation, resolve
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.filters import Filter, expand, op_order, printable
 from fp8matrix.service.schemas import CellDetail, CellSummary, Matrix, Sighting
-from fp8matrix.service.store import results, versions
+from fp8matrix.service.store import gaps, results, versions
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import CellRow, DetailRow, JobRow, ResultRow, RunRow, VersionRow
 from fp8matrix.suites import catalog
@@ -42,6 +42,11 @@ def ops(database: Database, target: str, version: str, wanted: Filter) -> list[s
         return wanted.select_ops(_uncatalogued(session, [versions.find(session, target, version)]))
 
 
+def untested(database: Database, target: str, version: str, archs: Sequence[str]) -> Sequence[gaps.Gap]:
+    with database.read() as session:
+        return gaps.find(session, versions.find(session, target, version).id, archs)
+
+
 def detail(
     database: Database, target: str, arch: str, op: str, version: str, before: int | None
 ) -> CellDetail:
@@ -52,7 +57,8 @@ def detail(
         if more:
             raise UsageError(f"a cell has one op, and the pattern matches {len(more) + 1}.")
         if not (row := session.get(CellRow, (shown.id, arch, op))):
-            raise NotFoundError(f"`{op}` is untested on {arch} in {shown.target} {shown.name}.")
+            why = "".join(f" {gap.reason}" for gap in gaps.find(session, shown.id, [arch]) if gap.op == op)
+            raise NotFoundError(f"`{op}` is untested on {arch} in {shown.target} {shown.name}.{why}")
         history = _history(session, row, before)
         seen = results.observations(session, {*row.standing, *history}, [op])
         cell = resolve([seen[job, op] for job in row.standing])
@@ -81,6 +87,8 @@ def _cells(
         CellRow.evidence,
         CellRow.causes,
         CellRow.fault,
+        CellRow.fallback,
+        CellRow.has_workaround,
         CellRow.dissent,
     ).filter_by(version_id=version.id)
     if archs:
@@ -90,7 +98,7 @@ def _cells(
     rows = session.execute(query).all()
     column = {arch: position for position, arch in enumerate(in_order(row[1] for row in rows))}
     target, name, pinned = version.target, version.name, f"?version={quote(version.name)}"
-    for op, arch, verdict, evidence, causes, fault, dissent in sorted(
+    for op, arch, verdict, evidence, causes, fault, fallback, has_workaround, dissent in sorted(
         rows, key=lambda row: (op_order(row[0]), column[row[1]])
     ):
         yield CellSummary(
@@ -102,6 +110,8 @@ def _cells(
             evidence=evidence,
             causes=causes,
             fault=fault,
+            fallback=fallback,
+            has_workaround=has_workaround,
             dissent=dissent,
             url=f"{API_PREFIX}/cells/{target}/{arch}/{quote(op, safe='')}{pinned}",
         )

@@ -79,11 +79,14 @@ def _cell_row(version_id: int, cell: Cell) -> dict[str, object]:
         "evidence": result.evidence,
         "causes": list(result.causes),
         "fault": result.is_fault,
+        "fallback": result.fallback,
+        "has_workaround": result.workaround is not None,
         "dissent": [
             Dissent(
                 verdict=seen.result.verdict,
                 evidence=seen.result.evidence,
                 causes=list(seen.result.causes),
+                fallback=seen.result.fallback,
                 gpu=seen.environment.gpu,
             )
             for seen in cell.dissent

@@ -24,11 +24,12 @@ def submit(database: Database, request: RunRequest, submitted_by: str) -> RunSta
     catalog.select(request.ops, request.suites)
     with database.write() as session:
         version = _version_to_run(session, request)
-        archs = in_order(request.archs or version.announced.archs)
+        archs = in_order(request.archs or workers.default_archs(session, version))
         if foreign := [arch for arch in archs if not version.announced.runs_on(arch)]:
             own = ", ".join(version.announced.archs)
             raise UsageError(
-                f"`{version.target}` does not run on `{foreign[0]}`. Its architectures are {own}."
+                f"`{version.target}` does not run on `{foreign[0]}` on any worker so far. "
+                f"Its architectures are {own}."
             )
         return queue(session, version, request.model_copy(update={"archs": archs}), submitted_by)
 

@@ -58,7 +58,7 @@ class VersionRow(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     target: Mapped[str]
     name: Mapped[str]
-    announced: Mapped[OfferedTarget] = mapped_column(Record(OfferedTarget))
+    announced: Mapped[OfferedTarget] = mapped_column(Record(OfferedTarget))  # By all workers together.
 
 
 class HeadRow(Base):
@@ -171,5 +171,19 @@ class CellRow(Base):
     evidence: Mapped[Evidence]
     causes: Mapped[list[Cause]] = mapped_column(Record(list[Cause]))
     fault: Mapped[bool]
+    fallback: Mapped[str | None] = mapped_column(Record(str))
+    has_workaround: Mapped[bool]
     dissent: Mapped[list[Dissent]] = mapped_column(Record(list[Dissent]))
     standing: Mapped[list[int]] = mapped_column(Record(list[int]))  # The jobs whose results still count.
+
+
+class GapRow(Base):
+    """Why the latest job that tried an op gave it no result. A cell, where there is one, comes first."""
+
+    __tablename__ = "gaps"
+    __table_args__ = ({"sqlite_with_rowid": False},)
+
+    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), primary_key=True)
+    arch: Mapped[str] = mapped_column(primary_key=True)
+    op: Mapped[str] = mapped_column(primary_key=True)
+    reason: Mapped[str] = mapped_column(Record(str))

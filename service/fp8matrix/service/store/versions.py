@@ -1,9 +1,12 @@
 """Targets, their versions, and which version the matrix shows."""
 
+from collections.abc import Iterable
+
 from packaging.version import Version
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
+from fp8matrix.core.archs import in_order
 from fp8matrix.core.errors import suggestion
 from fp8matrix.core.protocol import OfferedTarget
 from fp8matrix.service.errors import NotFoundError
@@ -19,20 +22,42 @@ def age(version: VersionRow) -> tuple[Version, int]:
     return Version(Version(version.name).public), version.id
 
 
-def record(session: Session, target: OfferedTarget) -> VersionRow:
+def _merged(known: OfferedTarget, offered: OfferedTarget) -> OfferedTarget:
+    """A framework's architectures are those of its workers' GPUs, so each worker may add some."""
+    by_strength = sorted(
+        [*known.evidence.items(), *offered.evidence.items()], key=lambda pair: pair[1].strength
+    )
+    archs = in_order([*known.archs, *offered.archs])
+    return known.model_copy(update={"archs": archs, "evidence": dict(by_strength)})
+
+
+def record(session: Session, targets: Iterable[OfferedTarget]) -> dict[str, VersionRow]:
+    """By target. They are written in one order, so that two workers that join at once cannot deadlock."""
+    return {target.name: _record(session, target) for target in sorted(targets, key=lambda each: each.name)}
+
+
+def _record(session: Session, target: OfferedTarget) -> VersionRow:
     insert_missing(
         session, VersionRow, [{"target": target.name, "name": target.version, "announced": target}]
     )
     version = find(session, target.name, target.version)
+    if _merged(version.announced, target) != version.announced:
+        session.refresh(version, with_for_update=ROW_LOCK)
+        version.announced = _merged(version.announced, target)
     insert_missing(
         session, HeadRow, [{"target": target.name, "version_id": version.id, "has_results": False}]
     )
     return version
 
 
+def lock_target(session: Session, version: VersionRow) -> HeadRow:
+    """Until the transaction ends."""
+    return session.get_one(HeadRow, version.target, with_for_update=ROW_LOCK)
+
+
 def advance_head(session: Session, version: VersionRow) -> None:
-    """Notes that `version` has results, and locks its target until the transaction ends."""
-    head = session.get_one(HeadRow, version.target, with_for_update=ROW_LOCK)
+    """Notes that `version` has results, and locks its target."""
+    head = lock_target(session, version)
     if not head.has_results or age(version) > age(head.version):
         head.version, head.has_results = version, True
 

@@ -18,15 +18,14 @@ def join(database: Database, token: TokenInfo, offer: Offer) -> Welcome:
         worker = WorkerRow(token_id=token.id, name=offer.name, offer=offer, seen_at=clock.now())
         session.add(worker)
         session.flush()
-        for _, target in sorted({target.name: target for target in offer.targets}.items()):
-            version = versions.record(session, target)
-            abilities = [
-                {"worker_id": worker.id, "version_id": version.id, "arch": arch, "evidence": evidence}
-                for arch, evidence in offer.archs.items()
-                if target.runs_on(arch)
-            ]
-            if abilities:
-                session.execute(insert(AbilityRow), abilities)
+        recorded = versions.record(session, offer.targets)
+        abilities = [
+            {"worker_id": worker.id, "version_id": recorded[target.name].id, "arch": arch, "evidence": best}
+            for target in offer.targets
+            for arch, best in target.evidence.items()
+        ]
+        if abilities:
+            session.execute(insert(AbilityRow), abilities)
         return Welcome(worker=worker.id, heartbeat_s=clock.HEARTBEAT.total_seconds())
 
 
@@ -63,6 +62,14 @@ def best_evidence(session: Session, version_id: int) -> dict[str, Evidence]:
     return {
         row[0]: row[1] for row in session.execute(best.join(WorkerRow, is_alive()).group_by(AbilityRow.arch))
     }
+
+
+def default_archs(session: Session, version: VersionRow) -> list[str]:
+    """Those of the live workers, so that a run does not wait for a GPU that left long ago."""
+    able = select(AbilityRow.worker_id).filter_by(version_id=version.id).join(WorkerRow, is_alive())
+    offers = session.scalars(select(WorkerRow.offer).where(WorkerRow.id.in_(able)))
+    live = [arch for offer in offers for arch in offer.target(version.target).archs]
+    return live or version.announced.archs
 
 
 def live_versions(session: Session, target: str) -> list[VersionRow]:
