@@ -56,3 +56,15 @@ def test_targets_are_run_in_the_order_of_the_offer_whatever_their_evidence(lab):
     worker = lab.join_with(offered)
     assert list(plan.awaited) == ["slow", "quick"]
     assert [worker.claim().request.target for _ in range(4)] == ["slow", "slow", "quick", "quick"]
+
+
+def test_an_upgraded_first_target_does_not_wait_for_what_an_earlier_start_left_queued(lab):
+    def machine(version):
+        offered = offer(target="first", version=version)
+        offered.targets += offer(target="second").targets
+        return offered
+
+    first_runs.queue(lab.database, machine("1.0"), "up")
+    first_runs.queue(lab.database, machine("1.1"), "up")
+    worker = lab.join_with(machine("1.1"))
+    assert [job.request.target for job in iter(worker.claim, None)] == ["first", "first", "second", "second"]

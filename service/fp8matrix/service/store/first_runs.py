@@ -26,9 +26,19 @@ def queue(database: Database, offer: Offer, submitted_by: str) -> Plan:
     """The targets are run in the offer's order."""
     plan = Plan()
     with database.write() as session:
-        _cancel_stranded(session, offer, submitted_by)
+        offered = {(each.name, each.version, arch) for each in offer.targets for arch in each.evidence}
+        for job in _left_queued(session, submitted_by):
+            asked = job.run.request
+            if (asked.target, asked.version, job.arch) not in offered:
+                _cancel(
+                    session, job, f"{offer.name} no longer runs {asked.target} {asked.version} on {job.arch}."
+                )
         recorded = versions.record(session, offer.targets)
         for target in offer.targets:
+            # Jobs are taken oldest first, so those of an earlier start would hold up what was just queued.
+            for job in _left_queued(session, submitted_by) if plan.queued else ():
+                if job.run.request.target == target.name:
+                    _cancel(session, job, f"It was queued again, after {plan.queued[-1].request.target}.")
             own = (gpu.arch for gpu in offer.gpus if gpu.arch in target.evidence)
             wanted = target.model_copy(update={"archs": in_order([*target.archs, *own])})
             _add(session, plan, wanted, recorded[target.name], submitted_by)
@@ -67,16 +77,13 @@ def _sufficient_job(session: Session, version: VersionRow, arch: str, evidence: 
     return None
 
 
-def _cancel_stranded(session: Session, offer: Offer, submitted_by: str) -> None:
-    """Ends this machine's earlier jobs that are not in its offer, such as those of an older version."""
-    offered = {(target.name, target.version, arch) for target in offer.targets for arch in target.evidence}
+def _left_queued(session: Session, submitted_by: str) -> list[JobRow]:
+    """This machine's jobs that no worker has taken, locked."""
     left = select(JobRow.id).filter_by(state=State.QUEUED).join(RunRow).filter_by(submitted_by=submitted_by)
-    for job_id in session.scalars(left.order_by(JobRow.id)).all():
-        job = jobs.lock(session, job_id)
-        asked = job.run.request
-        if job.state is State.QUEUED and (asked.target, asked.version, job.arch) not in offered:
-            job.notes = [
-                *job.notes,
-                f"{offer.name} no longer runs {asked.target} {asked.version} on {job.arch}.",
-            ]
-            jobs.end(session, job, State.CANCELLED)
+    locked = (jobs.lock(session, job_id) for job_id in session.scalars(left.order_by(JobRow.id)).all())
+    return [job for job in locked if job.state is State.QUEUED]
+
+
+def _cancel(session: Session, job: JobRow, why: str) -> None:
+    job.notes = [*job.notes, why]
+    jobs.end(session, job, State.CANCELLED)
