@@ -86,7 +86,7 @@ FILES = {
         declared_first(PARAMETERS) { out[n] = x[n]; }
         #endif
         void launch() { declared_first<<<1, 1>>>(0, 0, 0); }
-        #if 0
+        #if 0 // disabled
         #if UNDEFINED(1)
         #endif
         COPY(disabled)
@@ -130,6 +130,18 @@ FILES = {
             }
         #endif
         }
+        #if __CUDA_ARCH__ >= 890 // macro_body
+        #define BODY(VALUE) out[n] = VALUE;
+        #else
+        #define BODY(VALUE) assert(false);
+        #endif
+        #define MAKE(NAME, VALUE) KERNEL NAME(PARAMETERS) { BODY(VALUE) }
+        MAKE(macro_body,
+             x[n])
+        #ifdef __CUDA_ARCH__
+        constexpr bool has_fp8 = __CUDA_ARCH__ >= 890; // by_constant
+        #endif
+        KERNEL by_constant(PARAMETERS) { if (has_fp8) out[n] = x[n]; }
         KERNEL two_paths(PARAMETERS) { out[n] = detail::convert(x[n]); }
         KERNEL always_empty(PARAMETERS) {}
         """,
@@ -150,6 +162,7 @@ FILES = {
 ABSENT = ("in_header", "around_include", "in_else", "in_elif", "nested", "by_feature", "by_macro")
 ABSENT += ("declared_first",)
 EMPTY = ("emptied", "complains", "returns_early", "empty_function", "if_constexpr")
+EMPTY += ("macro_body", "by_constant")
 
 
 @pytest.fixture(scope="module")
@@ -206,8 +219,9 @@ def test_no_guard_is_blamed_for_a_kernel_that_is_alike_everywhere(results, name)
 
 
 @pytest.mark.parametrize("name", ["disabled", "commented"])
-def test_dead_text_declares_nothing(results, name):
+def test_dead_text_declares_nothing(results, folder, name):
     assert results[name, "sm_75"].causes == ("not_declared",)
+    assert (marked(folder, "disabled") in results[name, "sm_75"].message) == (name == "disabled")
 
 
 def test_one_architecture_alone_reads_the_same(results, folder, machine):

@@ -95,6 +95,14 @@ class Source:
                 )
         self.conditionals.sort(key=lambda conditional: conditional[0].guard.line)
 
+    def conditions_on(self, name: str) -> list[Guard]:
+        """The directives around the first use of a name, outermost first, without an include guard."""
+        if name not in self._text or not (use := re.search(rf"\b{re.escape(name)}\b", self._text)):
+            return []
+        line, once = self._text.count("\n", 0, use.start()) + 1, {f"!defined({each})" for each in self.macros}
+        branches = (branch for conditional in self.conditionals for branch in conditional)
+        return [branch.guard for branch in branches if line in branch.lines and branch.condition not in once]
+
     def _directives(self) -> Iterator[tuple[int, str, str]]:
         line, offset = 1, 0
         for directive in _DIRECTIVE.finditer(self._text):

@@ -62,10 +62,11 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
         )
         return Diagnosis(replace(result, location=error.location, error=error.log))
     if (found := search.find(binding, arch)) is None:
-        message = (
-            f"{named} is not in {module}, and no module declares it under any spelling. "
-            "This is not an architecture limit: write the kernel, or mark the op `unsupported`."
-        )
+        advice = "This is not an architecture limit: write the kernel, or mark the op `unsupported`."
+        if guards := search.dormant(binding, arch):
+            under = " and ".join(f"`{guard.text}` at {guard.location}" for guard in guards)
+            advice = f"The source has the name under {under}: check that, and the manifest's `flags`."
+        message = f"{named} is not in {module}, and no module declares it under any spelling. {advice}"
         return Diagnosis(unreachable(message, Cause.NOT_DECLARED), absent=absent)
 
     hidden = search.limit(found, arch)

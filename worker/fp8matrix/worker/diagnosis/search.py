@@ -173,6 +173,11 @@ class Search:
         yield self._relevant(tuple(self._usual))
         yield self._remote()
 
+    def dormant(self, binding: KernelBinding, arch: str) -> list[Guard]:
+        """The conditions under which the source has a name that no build has."""
+        sources = map(self._source, self._lines(binding.module, arch).own_files)
+        return next(filter(None, (source.conditions_on(binding.symbol) for source in sources)), [])
+
     def _compare(self, module: str, good: str) -> Guards:
         outline = partial(self._builder.outline, self._target.modules[module])
         return Guards(self._source, partial(self._lines, module), outline, good)

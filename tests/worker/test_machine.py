@@ -1,0 +1,30 @@
+"""Finding the compiler."""
+
+import pytest
+
+from fp8matrix.core.errors import MachineError
+from fp8matrix.worker.build.toolchain import find_toolchain
+
+
+def stand_in(tmp_path, monkeypatch, answer):
+    (nvcc := tmp_path / "nvcc").write_text(f"#!/bin/sh\necho '{answer}'\n")
+    nvcc.chmod(0o755)
+    monkeypatch.setenv("FP8MATRIX_NVCC", str(nvcc))
+
+
+def test_an_older_toolkit_offers_only_what_it_knows(tmp_path, monkeypatch):
+    stand_in(tmp_path, monkeypatch, "V12.8.93 compute_70 compute_90 compute_100")
+    assert find_toolchain().archs == ("sm_70", "sm_90", "sm_90a", "sm_100", "sm_100a")
+
+
+def test_a_program_that_is_not_nvcc_is_refused(tmp_path, monkeypatch):
+    stand_in(tmp_path, monkeypatch, "hello")
+    with pytest.raises(MachineError, match="does not answer as nvcc does"):
+        find_toolchain()
+
+
+@pytest.mark.parametrize("setting", ["FP8MATRIX_NVCC", "NVCC_CCBIN"])
+def test_a_missing_compiler_names_its_setting(tmp_path, monkeypatch, setting):
+    monkeypatch.setenv(setting, str(tmp_path / "gone"))
+    with pytest.raises(MachineError, match=setting):
+        find_toolchain()
