@@ -43,6 +43,10 @@ def by_symbol(folder, machine, **options):
     return {(r.symbol, r.arch): r for r in cells(folder, without_gpu(machine), **options).values()}
 
 
+def by_op_on_hopper(folder, machine):
+    return {op: result for (op, _), result in cells(folder, without_gpu(machine), archs=("sm_90",)).items()}
+
+
 def marked(folder, mark):
     """The one line that ends in the comment `// mark`, as `file:line`."""
     (location,) = (

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fp8matrix.cli import run, service
+from fp8matrix.cli import init, run, service
 from fp8matrix.core.errors import MachineError, UsageError
 
 app = typer.Typer(
@@ -16,6 +16,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.add_typer(run.app)
+app.add_typer(init.app)
 app.add_typer(service.app)
 
 

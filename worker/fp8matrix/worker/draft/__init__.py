@@ -1,0 +1,1 @@
+"""Drafts a manifest from the kernels in a folder."""
