@@ -133,8 +133,9 @@ class Binder:
             if hosts[field] != ours[field] and find_dtype(hosts[field]) in (None, dtype):
                 spellings += [each | {field: hosts[field]} for each in spellings]
         symbol, *alike = (
-            _FIELD.sub(lambda found, by=by: by[found[1]], template) for by in (hosts, *spellings)
-        )  # type: ignore[misc]
+            _FIELD.sub(lambda found, by=by: by[found[1]], template)  # type: ignore[misc]
+            for by in (hosts, *spellings)
+        )
         return symbol, frozenset(map(meaning, alike))
 
     def _module(self, name: str | None) -> str:
