@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # The GPU tests, then the benchmarks. Run it from a checkout, on a machine with an NVIDIA GPU, in an
-# environment that has fp8matrix[cuda13,dev] and PyTorch. `tests` or `benchmarks` runs one half.
+# environment that has fp8matrix[cuda13,dev] with PyTorch and JAX. `tests` or `benchmarks` runs one half.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 # Without a GPU every test would skip, and look green.
@@ -13,4 +13,5 @@ if [ "${1:-benchmarks}" = benchmarks ]; then
     python3 benchmarks/sweep.py --host
     python3 benchmarks/command.py builtin --arch "$arch" --no-large
     python3 benchmarks/command.py builtin --arch "$arch"
+    python3 benchmarks/frameworks.py
 fi

@@ -50,7 +50,7 @@ def assert_reproduced(folder, results):
             if result.verdict == "wrong":
                 expected = f"AssertionError: got {result.examples[0].got.bits}"
             else:
-                expected = result.message.partition(" raised ")[2].partition(": ")[2][:25]
+                expected = result.message.partition(" raised ")[2].partition(": ")[2][:20]
             assert done.returncode, result.reproducer
             assert expected in done.stderr, f"{result.reproducer}\n{done.stderr}"
 

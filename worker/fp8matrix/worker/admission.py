@@ -22,7 +22,8 @@ class Admission:
         """`large_factor` is the hungriest stack's, or 0 when no large case will run."""
         free = gpu.free_memory() if gpu else psutil.virtual_memory().available
         large = LARGE_BYTES * large_factor
-        fitting = int((free - large if free > large else free) // CHILD_BYTES) if gpu else wanted
+        spare = free - large if free > LARGE_BYTES / 2 else free  # Below that no large case fits anyway.
+        fitting = int(spare // CHILD_BYTES) if gpu else wanted
         self.children = max(1, min(wanted, cores(), fitting))
         self.room = free / self.children - (CONTEXT_BYTES if gpu else 0)
         self.borrows = gpu is not None and self.children > 1 and self.room < large < free

@@ -14,7 +14,7 @@ from fp8matrix.worker.cell import Cell
 from fp8matrix.worker.function_cells import FunctionCells
 from fp8matrix.worker.kernel_cells import KernelCells
 from fp8matrix.worker.kernelset.bind import at
-from fp8matrix.worker.kernelset.target import FunctionBinding, Unsupported
+from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Unsupported
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.queues import Queues
 from fp8matrix.worker.selection import Binding, Selection
@@ -56,6 +56,8 @@ class Job:
             self._untested.setdefault((arch, str(reason)), []).append(op)
         except MachineError as error:
             summary, _, rest = str(error).partition("\n")
+            if isinstance(binding, KernelBinding):
+                blank = replace(blank, module=binding.module, symbol=binding.symbol)
             self._cells.append(
                 Cell(replace(blank, verdict=Verdict.ERROR, message=summary, error=rest or None))
             )

@@ -1,5 +1,7 @@
 """One child process, seen from the worker: it is given a cell, and its crash or hang becomes a result."""
 
+import fcntl
+import os
 import re
 import signal
 import subprocess
@@ -49,7 +51,8 @@ class Child:
     def __init__(self, setup: Setup, stack: Stack, gpu_arch: str | None, timeout_s: float) -> None:
         self._timeout_s = timeout_s * stack.patience
         self._connection, theirs = Pipe()
-        self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115 - `close` closes it.
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it.
+        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # The child empties it before each cell.
         preload = (*(["fp8matrix.worker.child.kernel_callee"] if setup.device else []), *stack.preload)
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-m", "fp8matrix.worker.child", str(theirs.fileno()), *preload],
@@ -82,8 +85,7 @@ class Child:
 
     def _output(self) -> str:
         """What it printed for this cell, such as a failed assertion."""
-        self._log.seek(0)
-        return stable(self._log.read(LOG_BYTES).decode(errors="replace"))
+        return stable(os.pread(self._log.fileno(), LOG_BYTES, 0).decode(errors="replace"))
 
     def _error(self, cell: Result, what: str) -> Result:
         self.usable = False

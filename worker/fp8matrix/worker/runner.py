@@ -1,9 +1,8 @@
 """Runs requests on this machine. `fp8matrix run` and a fleet's worker both come here."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,7 @@ from typing import Any
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.runs import Progress, Report, Request
 from fp8matrix.worker.build.builder import Builder
-from fp8matrix.worker.build.toolchain import Toolchain, cores, stop_tools
+from fp8matrix.worker.build.toolchain import Toolchain, compilers
 from fp8matrix.worker.job import Job
 from fp8matrix.worker.kernelset.target import Module, Target
 from fp8matrix.worker.machine import Gpu, Machine
@@ -39,19 +38,6 @@ class _Counter:
             self._on_progress(Progress(self._stage, next(self._done), self._total))
 
 
-@contextmanager
-def _compilers() -> Iterator[ThreadPoolExecutor]:
-    threads = ThreadPoolExecutor(cores())
-    try:
-        yield threads
-    except BaseException:
-        threads.shutdown(wait=False, cancel_futures=True)
-        stop_tools()
-        raise
-    finally:
-        threads.shutdown(cancel_futures=True)
-
-
 def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -> Path:
     """The checker's own kernels."""
     builder = Builder(toolchain, _HARNESS_FOLDER, ["-std=c++17"], pool=threads)
@@ -77,7 +63,7 @@ def run_all(
     refuse_nothing(selections)
     toolchain, building = machine.toolchain, _Counter("building", progress)
 
-    with _compilers() as threads:
+    with compilers() as threads:
 
         def builder(target: Target) -> Builder | None:
             if toolchain is None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class Stack:
     name: str
     packages: tuple[str, ...] = ()  # Whose versions a run records.
-    preload: tuple[str, ...] = ()  # Imported once, before executors are forked.
+    preload: tuple[str, ...] = ()  # Imported before executors are forked, so none may start CUDA.
     on_host: bool = True
     on_gpu: bool = True
     forwards: bool = False  # It can generate code for an older architecture, and run it here.
@@ -18,8 +18,6 @@ class Stack:
     memory_factor: float = 1  # Its peak memory, over that of the operands.
     patience: float = 1  # Times the time limit, since a call may compile.
 
-
-_INDUCTOR = ("torch._dynamo", "torch._inductor.compile_fx", "torch._inductor.codegen.triton", "triton")
 
 CUDA = Stack("cuda", on_host=False, forwards=True, builds=True)
 STACKS = {
@@ -44,7 +42,7 @@ STACKS = {
         Stack(
             "inductor",
             ("torch", "triton"),
-            _INDUCTOR,
+            ("torch", "triton", "sympy"),
             forwards=True,
             start_s=12,
             cell_s=0.8,

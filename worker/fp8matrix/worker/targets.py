@@ -15,10 +15,10 @@ from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
 from fp8matrix.worker.kernelset.files import content_hash, find_modules, include_folders, with_headers
 from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, RESOLVE, FunctionBinding, Target
+from fp8matrix.worker.profiles import PROFILES
 from fp8matrix.worker.stacks import Stack
 
 _BUNDLED = Path(__file__).with_name("bundled")
-_PROFILES = Path(__file__).with_name("profiles")
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
 NATIVE = "native"
@@ -83,10 +83,9 @@ def _declare(declared: dict[str, dict[str, str]], formats: list[Format], axis: s
 def _profile(manifest: Manifest) -> Manifest:
     if manifest.profile is None:
         return Manifest(name=manifest.name)
-    known = {path.stem: path for path in _PROFILES.glob("*.toml")}
-    if manifest.profile not in known:
-        raise unknown("profile", manifest.profile, known)
-    return read_manifest(known[manifest.profile])
+    if manifest.profile not in PROFILES:
+        raise unknown("profile", manifest.profile, PROFILES)
+    return read_manifest(PROFILES[manifest.profile])
 
 
 def _installed(packages: Iterable[str]) -> dict[str, str | None]:

@@ -20,7 +20,7 @@ from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCa
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.child.interop import check_interop
 from fp8matrix.worker.child.messages import LONG_CASES, Item, Reply, Setup
-from fp8matrix.worker.child.raised import CalleeError
+from fp8matrix.worker.child.raised import CalleeError, is_gpu_fault
 from fp8matrix.worker.kernelset.target import FunctionBinding
 
 if TYPE_CHECKING:
@@ -134,7 +134,7 @@ class Executor:
         )
         if op.suite == "interop":
             result = check_interop(op, binding, root, cell, on_gpu=on_gpu)
-            self.spoilt = result.verdict is Verdict.CRASHED and on_gpu
+            self.spoilt = is_gpu_fault(result.message)
             return result
         arrays = library(binding.arrays, on_gpu)
         try:
@@ -152,7 +152,7 @@ class Executor:
             )
             result = self._judge(item, op, callee, memory)
         except CalleeError as error:
-            self.spoilt = error.verdict is Verdict.CRASHED and on_gpu
+            self.spoilt = is_gpu_fault(str(error))
             result = error.result(cell)
         finally:
             if on_gpu and self._setup.borrows:

@@ -23,11 +23,11 @@ _NAMES_A_DTYPE = re.compile(
 )
 _NOT_IMPLEMENTED = re.compile(r"not implemented|unimplemented|NotImplementedError", re.IGNORECASE)
 _IN_A_COMPILER = re.compile(
-    r"/(triton/(compiler|backends)|torch/_(inductor|dynamo)|cupy/cuda)/\w*(compil|exc|graph|code)"
+    r"/(triton/(compiler|backends)|torch/_(inductor|dynamo)|cupy/cuda)/\w*(compil|lowering)"
 )
 _A_COMPILERS_ERROR = re.compile(r"^\w*(Compil|Inductor|Lowering|PTXAS|NVRTC)|failed to legalize|LLVM|ptxas")
 _GPU_FAULT = re.compile(
-    r"illegal (memory access|instruction|address)|misaligned address|device-side assert|ILLEGAL_ADDRESS"
+    r"illegal (memory access|instruction|address)|misaligned address|device-side assert|ILLEGAL_ADDRESS|CUDA error"
 )
 
 
@@ -64,26 +64,30 @@ def whole(error: BaseException, root: Path) -> str:
     """The traceback from the target's code on, with paths that are the same on every machine."""
     trace = error.__traceback__.tb_next if error.__traceback__ else None
     text = "".join(traceback.format_exception(type(error), error, trace))
-    text = re.sub(r'File "[^"]*/(site|dist)-packages/', 'File "', text.replace(f"{root}/", ""))
-    return stable(text)
+    return stable(text.replace(f"{root}/", ""))
 
 
 def stable(text: str) -> str:
-    """Without the addresses and temporary folders that differ from run to run."""
+    """Without the addresses and folders that differ from run to run and from machine to machine."""
+    text = re.sub(
+        r"(?<![\w.])/[^\s\"']*/(?:(?:site|dist)-packages/|(?=fp8matrix/worker/))", "", text.replace("\0", "")
+    )
     text = re.sub(r"\b0x[0-9a-f]{9,16}\b", "0x...", text)
-    return re.sub(
-        r"(?:/[\w.+\-]+)*/(?:torchinductor_cache_dir|tmp\w{6,})(?:/[\w.+\-]+)*", "<temporary>", text
-    ).strip()
+    temporary = r"(?<![\w.])(?:/[\w.+\-]+)*?/(?:torchinductor_cache_dir|tmp\w{6,})(?:/[\w.+\-]+)*"
+    return re.sub(temporary, "<temporary>", text).strip()
 
 
 def summary(error: BaseException) -> str:
     """The first cause, in a line."""
     first = _chain(error)[-1]
-    # Triton's errors quote the source, and keep what is wrong apart. C++ compilers bury it in a log.
+    # Triton quotes the source and keeps what is wrong apart. Dynamo and C++ compilers bury it.
     text = str(getattr(first, "error_message", None) or first).strip()
-    line = re.search(r"\berror\s*: .*", text) or re.search(r".*", text)
-    assert line
-    return stable(f"{type(first).__name__}: {line[0]}")[:300].rstrip(": ")
+    if wrapped := re.search(r"(?:^|: got )(\w+Error)\((['\"])(.*)\2\)$", text, re.MULTILINE):
+        return stable(f"{wrapped[1]}: {wrapped[3]}")[:300]
+    buried = re.search(r"\berror\s*: .*", text)
+    return stable(f"{type(first).__name__}: {buried[0] if buried else text.partition(chr(10))[0]}")[
+        :300
+    ].rstrip(": ")
 
 
 def is_about_the_machine(error: BaseException) -> bool:
@@ -99,10 +103,14 @@ def from_a_compiler(error: BaseException) -> bool:
     return named or any(_IN_A_COMPILER.search(frame.filename) for frame in frames)
 
 
+def is_gpu_fault(message: str) -> bool:
+    return bool(_GPU_FAULT.search(message))
+
+
 def cause_of(error: BaseException) -> Cause:
     """An honest limit, a compiler's failure, or else a fault."""
     line = summary(error)
-    if _GPU_FAULT.search(line):
+    if is_gpu_fault(line):
         return Cause.FAULT
     if _NOT_IMPLEMENTED.search(line):
         return Cause.NOT_IMPLEMENTED

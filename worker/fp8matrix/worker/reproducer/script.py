@@ -15,7 +15,7 @@ from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, View
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.reproducer.source import definitions
 
-LENGTH = 32  # Enough for a vectorised path.
+LENGTH = 128  # Enough for the widest vectorised path.
 MAX_CASE_ELEMENTS = 2200
 
 
