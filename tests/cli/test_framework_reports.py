@@ -121,6 +121,12 @@ def test_a_reproducer_stays_text_in_markdown_and_junit():
     assert SCRIPT in ElementTree.fromstring(junit.render([outcome(REFUSED)])).find(".//failure").text
 
 
+def test_junit_keeps_both_ends_of_a_huge_error():
+    huge = replace(REFUSED, error=f"first {'ir ' * 100_000}last")
+    text = ElementTree.fromstring(junit.render([outcome(huge)])).find(".//failure").text
+    assert len(text) < 5000 and "first ir" in text and text.endswith("ir last")
+
+
 def test_each_failing_cell_gets_a_file_inside_the_folder(tmp_path):
     assert reproducers.write(tmp_path, [outcome(REFUSED, cell(arch="sm_86"), target="a/b")]) == 1
     assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {f"a_b-{OP}-sm_90.py": SCRIPT}

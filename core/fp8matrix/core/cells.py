@@ -14,6 +14,9 @@ Key = TypeVar("Key", bound=Hashable)
 
 FORMATS = frozenset(fmt.name for fmt in FP8)
 
+# The ops that people meet first. Where one of them shows a finding, it is the example.
+EVERYDAY_OPS = ("cast.f32.e4m3fn", "cast.f32.e5m2")
+
 
 class CellId(NamedTuple):
     target: str

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import availability, cell_id, counted, format_of, grouped, listed, named_ops
+from fp8matrix.core.cells import (
+    EVERYDAY_OPS,
+    availability,
+    cell_id,
+    counted,
+    format_of,
+    grouped,
+    listed,
+    named_ops,
+)
 from fp8matrix.core.divergence import Aspect, Between, Pairing, Side, Split, across_archs
 from fp8matrix.core.dtypes import DType
 from fp8matrix.core.findings import Finding, Kind, Severity
@@ -11,6 +20,7 @@ from fp8matrix.core.ranges import Difference, cast_dtypes
 from fp8matrix.core.runs import Report
 
 _LINES_SHOWN = 4
+_LINES_WITH_RANGES = 2
 _RANGES_SHOWN = 4
 
 Show = Callable[[DType, int], object]
@@ -56,8 +66,8 @@ def _ranges(split: Split, most: int, show: Show) -> Iterator[str]:
 
 
 def _telling(split: Split) -> tuple[bool, bool, bool]:
-    """Sorts first the op that people meet most, and those that have their exact inputs."""
-    return not split.op.startswith("cast.f32.e"), not split.differences, not split.op.startswith("cast.")
+    """Sorts first the everyday ops, and then those that have their exact inputs."""
+    return split.op not in EVERYDAY_OPS, not split.differences, not split.op.startswith("cast.")
 
 
 def _stand_ins(splits: Splits) -> Iterator[str]:
@@ -89,9 +99,12 @@ def _finding(splits: Splits, pairing: Pairing | None, show: Show) -> Finding:
     lines = grouped(by_op, lambda op: _line(by_op[op], between))
     shown = sorted(lines, key=lambda line: (_telling(by_op[lines[line][0]][0]), -len(lines[line])))
     details = []
-    for line in shown[:_LINES_SHOWN]:
+    for place, line in enumerate(shown[:_LINES_SHOWN]):
         details.append(f"{listed(lines[line], 2)}: {line}")
-        details += _ranges(by_op[lines[line][0]][0], max(_RANGES_SHOWN // len(shown), 2), show)
+        if place < _LINES_WITH_RANGES:
+            details += _ranges(
+                by_op[lines[line][0]][0], _RANGES_SHOWN // len(shown[:_LINES_WITH_RANGES]), show
+            )
     if rest := sum(len(lines[line]) for line in shown[_LINES_SHOWN:]):
         details.append(f"The JSON report has {counted(rest, 'more op')}.")
     details += _stand_ins(splits) if pairing else ()

@@ -8,7 +8,16 @@ from enum import StrEnum
 from functools import lru_cache
 
 from fp8matrix.core.archs import CPU, in_order
-from fp8matrix.core.cells import CellId, availability, cell_id, counted, listed, named_ops, suite_of
+from fp8matrix.core.cells import (
+    EVERYDAY_OPS,
+    CellId,
+    availability,
+    cell_id,
+    counted,
+    listed,
+    named_ops,
+    suite_of,
+)
 from fp8matrix.core.divergence import Between, Split
 from fp8matrix.core.dtypes import DType
 from fp8matrix.core.gist import gist, is_function
@@ -213,9 +222,15 @@ def _details(kind: Kind, cells: Cells, witness: Result) -> list[str]:
 
 
 def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -> Finding:
-    witness = min(
-        cells, key=lambda cell: (cell_id(cell) not in news, len(cell.causes), -cell.evidence.strength)
-    )
+    def awkwardness(cell: Result) -> tuple[int, ...]:
+        return (
+            cell_id(cell) not in news,
+            len(cell.causes),
+            -cell.evidence.strength,
+            cell.op not in EVERYDAY_OPS,
+        )
+
+    witness = min(cells, key=awkwardness)
     has_place = kind in (Kind.ARCH_GUARD, Kind.COMPILE_ERROR) and len({cell.location for cell in cells}) == 1
     return Finding(
         kind,

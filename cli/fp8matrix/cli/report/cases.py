@@ -10,6 +10,8 @@ from fp8matrix.core.cells import cell_id
 from fp8matrix.core.diff import ChangeKind
 from fp8matrix.core.results import Evidence, Result, Verdict
 
+_ERROR_END = 2000  # How many characters of each end of an error are kept.
+
 
 class Ending(Enum):
     PASSED = auto()
@@ -29,6 +31,13 @@ class Case:
     detail: str = ""
 
 
+def _ends(error: str) -> str:
+    """A compiler can print all of its IR, and CI servers refuse reports of that size."""
+    if len(error) <= 2 * _ERROR_END:
+        return error
+    return f"{error[:_ERROR_END]}\n[The JSON report has the whole error.]\n{error[-_ERROR_END:]}"
+
+
 def _case(outcome: Outcome, result: Result) -> Case:
     def case(ending: Ending, message: str = "", *detail: str | None) -> Case:
         text = printable("\n\n".join(filter(None, detail)))
@@ -46,7 +55,7 @@ def _case(outcome: Outcome, result: Result) -> Case:
             result.location and f"At {result.location}",
             f"Reproduce: {outcome.command([result])}",
             result.reproducer and f"Or without fp8matrix:\n\n{result.reproducer}",
-            result.error,
+            result.error and _ends(result.error),
         )
     if result.is_fault:
         return case(Ending.ACCEPTED, f"accepted by the baseline: {outcome.reason([result]) or said}")

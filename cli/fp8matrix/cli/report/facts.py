@@ -1,5 +1,6 @@
 """What a report says about its run besides the findings: gaps, fallbacks, dialects and comparisons."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from fp8matrix.cli.report.outcome import Outcome
@@ -34,8 +35,12 @@ def _untested(report: Report) -> Iterator[str]:
 
 
 def _fallbacks(report: Report) -> Iterator[str]:
-    for kernel, alike in grouped((r for r in report.results if r.fallback), lambda r: r.fallback).items():
-        yield f"`{kernel}`: {listed((result.op for result in alike), 2)} on {_archs(alike)}"
+    """Kernels that stood in for one op each share a line."""
+    fallen = [result for result in report.results if result.fallback]
+    served = Counter(kernel for kernel, _ in {(result.fallback, result.op) for result in fallen})
+    for alike in grouped(fallen, lambda result: served[result.fallback] > 1 and result.fallback).values():
+        kernels = listed(f"`{result.fallback}`" for result in alike)
+        yield f"{kernels}: {listed((result.op for result in alike), 2)} on {_archs(alike)}"
 
 
 def _workarounds(report: Report) -> Iterator[str]:
