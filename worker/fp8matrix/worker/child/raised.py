@@ -27,7 +27,8 @@ _IN_A_COMPILER = re.compile(
 )
 _A_COMPILERS_ERROR = re.compile(r"^\w*(Compil|Inductor|Lowering|PTXAS|NVRTC)|failed to legalize|LLVM|ptxas")
 _GPU_FAULT = re.compile(
-    r"illegal (memory access|instruction|address)|misaligned address|device-side assert|ILLEGAL_ADDRESS|CUDA error"
+    r"illegal (memory access|instruction|address)|misaligned address|device-side assert"
+    r"|ILLEGAL_ADDRESS|CUDA error"
 )
 
 
