@@ -25,8 +25,9 @@ def sixteen_cores(monkeypatch):
 def test_children_never_get_more_than_is_free(free, factor):
     admitted = Admission(Card(free * GB), 16, factor)
     lent = admitted.room + admitted.children * admission.CHILD_BYTES
-    shared = admitted.children * (admitted.room + admission.CONTEXT_BYTES)
+    shared = admitted.room and admitted.children * (admitted.room + admission.CONTEXT_BYTES)
     assert admitted.children >= 1
+    assert admitted.room >= 0  # Or giving a loan back would wait for ever.
     assert (lent if admitted.borrows else shared) <= free * GB + 1
 
 

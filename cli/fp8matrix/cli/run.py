@@ -3,6 +3,7 @@
 import math
 import traceback
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -92,10 +93,14 @@ def run(
     ]
     asked = {"--json": json, "--junit": junit, "--markdown": markdown, "--write-baseline": write_baseline}
     try:
+        from fp8matrix.worker.machine import discover
+
+        # The driver takes as long to start as the rest takes to import.
+        machine = ThreadPoolExecutor(1).submit(discover, device)
         from fp8matrix.cli.report.execute import Paths, execute
 
         outputs = {option: path for option, path in asked.items() if path}
-        status = execute(requests, Paths(outputs, baseline, against, reproducers), device)
+        status = execute(requests, Paths(outputs, baseline, against, reproducers), machine.result(), device)
     except (UsageError, MachineError):
         raise
     except Exception as error:  # Python would exit 1, which accuses the target.

@@ -25,7 +25,7 @@ class Admission:
         spare = free - large if free > LARGE_BYTES / 2 else free  # Below that no large case fits anyway.
         fitting = int(spare // CHILD_BYTES) if gpu else wanted
         self.children = max(1, min(wanted, cores(), fitting))
-        self.room = free / self.children - (CONTEXT_BYTES if gpu else 0)
+        self.room = max(0, free / self.children - (CONTEXT_BYTES if gpu else 0))
         self.borrows = gpu is not None and self.children > 1 and self.room < large < free
         if self.borrows:
             self.room = free - self.children * CHILD_BYTES

@@ -117,6 +117,10 @@ class Pool:
             with self._child(group, admission) as child:
                 while child.usable and more():
                     outcome = self._check(child, group, group.items[position := mine.popleft()], admission)
+                    if _failed_with(outcome, Cause.FAULT):
+                        with self._lock:  # Other children go on with these while this one starts again.
+                            group.waiting.extendleft(reversed(mine))
+                        mine.clear()
                     if _failed_with(outcome, Cause.TIMEOUT):
                         self._hung.append((group, position))
                     else:

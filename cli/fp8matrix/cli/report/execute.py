@@ -16,7 +16,7 @@ from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.cells import counted
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.runs import Request
-from fp8matrix.worker.machine import discover
+from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.runner import run_all
 from fp8matrix.worker.targets import load_target
 
@@ -38,8 +38,9 @@ def paired(outcomes: Sequence[Outcome]) -> list[Outcome]:
     return [replace(outcome, peer=by_target.get(outcome.report.agrees_with or "")) for outcome in outcomes]
 
 
-def measure(requests: Sequence[Request], baseline: Baseline | None, device: int | None) -> list[Outcome]:
-    machine = discover(device)
+def measure(
+    requests: Sequence[Request], baseline: Baseline | None, machine: Machine, device: int | None
+) -> list[Outcome]:
     for note in machine.notes:
         print(one_line(note), file=sys.stderr)
     with progress.shown() as listener:
@@ -75,7 +76,7 @@ def _read_earlier(path: Path, requests: Sequence[Request]) -> earlier.Earlier:
     return found
 
 
-def execute(requests: Sequence[Request], paths: Paths, device: int | None) -> Status:
+def execute(requests: Sequence[Request], paths: Paths, machine: Machine, device: int | None) -> Status:
     outputs = paths.outputs
     baseline = files.read_baseline(paths.baseline) if paths.baseline else None
     against = _read_earlier(paths.against, requests) if paths.against else None
@@ -86,7 +87,7 @@ def execute(requests: Sequence[Request], paths: Paths, device: int | None) -> St
     if rewritten and rewritten.exists() and rewritten.stat().st_size:
         previous = files.read_baseline(rewritten)
 
-    outcomes = [replace(outcome, earlier=against) for outcome in measure(requests, baseline, device)]
+    outcomes = [replace(outcome, earlier=against) for outcome in measure(requests, baseline, machine, device)]
 
     if rewritten:
         files.write_baseline(rewritten, accepted := _accept(outcomes, previous))

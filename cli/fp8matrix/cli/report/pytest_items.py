@@ -15,6 +15,7 @@ from fp8matrix.cli.run import split_commas
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results import Depth, Evidence
 from fp8matrix.core.runs import Request
+from fp8matrix.worker.machine import discover
 
 
 class Cell(pytest.Item):
@@ -58,7 +59,7 @@ class Matrix(pytest.Collector):
             for target in dict.fromkeys(option.fp8matrix)
         ]
         baseline = read_baseline(Path(option.fp8matrix_baseline)) if option.fp8matrix_baseline else None
-        return measure(requests, baseline, device=None)
+        return measure(requests, baseline, discover(), device=None)
 
     def collect(self) -> Iterator[Cell]:
         try:
