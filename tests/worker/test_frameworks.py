@@ -13,7 +13,7 @@ from fp8matrix.core.runs import Request
 from fp8matrix.worker.build.toolchain import cores
 from fp8matrix.worker.runner import run, run_all
 from fp8matrix.worker.targets import load_target
-from tests.worker.helpers import cells, write
+from tests.worker.helpers import cells, edit, write
 
 E4, E5 = "cast.f32.e4m3fn", "cast.f32.e5m2"
 
@@ -175,6 +175,13 @@ def test_a_users_own_triton_kernel_is_compiled_with_no_gpu(tmp_path, machine):
         "sm_86": ("unreachable dtype_rejected", "compiled"),
         "sm_89": ("reachable", "compiled"),
     }
+
+
+def test_a_broken_launch_is_a_fault_even_with_no_gpu(tmp_path, machine):
+    need("triton")
+    edit(write(tmp_path, OWN_TRITON) / "ops.py", "(x, out, x.numel())", "(x, out)")
+    results = cells(tmp_path, replace(machine, gpus=()), archs=("sm_89",))
+    assert outcome(results[E4, "sm_89"]) == "crashed fault"
 
 
 @pytest.fixture(scope="module")

@@ -1,11 +1,14 @@
 """`[[function]]` kernels, through real child processes."""
 
 import os
+import subprocess
+import sys
 from importlib.util import find_spec
 
 import psutil
 import pytest
 
+from fp8matrix.worker.targets import load_target
 from tests.worker.helpers import cells, write
 
 FORMATS = ("e4m3fn", "e5m2", "e4m3fnuz", "e5m2fnuz", "e8m0fnu")
@@ -99,6 +102,10 @@ def test_code_under_test_sees_no_secret(tmp_path, machine, monkeypatch):
             "unreachable dtype_rejected",
             "float8",
         ),
+        ("def f(x): return {}[x.view('u1').flat[0]]", "crashed fault", "KeyError"),
+        ("def f(x): raise KeyError('float8_e5m2')", "unreachable dtype_rejected", "KeyError"),
+        ("import ctypes\nctypes.CDLL('libabsent.so.1')", "error", "cannot open shared object"),
+        ("import os\ndef f(x): os.kill(os.getpid(), 36)", "crashed fault", "signal 36"),
         ("def f(x): return y", "crashed fault", "NameError"),
         ("def g(x): return x", "unreachable not_declared", "function `f` in `ops.py`"),
         ("x = 1\ndef f(x) return x", "unreachable compile_error", "ops.py:2"),
@@ -125,6 +132,46 @@ def test_out_brings_poison_and_guards_and_kwargs_are_passed(tmp_path, machine):
     results = cells(functions(tmp_path, source, entries), machine)
     assert results[COPY, "cpu"].verdict == "pass"
     assert results["copy.contiguous.e4m3fn", "cpu"].causes == ("unwritten",)
+
+
+def test_with_out_only_out_counts(tmp_path, machine):
+    source = "def ignores(x, out): return x.copy()\ndef handle(x, out):\n    out[...] = x\n    return 0"
+    entries = {"copy.contiguous.e4m3fn": "ignores\nout = true", COPY: "handle\nout = true"}
+    results = cells(functions(tmp_path, source, entries), machine).values()
+    assert [(result.verdict, *result.causes) for result in results] == [("wrong", "unwritten"), ("pass",)]
+
+
+def test_a_function_in_a_package_imports_its_neighbours_and_is_versioned_with_them(tmp_path, machine):
+    manifest = f'name = "sample"\n[[function]]\nops = ["{COPY}"]\ncall = "lib/ops.py:f"'
+    files = {
+        "lib/__init__.py": "",
+        "lib/ops.py": "from .impl import f",
+        "lib/impl.py": "def f(x): return x.copy()",
+    }
+    before = load_target(str(write(tmp_path, files | {"fp8matrix.toml": manifest}))).version
+    assert cells(tmp_path, machine)[COPY, "cpu"].verdict == "pass"
+    assert load_target(str(write(tmp_path, {"lib/impl.py": "def f(x): return x"}))).version != before
+
+
+def test_a_crash_followed_by_a_hang_is_still_a_crash(tmp_path, machine):
+    source = ONCE.format("os.abort()").replace("return", "time.sleep(600)\n        return")
+    assert one(tmp_path, machine, source, timeout_s=1).causes == ("fault",)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("def f(x): return x.ravel()", "AssertionError"),
+        ("def f(x): return x.copy() if x.size else 1 / 0", "ZeroDivisionError"),
+        ("def f(x): return x.copy() if x.size < 4000 else 1 / 0", "ZeroDivisionError"),
+        ("T = {}\nT['mask'] = 0x7F\ndef f(x): return x.view('u1') & T['mask']", "AssertionError: got"),
+        ("import numpy as np\ndef f(x): return np.roll(x, x.size == 17)", "AssertionError: got"),
+    ],
+)
+def test_a_reproducer_fails_as_its_cell_did(tmp_path, machine, source, words):
+    script = one(tmp_path, machine, source).reproducer
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.stderr.splitlines()[-1].startswith(words), script
 
 
 LIBRARIES = {

@@ -46,9 +46,10 @@ def resolve(observations: Sequence[Observation]) -> Cell:
 def _source(seen: Observation) -> Hashable:
     """The hardware and toolchain. Observations that share them ought to agree."""
     environment = seen.environment
+    software = environment.compiler, frozenset(environment.packages.items())
     if seen.result.evidence is Evidence.COMPILED:
-        return environment.compiler
-    return environment.gpu_uuid or seen.worker, environment.driver, environment.compiler
+        return software
+    return environment.gpu_uuid or seen.worker, environment.driver, software
 
 
 def _outcome(seen: Observation) -> Hashable:
@@ -72,6 +73,10 @@ def _covers(one: Observation, other: Observation) -> bool:
     """Whether `one` ran every input that `other` did, and not through an eager kernel in place of it."""
     if other.result.verdict not in _RAN:
         return True
+    if (case := other.result.case) and other.result.depth is None:  # It ended at this one case.
+        ran_it = one.result.depth is Depth.FULL or case not in ("sweep", "large")
+        same_seed = one.environment.seed == other.environment.seed
+        return one.result.verdict in _RAN and ran_it and same_seed and case not in skipped_cases(one.result)
     return (
         one.result.verdict in _RAN
         and (one.result.fallback is None) == (other.result.fallback is None)

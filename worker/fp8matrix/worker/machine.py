@@ -56,10 +56,6 @@ class Machine:
         gpu = self.gpu_for(arch)
         return evidence_on(gpu.arch, arch) if gpu else Evidence.COMPILED
 
-    def archs(self) -> dict[str, Evidence]:
-        known = (CPU, *(self.toolchain.archs if self.toolchain else ()))
-        return {arch: evidence for arch in known if (evidence := self.evidence_for(arch))}
-
 
 def _find_gpus() -> tuple[Gpu, ...]:
     """Asks the driver itself, which honours CUDA_VISIBLE_DEVICES."""

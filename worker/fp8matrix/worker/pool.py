@@ -53,7 +53,9 @@ def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
 
 def _after_a_crash(first: Result, second: Outcome) -> Outcome:
     """A cell that crashed once is never green."""
-    if isinstance(second, str) or second.verdict is Verdict.CRASHED:
+    if isinstance(second, str) or second.causes == (Cause.TIMEOUT,):
+        return first
+    if second.verdict is Verdict.CRASHED:
         return second
     if second.verdict in (Verdict.ERROR, Verdict.REACHABLE, Verdict.UNREACHABLE):
         message = f"{first.message} A second try did not crash, and ran no values. {second.message}"

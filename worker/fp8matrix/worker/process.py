@@ -26,6 +26,7 @@ STOP_TIMEOUT_S = 10
 LOG_BYTES = 32768
 
 _REPLY = TypeAdapter(Reply)
+_SIGNALS = {each.value: each.name for each in signal.Signals}
 _CACHES = ("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 _COMPLAINT = re.compile(r"(?:LLVM ERROR|\berror):\s.*|Assertion .* failed|^Unsupported .*", re.MULTILINE)
 
@@ -114,7 +115,11 @@ class Child:
         if reply.died == -signal.SIGKILL:
             return self._error(cell, "The process was killed from outside, most likely for want of memory.")
         if reply.died is not None:
-            how = signal.Signals(-reply.died).name if reply.died < 0 else f"exit status {reply.died}"
+            how = (
+                _SIGNALS.get(-reply.died, f"signal {-reply.died}")
+                if reply.died < 0
+                else f"exit status {reply.died}"
+            )
             return self._crash(cell, Cause.FAULT, f"It took its process down with {how}{{}}.", case, how)
         if reply.result and {Cause.COMPILE_ERROR, Cause.FAULT} & set(reply.result.causes):
             return self._with_output(reply.result)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from fp8matrix.core.archs import CPU, evidence_on, in_order, number, parse_arch
+from fp8matrix.core.archs import CPU, evidence_on, in_order, number, parse_arch, suffix
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
@@ -61,7 +61,7 @@ def stack_evidence(stack: Stack, machine: Machine, arch: str) -> Evidence | None
     # Triton builds for sm_90 and later as their `a` forms, which do not forward.
     if gpu and stack.forwards and number(arch) < 90:
         return Evidence.FORWARDED
-    return Evidence.COMPILED if stack.builds else None
+    return Evidence.COMPILED if stack.builds and suffix(arch) != "f" else None
 
 
 def _stacks(target: Target) -> set[Stack]:

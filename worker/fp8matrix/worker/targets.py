@@ -14,6 +14,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
 from fp8matrix.worker.kernelset.files import content_hash, find_modules, include_folders, with_headers
+from fp8matrix.worker.kernelset.python_files import imported
 from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, RESOLVE, FunctionBinding, Target
 from fp8matrix.worker.profiles import PROFILES
 from fp8matrix.worker.stacks import Stack
@@ -159,7 +160,8 @@ def _load(path: Path, own: Manifest) -> Target:
         (root / file for module in modules.values() for file in module.files),
         (*own.includes, *include_folders(own.flags)),
     )
-    files = {path, *sources, *binder.host.read, *(root / binding.file for binding in called.values())}
+    python = (imported(root / file, root)[0] for file in {binding.file for binding in called.values()})
+    files = {path, *sources, *binder.host.read}.union(*python)
     installed = _installed(own.packages)
     packages = {name: version for name, version in installed.items() if version}
     absent = " ".join(name for name in installed if name not in packages)

@@ -17,6 +17,7 @@ from fp8matrix.core.divergence_findings import divergences
 from fp8matrix.core.findings import Finding, Severity, find, ranked
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import DEFAULT_SEED, DEFAULT_TIMEOUT_S, Report, Request
+from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.record import value
 from fp8matrix.worker.selection import op_filter
 from fp8matrix.worker.targets import bundled, locate
@@ -98,6 +99,9 @@ class Outcome:
             return "nothing was tested"
         if any(result.verdict is Verdict.ERROR for result in report.results):
             return "errors kept some cells from being checked"
+        unchecked = (r for r in report.results if r.verdict is Verdict.REACHABLE and r.op in OPS)
+        if self.needs_every_arch and any(unchecked):
+            return "the values of some cells were not checked"
         if report.untested and self.needs_every_arch:
             archs = ", ".join(in_order(each.arch for each in report.untested))
             some = "some ops on " if all(each.ops for each in report.untested) else ""

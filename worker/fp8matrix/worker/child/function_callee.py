@@ -80,7 +80,9 @@ class FunctionCallee:
         )
 
     def _finish(self, result: Any, out: Array | None, case: Case) -> None:
-        if out is None or (result is not None and result is not out) or self._binding.arrays == "jax":
+        """With `out = true` only `out` counts. Where the op itself gives one, a new array may stand for it."""
+        replaces_out = not self._binding.out and hasattr(result, "dtype") and result is not out
+        if out is None or replaces_out or self._binding.arrays == "jax":
             self._check_returned(result, case)
             self._arrays.store(result, self._raw(case.views["out"], self._op.out))
 
@@ -94,9 +96,11 @@ class FunctionCallee:
         try:
             with np.errstate(all="ignore"):
                 result = self._function(*operands, *axis, **given, **self._kwargs)
+            self._finish(result, given.get("out"), case)  # Queued work may fail only now.
+        except CalleeError:
+            raise
         except (Exception, SystemExit) as error:
             raise self._classify(error, case) from None
-        self._finish(result, given.get("out"), case)
 
     def _check_returned(self, result: Any, case: Case) -> None:
         out, shape = self._op.out, case.views["out"].shape
@@ -163,7 +167,8 @@ class CompileOnlyCallee(FunctionCallee):
 
     def _classify(self, error: BaseException, case: Case) -> Exception:
         classified = super()._classify(error, case)
-        if isinstance(classified, UnsupportedError) or raised.from_a_compiler(error):
+        # These are how torch, and our stand-in for Triton's driver, ask for real data or a real device.
+        wants_more = isinstance(error, RuntimeError | AssertionError) or "SimpleNamespace" in str(error)
+        if isinstance(classified, UnsupportedError) or raised.from_a_compiler(error) or not wants_more:
             return classified
-        # It may only have wanted real data, or a real device.
         return UntestedError(f"{self._named} cannot be called without a GPU: {raised.summary(error)}")

@@ -9,16 +9,18 @@ from fp8matrix.core.results import Cause, Result, Verdict
 
 _ABOUT_THE_MACHINE = re.compile(
     r"out of memory|RESOURCE_EXHAUSTED|0 active drivers|no NVIDIA driver|No space left"
-    r"|No working C\+\+ compiler|Failed to find (C compiler|CUDA headers)|Python\.h: No such file",
+    r"|No working C\+\+ compiler|Failed to find (C compiler|CUDA headers)|Python\.h: No such file"
+    r"|cannot open shared object file|not compiled with CUDA|busy or unavailable|unsupported toolchain"
+    r"|driver (version is insufficient|on your system is too old)|No CUDA GPUs",
     re.IGNORECASE,
 )
 _REFUSES = re.compile(
     r"not supported|unsupported|not support|cannot cast|can't be cast|only support|expected|must (be|have)"
-    r"|not accept|not allowed|no available implicit|KeyError|out of bounds for u?int",
+    r"|not accept|not allowed|no available implicit|^KeyError: .*(float8|fp8)",
     re.IGNORECASE,
 )
 _NAMES_A_DTYPE = re.compile(
-    r"dtype|float8|fp8|f8e\d|8-bit|input types|int(8|16|32|64)|bfloat16|\b(Long|Int|Byte|Bool|boolean)\b",
+    r"dtype|float8|fp8|f8e\d|8-bit|input types|int(8|16|32|64)\b(?!\()|bfloat16|\b(Long|Int|Byte|Bool|boolean)\b",
     re.IGNORECASE,
 )
 _NOT_IMPLEMENTED = re.compile(r"not implemented|unimplemented|NotImplementedError", re.IGNORECASE)
@@ -28,7 +30,7 @@ _IN_A_COMPILER = re.compile(
 _A_COMPILERS_ERROR = re.compile(r"^\w*(Compil|Inductor|Lowering|PTXAS|NVRTC)|failed to legalize|LLVM|ptxas")
 _GPU_FAULT = re.compile(
     r"illegal (memory access|instruction|address)|misaligned address|device-side assert"
-    r"|ILLEGAL_ADDRESS|CUDA error"
+    r"|ILLEGAL_ADDRESS|launch failure|LAUNCH_FAILED"
 )
 
 
@@ -86,14 +88,13 @@ def summary(error: BaseException) -> str:
     if wrapped := re.search(r"(?:^|: got )(\w+Error)\((['\"])(.*)\2\)$", text, re.MULTILINE):
         return stable(f"{wrapped[1]}: {wrapped[3]}")[:300]
     buried = re.search(r"\berror\s*: .*", text)
-    return stable(f"{type(first).__name__}: {buried[0] if buried else text.partition(chr(10))[0]}")[
-        :300
-    ].rstrip(": ")
+    line = buried[0] if buried else text.partition("\n")[0]
+    return stable(f"{type(first).__name__}: {line}")[:300].rstrip(": ")
 
 
 def is_about_the_machine(error: BaseException) -> bool:
     return any(
-        isinstance(each, MemoryError | ImportError) or _ABOUT_THE_MACHINE.search(str(each))
+        isinstance(each, MemoryError | ModuleNotFoundError) or _ABOUT_THE_MACHINE.search(str(each))
         for each in _chain(error)
     )
 
@@ -113,6 +114,8 @@ def cause_of(error: BaseException) -> Cause:
     line = summary(error)
     if is_gpu_fault(line):
         return Cause.FAULT
+    if "no kernel image" in line:
+        return Cause.ARCH_GUARD
     if _NOT_IMPLEMENTED.search(line):
         return Cause.NOT_IMPLEMENTED
     if _REFUSES.search(line) and _NAMES_A_DTYPE.search(line) and not re.search(r"\berror\s*:", line):

@@ -15,7 +15,8 @@ from fp8matrix.core.symbols import meaning
 from fp8matrix.suites import catalog
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
-from fp8matrix.worker.kernelset.files import HostSource, read_source
+from fp8matrix.worker.kernelset.files import HostSource
+from fp8matrix.worker.kernelset.python_files import imported
 from fp8matrix.worker.kernelset.signature import Signature, check_operands, parse_argument, parse_array
 from fp8matrix.worker.kernelset.sizes import parse_expression
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Module, Needs, Unsupported
@@ -24,7 +25,6 @@ from fp8matrix.worker.reproducer.source import definitions
 E = TypeVar("E", bound=Entry)
 
 _FIELD = re.compile(r"\{(\w*)\}")
-_IMPORT = re.compile(r"^\s*(?:import|from)\s+(\w[\w.]*)", re.MULTILINE)
 _OP_NAMES = {name for op in catalog.OPS.values() for name in (op.name, f"{op.suite}.{op.name}")}
 
 
@@ -84,12 +84,9 @@ def _needs(entry: Entry, op: Op) -> Needs:
     return Needs(traits, requires.alignment, requires.contiguous, requires.not_empty, only, why)
 
 
-def _uses_triton(path: Path, function: str) -> bool:
-    """Whether a function needs an import of Triton, in its own file or in one beside it."""
-    needed = "\n".join(line for part in definitions(path, [function]) for line in part)
-    beside = (path.parent / f"{name.replace('.', '/')}.py" for name in _IMPORT.findall(needed))
-    sources = (needed, *(read_source(file) for file in beside if file.is_file()))
-    return any(name.partition(".")[0] == "triton" for source in sources for name in _IMPORT.findall(source))
+def _uses_triton(path: Path, root: Path, function: str) -> bool:
+    needed = "\n".join(statement for part in definitions(path, [function]) for statement in part)
+    return "triton" in imported(path, root, needed)[1]
 
 
 class Binder:
@@ -196,7 +193,9 @@ class Binder:
             needs = _needs(entry, op)
         name = self._spell(template, op, entry, place)[0]
         uses_triton = (
-            entry.arrays == "torch" and op.suite != "interop" and self._uses_triton(self._root / file, name)
+            entry.arrays == "torch"
+            and op.suite != "interop"
+            and self._uses_triton(self._root / file, self._root, name)
         )
         compiler = entry.compiler or ("triton" if uses_triton else None)
         out = entry.out or entry.in_place

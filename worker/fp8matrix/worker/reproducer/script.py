@@ -11,7 +11,8 @@ from fp8matrix.core.results import Cause, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
-from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, View
+from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, Shape, View
+from fp8matrix.worker.kernelset.python_files import in_package
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.reproducer.source import definitions
 
@@ -120,8 +121,8 @@ class _Script:
         operands = {name: tensor(view, self._op.dtypes[name]) for name, view in case.views.items()}
         return operands | {name: self._scalar(code) for name, code in case.scalars.items()}
 
-    def from_input(self, example: Example | None, count: int) -> dict[str, str]:
-        """Each operand is one value, repeated."""
+    def from_input(self, example: Example | None, count: int, shapes: Case | None = None) -> dict[str, str]:
+        """Each operand is one value, repeated `count` times or to the shape that it has in a case."""
         op = self._op
         given = {name: int(value.bits, 16) for name, value in example.input.items()} if example else {}
         if op.suite == "index":  # A sum's second column is what `out` held.
@@ -129,16 +130,17 @@ class _Script:
         operands = {}
         for name, dtype in op.dtypes.items():
             one = int(oracle.encode(dtype, np.ones(1))[0]) if isinstance(dtype, Format) else 1
-            code = given.get(name, 0 if name == "out" else one)
+            code = given.get(name, 0 if name in ("out", "ids") else one)
             if name in op.scalars:
                 operands[name] = self._scalar(code)
-            elif name == "ids" and op.suite == "index":
+            elif name == "ids" and op.suite == "index" and not shapes:
                 operands[name] = self._typed(
                     self._array(self._library.array, dtype, bits=f"list(range({LENGTH}))"), dtype
                 )
             else:
                 length = 2 * count if name == "out" and op.name == "concat" else count
-                shape = (1, length) if op.name in ("rows", "concat") else (length,)
+                shape: Shape = (1, length) if op.name in ("rows", "concat") else (length,)
+                shape = shapes.views.get(name, shapes.views["out"]).shape if shapes else shape
                 bits = self._array(
                     self._library.repeated, dtype, count=shape, bits=f"0x{code:0{2 * dtype.size}X}"
                 )
@@ -149,6 +151,11 @@ class _Script:
     def text(self, root: Path, operands: dict[str, str], axis: int | None, check: str) -> str:
         op, binding, result = self._op, self._binding, self._result
         imports, functions = definitions(root / binding.file, filter(None, (binding.function, binding.wrap)))
+        if (package := in_package(root / binding.file)) and any(
+            line.startswith("from .") for line in imports
+        ):
+            own = ", ".join(filter(None, (binding.function, binding.wrap)))
+            imports, functions = [f"from {package[1]} import {own}"], []
         takes_out = binding.out or op.given_out
         names = [
             name
@@ -161,43 +168,48 @@ class _Script:
         call = f"{binding.wrap}({binding.function})" if binding.wrap else binding.function
         body = [f"{name} = {operands[name]}" for name in (*names, *(["out"] if takes_out else []))]
         body.append(f"got = {call}({', '.join(arguments)})")
-        body += ["got = out if got is None else got"] if takes_out else []
+        body += ["got = out" if binding.out else "got = out if got is None else got"] if takes_out else []
         where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
         seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label} evidence)"
         header = f"# {op.id}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
         lines = sorted({*imports, *self._library.imports}, key=lambda line: ("import " not in line, line))
         return "\n\n".join(("\n".join((header, *lines)), *functions, "\n".join((*body, check)))) + "\n"
 
-    def check(self, example: Example | None, position: int) -> str:
+    def check(self, example: Example | None, position: int, case: Case | None) -> str:
         bits = self._array(self._library.bits, self._op.out, position=position)
-        if example is None:
-            wrong_type = self._result.verdict is Verdict.WRONG
-            return (
-                f"assert got.dtype == {self._dtype(self._op.out)}, got.dtype"
-                if wrong_type
-                else f"print({bits})"
-            )
-        complaint = f'f"got 0x{{bits:02X}}; right is {example.want}"'
-        return f"bits = {bits}\nassert bits == {example.want.bits}, {complaint}"
+        if example:
+            complaint = f'f"got 0x{{bits:02X}}; right is {example.want}"'
+            return f"bits = {bits}\nassert bits == {example.want.bits}, {complaint}"
+        if case and self._result.causes == (Cause.LAYOUT,):
+            return f"assert tuple(got.shape) == {case.views['out'].shape}, got.shape"
+        if self._result.verdict is Verdict.WRONG:
+            return f"assert got.dtype == {self._dtype(self._op.out)}, got.dtype"
+        return "print(got.shape)" if case and not case.numel else f"print({bits})"
 
 
 def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, seed: int) -> str | None:
-    """None for a failure that one call and one output cannot show."""
+    """None for a failure that one short call cannot show."""
     example = next(iter(result.examples), None)
-    if result.verdict is Verdict.WRONG and not example and not result.case:
+    if Cause.NONDETERMINISTIC in result.causes or (
+        result.verdict is Verdict.WRONG and not (example or result.case)
+    ):
         return None
     script, case_id = _Script(op, binding, result), example.case if example else result.case
-    by_place = (
-        example is None or example.cause in (Cause.LAYOUT, Cause.UNWRITTEN) or op.suite in ("copy", "index")
+    by_place = example is not None and example.cause in (Cause.LAYOUT, Cause.UNWRITTEN)
+    # A compiler that fails does so on the first case, whatever it holds.
+    needs_case = (
+        by_place or op.suite in ("copy", "index") if example else result.verdict is not Verdict.UNREACHABLE
     )
-    if by_place and case_id not in (None, "values", "sweep", "large"):
+    if case_id not in (None, "sweep", "large") and (needs_case or not example):
         batch = op.plan(binding.needs.traits, seed).batch
         case = next(case for case in batch.cases if case.id == case_id)
-        if case.numel > 0 and max(view.span for view in case.views.values()) <= MAX_CASE_ELEMENTS:
-            position = example.position or 0 if example else 0
-            return script.text(
-                root, script.from_case(case, batch.buffer), case.axis, script.check(example, position)
-            )
+        check = script.check(example, example.position or 0 if example else 0, case)
+        if needs_case and max(view.span for view in case.views.values()) <= MAX_CASE_ELEMENTS:
+            return script.text(root, script.from_case(case, batch.buffer), case.axis, check)
+        if not example:
+            return script.text(root, script.from_input(None, LENGTH, case), case.axis, check)
+    if by_place and case_id != "large":
+        return None
     count, position = (ELEMENTS, -1) if case_id == "large" else (LENGTH, 0)
     axis = 0 if op.suite == "index" else None
-    return script.text(root, script.from_input(example, count), axis, script.check(example, position))
+    return script.text(root, script.from_input(example, count), axis, script.check(example, position, None))

@@ -29,7 +29,11 @@ def _binds(node: ast.AST) -> set[str]:
             return {(alias.asname or alias.name).partition(".")[0] for alias in node.names}
         case ast.FunctionDef() | ast.ClassDef():
             return {node.name}
-        case ast.Name(name, ast.Store()):
+        case ast.Name(name, ast.Store()) | ast.Subscript(ast.Name(name), _, ast.Store()):
+            return {name}
+        case ast.Attribute(ast.Name(name), _, ast.Store()) | ast.Expr(
+            ast.Call(ast.Attribute(ast.Name(name)))
+        ):
             return {name}
         case _:
             return {name for child in ast.iter_child_nodes(node) for name in _binds(child)}
