@@ -40,6 +40,19 @@ def test_stronger_evidence_wins():
     assert shown(seen("unreachable", "compiled"), seen("pass", "forwarded")) == ("pass", "forwarded")
 
 
+def test_a_crash_is_replaced_by_a_stronger_pass_that_ran_its_case():
+    crash = seen("crashed", "forwarded")
+    crash = replace(crash, result=replace(crash.result, depth=None, case="length/17"))
+    assert shown(crash, seen("pass", skipped=("large",))) == ("pass", "native")
+    assert shown(crash, seen("pass", skipped=("length/17",))) == ("crashed", "forwarded")
+
+
+def test_another_version_of_a_library_does_not_make_a_cell_nondeterministic():
+    fixed = seen("pass")
+    fixed = replace(fixed, environment=replace(fixed.environment, packages={"torch": "3"}))
+    assert Cause.NONDETERMINISTIC not in resolve([seen("wrong"), fixed]).result.causes
+
+
 def test_a_stronger_pass_replaces_a_failure_whose_inputs_it_covered():
     assert shown(seen("wrong", "forwarded", depth="quick"), seen("pass")) == ("pass", "native")
     both_skip = {"skipped": ("large",)}

@@ -1,5 +1,6 @@
 """The example kernel set, whose faults are known."""
 
+import subprocess
 from dataclasses import replace
 
 import pytest
@@ -38,6 +39,33 @@ def test_on_a_gpu(hopper):
     assert cells(DRIFT, hopper) == results
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize(
+    ("kind", "on_sm_89"), [("ptx", "forwarded"), ("cubin", "compiled"), ("fatbin", "forwarded")]
+)
+def test_built_images_run_too_and_only_ptx_forwards(tmp_path, hopper, kind, on_sm_89):
+    folder, own = copy_of_drift(tmp_path), hopper.gpus[0].arch
+    for arch in ("sm_89", own):
+        code = [f"-arch={arch.replace('sm', 'compute') if kind == 'fatbin' and arch != own else arch}"]
+        command = [
+            hopper.toolchain.nvcc,
+            f"-{kind}",
+            *code,
+            "kernels/compare.cu",
+            "-o",
+            f"compare.{arch}.{kind}",
+        ]
+        subprocess.run(command, cwd=folder, check=True)
+    edit(
+        folder / "fp8matrix.toml",
+        '"kernels/*.cu"',
+        f'"kernels/convert.cu", "kernels/movement.cu", "*.{kind}"',
+    )
+    results = cells(folder, hopper, archs=("sm_89", own), suites=("compare",))
+    assert [results[f"compare.{name}.e5m2", own].verdict for name in ("eq", "lt")] == ["wrong", "pass"]
+    assert results["compare.lt.e5m2", "sm_89"].evidence == on_sm_89
+
+
 def corrected(tmp_path):
     edit((folder := copy_of_drift(tmp_path)) / "host/dtype.py", '"f8e4m3"', '"f8_e4m3"')
     return folder
@@ -71,6 +99,13 @@ def test_renaming_the_kernels_breaks_the_hand_written_name(tmp_path, no_gpu):
         "copy_f8_e4m3",
         "copy_f8e4m3",
     )
+
+
+def test_a_guard_raised_past_every_architecture_is_a_fault(tmp_path, no_gpu):
+    edit((folder := copy_of_drift(tmp_path)) / "kernels/compare.cu", ">= 890", ">= 8900")
+    result = cells(folder, no_gpu, ops=("compare.gt.e5m2",))["compare.gt.e5m2", "sm_90"]
+    assert result.is_fault
+    assert "`#if __CUDA_ARCH__ >= 8900` at kernels/compare.cu:14" in result.message
 
 
 def test_one_architecture_alone_gives_the_same_cells(no_gpu):

@@ -65,6 +65,7 @@ def test_one_that_is_not_installed_says_how_to_install_it(tmp_path, machine):
     """
     report = run(Request(str(write(tmp_path, {"fp8matrix.toml": manifest, "ops.py": ""}))), machine)
     assert not report.results
+    assert not report.installed
     assert [each.reason for each in report.untested] == ["It is not installed: pip install no-such-package"]
 
 
@@ -148,9 +149,7 @@ OWN_TRITON = {
         arrays = "torch"
     """,
     "ops.py": """
-        import torch
-        import triton
-        import triton.language as tl
+        import torch, triton, triton.language as tl
 
         @triton.autotune([triton.Config({"BLOCK": 256}), triton.Config({"BLOCK": 512})], key=[])
         @triton.jit
@@ -254,6 +253,15 @@ def test_tritons_known_faults(hopper):
     assert {hopper["triton", "cast.f64.e5m2", arch].causes for arch in ("sm_86", "sm_90")} == {
         ("compile_error",)
     }
+
+
+@pytest.mark.gpu
+def test_a_users_own_triton_kernel_is_forwarded(tmp_path, machine, hopper):
+    results = cells(write(tmp_path, OWN_TRITON), machine, archs=("sm_89", "sm_90"))
+    assert [(result.evidence, result.mismatches) for result in results.values()] == [
+        ("forwarded", 1_032_066),
+        ("native", 0),
+    ]
 
 
 @pytest.mark.gpu

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -84,13 +83,17 @@ def worker(
     from fp8matrix.worker.connection import Connection
     from fp8matrix.worker.machine import discover
     from fp8matrix.worker.offer import describe
-    from fp8matrix.worker.runner import run
+    from fp8matrix.worker.runner import run_all
 
     with Connection(server, token) as connection:
         machine = discover(device)
         for note in machine.notes:
             typer.echo(note)
-        Agent(connection, describe(machine, name), partial(run, machine=machine)).work()
+        Agent(
+            connection,
+            describe(machine, name),
+            lambda request: run_all([request], machine, may_be_empty=True)[0],
+        ).work()
 
 
 def _read_token(file: Path | None) -> str:

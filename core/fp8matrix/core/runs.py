@@ -70,3 +70,4 @@ class Report:
     unreached: tuple[Unreached, ...] = ()
     notes: tuple[str, ...] = ()
     agrees_with: str | None = None  # The target that should give the same bits, as eager torch for compiled.
+    installed: bool = True

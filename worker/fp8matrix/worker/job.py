@@ -94,8 +94,15 @@ class Job:
             Untested(arch, reason, () if len(ops) == len(cells[arch]) else tuple(ops))
             for (arch, reason), ops in self._untested.items()
         )
-        notes = () if cells else (f"`{target.name}` has none of these ops.",)
+        warned = (
+            r.message for r in results if r.verdict is Verdict.REACHABLE and r.evidence is Evidence.COMPILED
+        )
+        notes = (
+            tuple(dict.fromkeys(filter(None, warned)))
+            if cells
+            else (f"`{target.name}` has none of these ops.",)
+        )
         found = (tuple(results), untested, self._unreached, notes)
         return Report(
-            target.name, target.version, self._environment(), *found, agrees_with=target.agrees_with
+            target.name, target.version, self._environment(), *found, target.agrees_with, not target.missing
         )

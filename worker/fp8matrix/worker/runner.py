@@ -31,7 +31,7 @@ class _Counter:
 
     def add(self, future: Future[Any]) -> None:
         self._total += 1
-        future.add_done_callback(lambda _: self.step())
+        future.add_done_callback(lambda done: None if done.cancelled() or done.exception() else self.step())
 
     def step(self) -> None:
         if self._on_progress:
@@ -54,13 +54,19 @@ def _check(stage: str, jobs: Sequence[Job], progress: OnProgress | None) -> None
 
 
 def run_all(
-    requests: Sequence[Request], machine: Machine, progress: OnProgress | None = None
+    requests: Sequence[Request],
+    machine: Machine,
+    progress: OnProgress | None = None,
+    *,
+    may_be_empty: bool = False,
 ) -> list[Report]:
+    """`may_be_empty` is for one job of a larger run, whose filter may leave it nothing."""
     selections = [select(request, load_target(request.target), machine) for request in requests]
     names = [selection.target.name for selection in selections]
     for name in {name for name in names if names.count(name) > 1}:
         raise UsageError(f"two of the targets are named `{name}`. Run them one at a time, or rename one.")
-    refuse_nothing(selections)
+    if not may_be_empty:
+        refuse_nothing(selections)
     toolchain, building = machine.toolchain, _Counter("building", progress)
 
     with compilers() as threads:

@@ -98,9 +98,7 @@ def refuse_nothing(selections: list[Selection]) -> None:
     listed = [*target.kernels, *target.functions]
     if not set(listed) & set(_op_ids(request, target)):
         asked = ", ".join((*request.suites, *request.ops))
-        raise NothingSelectedError(
-            f"`{target.name}` has no op that matches {asked}. {suggestion(asked, listed)}"
-        )
+        raise NothingSelectedError(f"`{target.name}` does not list {asked}, which leaves nothing to test.")
     if not selections[0].cells:
         raise MachineError(
             f"`{target.name}` runs only on a GPU, and this machine has none. {target.missing or ''}".strip()

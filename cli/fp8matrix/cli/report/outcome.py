@@ -95,6 +95,8 @@ class Outcome:
     def doubt(self) -> str | None:
         """Why the absence of a fault would prove too little."""
         report = self.report
+        if not report.installed:
+            return "it is not installed"
         if not report.results and not self.any_tested:
             return "nothing was tested"
         if any(result.verdict is Verdict.ERROR for result in report.results):

@@ -80,7 +80,7 @@ class FunctionCallee:
         )
 
     def _finish(self, result: Any, out: Array | None, case: Case) -> None:
-        """With `out = true` only `out` counts. Where the op itself gives one, a new array may stand for it."""
+        """With `out = true` only `out` counts. Where the op gives one, a new array may stand for it."""
         replaces_out = not self._binding.out and hasattr(result, "dtype") and result is not out
         if out is None or replaces_out or self._binding.arrays == "jax":
             self._check_returned(result, case)

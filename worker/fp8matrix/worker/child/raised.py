@@ -20,7 +20,8 @@ _REFUSES = re.compile(
     re.IGNORECASE,
 )
 _NAMES_A_DTYPE = re.compile(
-    r"dtype|float8|fp8|f8e\d|8-bit|input types|int(8|16|32|64)\b(?!\()|bfloat16|\b(Long|Int|Byte|Bool|boolean)\b",
+    r"dtype|float8|fp8|f8e\d|8-bit|"
+    r"int(8|16|32|64)\b(?!\()|bfloat16|\b(Long|Int|Byte|Bool|boolean)\b",
     re.IGNORECASE,
 )
 _NOT_IMPLEMENTED = re.compile(r"not implemented|unimplemented|NotImplementedError", re.IGNORECASE)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Cause, Result, Verdict
 from fp8matrix.core.symbols import is_mangled
+from fp8matrix.worker.diagnosis.conditionals import Guard
 from fp8matrix.worker.diagnosis.parameters import mismatch
 from fp8matrix.worker.diagnosis.search import Found, Limit, Search
 from fp8matrix.worker.kernelset.target import KernelBinding
@@ -23,6 +24,11 @@ def _limit(arch: str, limit: Limit, *, empty: bool) -> str:
     there = f"exists on {archs}" if limit.compiles else f"is declared for {archs}, where it does not compile"
     where = f" The guard is `{limit.guard.text}` at {limit.guard.location}." if limit.guard else ""
     return f"{state}; it {there}.{where}"
+
+
+def _check(guards: list[Guard]) -> str:
+    under = " and ".join(f"`{guard.text}` at {guard.location}" for guard in guards)
+    return f"{under}: check that, and the manifest's `flags`."
 
 
 def _near_miss(binding: KernelBinding, found: Found, limit: str | None, problem: str | None) -> str:
@@ -61,11 +67,18 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
             f"{named} cannot be reached: {module} does not compile. {first}", Cause.COMPILE_ERROR
         )
         return Diagnosis(replace(result, location=error.location, error=error.log))
-    if (found := search.find(binding, arch)) is None:
+    found = search.find(binding, arch)
+    if not build.has_code and (found is None or found == Found(binding.module, binding.symbol)):
+        images = ", ".join(build.built_for)
+        message = f"{named} cannot be reached: {module} has no image for {arch}, only for {images}."
+        exists_on = hidden.exists_on if found and (hidden := search.limit(found, arch)) else ()
+        return Diagnosis(replace(unreachable(message, Cause.ARCH_GUARD), exists_on=exists_on))
+    if found is None:
         advice = "This is not an architecture limit: write the kernel, or mark the op `unsupported`."
         if guards := search.dormant(binding, arch):
-            under = " and ".join(f"`{guard.text}` at {guard.location}" for guard in guards)
-            advice = f"The source has the name under {under}: check that, and the manifest's `flags`."
+            advice = f"The source has the name under {_check(guards)}"
+        elif build.built_for:
+            advice = f"Its images are for {', '.join(build.built_for)}; a guard may keep it for others."
         message = f"{named} is not in {module}, and no module declares it under any spelling. {advice}"
         return Diagnosis(unreachable(message, Cause.NOT_DECLARED), absent=absent)
 
@@ -84,6 +97,11 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
         raise UsageError(
             f"`{binding.place}.args` does not fit {named} in {module}: {problem}. Correct `args`."
         )
+    if not misses and not limit and kernel and kernel.inert and binding.signature:
+        empty = f"{named} in {module} writes no memory on any architecture."
+        if guards := search.emptied_by(found, arch):
+            return Diagnosis(unreachable(f"{empty} Its body is under {_check(guards)}", Cause.NOT_DECLARED))
+        return Diagnosis(replace(cell, message=empty), found)
     if not misses and not limit:
         return Diagnosis(cell, found)
 

@@ -178,6 +178,15 @@ class Search:
         sources = map(self._source, self._lines(binding.module, arch).own_files)
         return next(filter(None, (source.conditions_on(binding.symbol) for source in sources)), [])
 
+    def emptied_by(self, found: Found, arch: str) -> list[Guard]:
+        """The conditions in the body of a kernel that does nothing."""
+        return [
+            conditional[0].guard
+            for each in self._lines(found.module, arch).kernels.get(source_name(found.symbol), ())
+            for conditional in self._source(each.span.file).conditionals
+            if each.span.first <= conditional[0].guard.line <= each.span.last
+        ]
+
     def _compare(self, module: str, good: str) -> Guards:
         outline = partial(self._builder.outline, self._target.modules[module])
         return Guards(self._source, partial(self._lines, module), outline, good)

@@ -25,7 +25,7 @@ class Draft:
     profile: str | None = None
     ops: int = 0
     names: int = 0  # Kernels that are only looked up.
-    broken: tuple[str, ...] = ()  # Modules that do not compile, each with its error.
+    broken: tuple[str, ...] = ()  # Files that are left out or do not compile, each with the reason.
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,7 @@ def _name(root: Path) -> str:
 
 def _head(name: str, sources: Sequence[PurePosixPath], options: Options, **more: object) -> list[str]:
     keys = {"name": name, "sources": globs(sources), "exclude": namesakes(sources)}
-    lines = text.table(None, keys | {"includes": options.includes, "flags": options.flags} | more)
-    if namesakes(sources):
-        lines += text.comment("CHECK: each excluded file has the stem of another, which names a module.")
-    return lines
+    return text.table(None, keys | {"includes": options.includes, "flags": options.flags} | more)
 
 
 def _is_fp8(each: Declared) -> bool:
@@ -78,6 +75,10 @@ def _draft(root: Path, toolchain: Toolchain, scanner: Scanner, sources: list[Pur
     modules = find_modules(root, globs(sources), namesakes(sources))
     kernels = scanner.kernels(modules, options := scanner.options(modules.values()))
     broken = tuple(
+        f"`{file}` is excluded: another file has its stem. Give it a manifest of its own."
+        for file in namesakes(sources)
+    )
+    broken += tuple(
         f"`{module.files[0]}` does not compile: {': '.join(filter(None, (error.location, error.summary)))}"
         for module, error in scanner.errors(modules.values(), options).items()
     )

@@ -170,7 +170,7 @@ class _Script:
         body.append(f"got = {call}({', '.join(arguments)})")
         body += ["got = out" if binding.out else "got = out if got is None else got"] if takes_out else []
         where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
-        seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label} evidence)"
+        seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label})"
         header = f"# {op.id}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
         lines = sorted({*imports, *self._library.imports}, key=lambda line: ("import " not in line, line))
         return "\n\n".join(("\n".join((header, *lines)), *functions, "\n".join((*body, check)))) + "\n"
