@@ -7,7 +7,7 @@ cd "$(dirname "$0")/.."
 arch=$(python3 -c 'from fp8matrix.worker.machine import discover; print(discover(0).gpus[0].arch)')
 
 if [ "${1:-tests}" = tests ]; then
-    python3 -m pytest -m gpu
+    python3 -m pytest -m gpu --durations=5
 fi
 if [ "${1:-benchmarks}" = benchmarks ]; then
     python3 benchmarks/sweep.py --host

@@ -4,6 +4,7 @@ Needs a GPU and PyTorch. `--host` adds the slow way: copying back to compare wit
 """
 
 import argparse
+import os
 import statistics
 import time
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from fp8matrix.worker.build.toolchain import cores
 from fp8matrix.worker.child.gpu_memory import GpuMemory
 from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 from fp8matrix.worker.machine import discover
+from fp8matrix.worker.process import CONTEXT_SETTINGS
 from fp8matrix.worker.runner import harness_image
 from fp8matrix.worker.targets import load_target
 
@@ -133,6 +135,7 @@ def on_the_host(threads: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--host", action="store_true")
+    os.environ.update(CONTEXT_SETTINGS)  # As in a child process.
     rate = copy_rate()
     floor = INPUTS * BYTES_PER_INPUT / rate * 1e3
     print(f"{torch.cuda.get_device_name()}: copies {rate / 1e12:.2f} TB/s, so the floor is {floor:.1f} ms")

@@ -25,6 +25,9 @@ LONG_CASE_FACTOR = 10
 STOP_TIMEOUT_S = 10
 LOG_BYTES = 32768
 
+# Each hardware queue lengthens the start of a context, which every crash repeats.
+CONTEXT_SETTINGS = {"CUDA_DEVICE_MAX_CONNECTIONS": "4", "CUDA_DEVICE_MAX_COPY_CONNECTIONS": "1"}
+
 _REPLY = TypeAdapter(Reply)
 _SIGNALS = {each.value: each.name for each in signal.Signals}
 _CACHES = ("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
@@ -40,6 +43,7 @@ def _environment(setup: Setup, gpu_arch: str | None) -> dict[str, str]:
         **clean_environment(),
         **{name: str(home / name.lower()) for name in _CACHES},
         **({} if setup.device else {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}),
+        **CONTEXT_SETTINGS,
         "OPENBLAS_NUM_THREADS": "1",
         "OMP_NUM_THREADS": "1",
         "PYTHONWARNINGS": "ignore",
