@@ -26,7 +26,7 @@ STOP_TIMEOUT_S = 10
 LOG_BYTES = 32768
 
 # Each hardware queue lengthens the start of a context, which every crash repeats.
-CONTEXT_SETTINGS = {"CUDA_DEVICE_MAX_CONNECTIONS": "4", "CUDA_DEVICE_MAX_COPY_CONNECTIONS": "1"}
+CONTEXT_SETTINGS = {"CUDA_DEVICE_MAX_CONNECTIONS": "2", "CUDA_DEVICE_MAX_COPY_CONNECTIONS": "1"}
 
 _REPLY = TypeAdapter(Reply)
 _SIGNALS = {each.value: each.name for each in signal.Signals}
