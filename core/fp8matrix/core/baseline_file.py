@@ -15,8 +15,8 @@ from fp8matrix.core.archs import in_order, parse_arch
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.cells import CellId, grouped
 from fp8matrix.core.errors import UsageError, suggestion
-from fp8matrix.core.results import HONEST_LIMITS, Cause, Depth, Evidence, Verdict
-from fp8matrix.core.states import RAN, State, Values
+from fp8matrix.core.results import HONEST_LIMITS, RAN, Cause, Depth, Evidence, Verdict
+from fp8matrix.core.states import State, Values
 
 FORMAT = 1
 

@@ -4,10 +4,9 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 from fp8matrix.core.cells import skipped_cases
-from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
+from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict, in_cause_order
 from fp8matrix.core.runs import Environment
 
-_RAN = (Verdict.PASS, Verdict.WRONG, Verdict.CRASHED)
 _FAILED = (Verdict.WRONG, Verdict.CRASHED, Verdict.UNREACHABLE)
 
 
@@ -71,14 +70,14 @@ def _latest_of_each(observations: Sequence[Observation]) -> list[Observation]:
 
 def _covers(one: Observation, other: Observation) -> bool:
     """Whether `one` ran every input that `other` did, and not through an eager kernel in place of it."""
-    if other.result.verdict not in _RAN:
+    if other.result.verdict not in RAN:
         return True
     if (case := other.result.case) and other.result.depth is None:  # It ended at this one case.
-        ran_it = one.result.depth is Depth.FULL or case not in ("sweep", "large")
+        ran_it = one.result.depth is Depth.FULL or case not in LONG_CASES
         same_seed = one.environment.seed == other.environment.seed
-        return one.result.verdict in _RAN and ran_it and same_seed and case not in skipped_cases(one.result)
+        return one.result.verdict in RAN and ran_it and same_seed and case not in skipped_cases(one.result)
     return (
-        one.result.verdict in _RAN
+        one.result.verdict in RAN
         and (one.result.fallback is None) == (other.result.fallback is None)
         and one.environment.seed == other.environment.seed
         and (one.result.depth is Depth.FULL or one.result.depth is other.result.depth)
@@ -108,7 +107,7 @@ def _prominence(seen: Observation) -> tuple[int, ...]:
     return (
         result.is_fault,
         result.verdict in _FAILED,
-        result.verdict in _RAN,
+        result.verdict in RAN,
         *_authority(seen),
         result.depth is Depth.FULL,
         -len(skipped_cases(seen.result)),
@@ -120,6 +119,6 @@ def _nondeterministic(failure: Result) -> Result:
     return replace(
         failure,
         verdict=Verdict.WRONG,
-        causes=tuple(cause for cause in Cause if cause in causes),
+        causes=in_cause_order(causes),
         message=f"It both failed and passed on the same hardware and inputs. {failure.message}".strip(),
     )

@@ -1,5 +1,6 @@
 """What is known about one op of one target on one architecture, and how it is known."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -26,6 +27,9 @@ class Verdict(StrEnum):
     UNREACHABLE = "unreachable"
     CRASHED = "crashed"
     ERROR = "error"
+
+
+RAN = (Verdict.PASS, Verdict.WRONG, Verdict.CRASHED)
 
 
 class Cause(StrEnum):
@@ -56,12 +60,21 @@ class Cause(StrEnum):
     TIMEOUT = "timeout"
 
 
+def in_cause_order(causes: Iterable[Cause]) -> tuple[Cause, ...]:
+    """Each once, as a result lists them."""
+    return tuple(sorted(set(causes), key=list(Cause).index))
+
+
 HONEST_LIMITS = frozenset({Cause.ARCH_GUARD, Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
 
 
 class Depth(StrEnum):
     QUICK = "quick"
     FULL = "full"
+
+
+# The cases that only full depth runs. Each takes far longer than the rest.
+LONG_CASES = ("sweep", "large")
 
 
 @dataclass(frozen=True)

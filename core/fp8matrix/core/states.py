@@ -4,13 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from fp8matrix.core.cells import CellId, cell_id, skipped_cases
-from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
+from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import Environment
 
-RAN = (Verdict.PASS, Verdict.WRONG, Verdict.CRASHED)
-
 # Cases that an option or a lack of memory leaves out, so that their absence says nothing of the target.
-OPTIONAL_CASES = frozenset({"large", "sweep"})
+OPTIONAL_CASES = frozenset(LONG_CASES)
 
 # Causes that a build may not show.
 SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})

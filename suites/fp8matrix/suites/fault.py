@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from fp8matrix.core.results import Cause, Example, Result, Verdict
+from fp8matrix.core.results import Cause, Example, Result, Verdict, in_cause_order
 from fp8matrix.suites import causes
 from fp8matrix.suites.batch import describe_stray
 from fp8matrix.suites.oracle import Mask
@@ -78,7 +78,7 @@ def as_wrong(
     ]
     if unmet and found - _NOT_ABOUT_DIALECT:
         sentences.append(f"The manifest declares {', '.join(unmet)}.")
-    ordered = tuple(cause for cause in Cause if cause in found)
+    ordered = in_cause_order(found)
     return replace(
         result, verdict=Verdict.WRONG, causes=ordered, examples=examples, message=" ".join(sentences)
     )

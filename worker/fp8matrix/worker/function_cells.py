@@ -38,7 +38,7 @@ class FunctionCells:
             raise MachineError(machine.toolchain_problem)  # The checker's own kernels need it.
         self._queues.demand(evidence := stack_evidence(stack, machine, arch), arch)
         if evidence is None:
-            newer = " or newer" if stack.forwards and number(arch) < 90 else ""
+            newer = " or newer" if stack.can_forward(arch) else ""
             raise UntestedError(f"It runs only on a GPU of {arch}{newer}, and this machine has none.")
         return Cell(blank, self._queue(blank, binding, evidence))
 

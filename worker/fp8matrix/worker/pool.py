@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
-from fp8matrix.core.results import Cause, Depth, Result, Verdict
+from fp8matrix.core.results import Cause, Depth, Result, Verdict, in_cause_order
 from fp8matrix.worker.admission import Admission
 from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
@@ -60,7 +60,7 @@ def _after_a_crash(first: Result, second: Outcome) -> Outcome:
     if second.verdict in (Verdict.ERROR, Verdict.REACHABLE, Verdict.UNREACHABLE):
         message = f"{first.message} A second try did not crash, and ran no values. {second.message}"
         return replace(first, verdict=Verdict.ERROR, causes=(), message=message.strip())
-    causes = tuple(cause for cause in Cause if cause is Cause.NONDETERMINISTIC or cause in second.causes)
+    causes = in_cause_order((Cause.NONDETERMINISTIC, *second.causes))
     message = f"It crashed once and then did not. {first.message} {second.message}".strip()
     return replace(second, verdict=Verdict.WRONG, causes=causes, message=message, error=first.error)
 

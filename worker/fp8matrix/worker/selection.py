@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from fp8matrix.core.archs import CPU, evidence_on, in_order, number, parse_arch, suffix
+from fp8matrix.core.archs import CPU, evidence_on, in_order, parse_arch, suffix
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
@@ -58,8 +58,7 @@ def stack_evidence(stack: Stack, machine: Machine, arch: str) -> Evidence | None
     gpu = machine.gpu_for(arch) if stack.on_gpu and machine.toolchain else None
     if gpu and (evidence := evidence_on(gpu.arch, arch)) is Evidence.NATIVE:
         return evidence
-    # Triton builds for sm_90 and later as their `a` forms, which do not forward.
-    if gpu and stack.forwards and number(arch) < 90:
+    if gpu and stack.can_forward(arch):
         return Evidence.FORWARDED
     return Evidence.COMPILED if stack.builds and suffix(arch) != "f" else None
 

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fp8matrix.core.archs import number
+
 
 @dataclass(frozen=True)
 class Stack:
@@ -18,8 +20,12 @@ class Stack:
     memory_factor: float = 1  # Its peak memory, over that of the operands.
     patience: float = 1  # Times the time limit, since a call may compile.
 
+    def can_forward(self, arch: str) -> bool:
+        """Triton builds for sm_90 and later as their `a` forms, which do not forward."""
+        return self.forwards and number(arch) < 90
 
-CUDA = Stack("cuda", on_host=False, forwards=True, builds=True)
+
+CUDA = Stack("cuda", on_host=False)  # Its evidence comes from `Machine.evidence_for`.
 STACKS = {
     stack.name: stack
     for stack in (

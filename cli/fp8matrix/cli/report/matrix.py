@@ -9,9 +9,8 @@ from typing import NamedTuple
 from fp8matrix.cli.report.rows import Cells, Row, rows_of
 from fp8matrix.core.archs import CPU, in_order
 from fp8matrix.core.cells import grouped, listed
-from fp8matrix.core.results import Cause, Evidence, Result, Verdict
+from fp8matrix.core.results import RAN, Cause, Evidence, Result, Verdict, in_cause_order
 from fp8matrix.core.runs import Report
-from fp8matrix.core.states import RAN
 
 UNTESTED = "untested"
 SKIPS_MARK = "*"
@@ -99,7 +98,7 @@ def _causes(cells: Cells, columns: Sequence[str]) -> list[str]:
 def _note(row: Row, columns: Sequence[str], said_once: Container[str]) -> str:
     cells = [cell for op in row.ops for cell in op.values() if cell.arch not in said_once]
     if row.is_mixed:
-        return listed(cause for cause in Cause if any(cause in cell.causes for cell in cells))
+        return listed(in_cause_order(cause for cell in cells for cause in cell.causes))
     parts = _causes({arch: cell for arch, cell in row.ops[0].items() if arch not in said_once}, columns)
     if renamed := [verdict for verdict in RAN if any(cell.if_renamed is verdict for cell in cells)]:
         parts.append(f"if renamed: {', '.join(renamed)}")

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fp8matrix.core.errors import MachineError, UntestedError
-from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.results import LONG_CASES, Evidence, Result, Verdict
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.check import Check, reach
 from fp8matrix.suites.op import Op
@@ -19,7 +19,7 @@ from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.child.interop import check_interop
-from fp8matrix.worker.child.messages import LONG_CASES, Item, Reply, Setup
+from fp8matrix.worker.child.messages import Item, Reply, Setup
 from fp8matrix.worker.child.raised import CalleeError, is_gpu_fault
 from fp8matrix.worker.kernelset.target import FunctionBinding
 

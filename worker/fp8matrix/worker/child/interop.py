@@ -8,7 +8,7 @@ from types import ModuleType
 
 from fp8matrix.core.dtypes import FP8, U8, Format
 from fp8matrix.core.errors import MachineError, UntestedError
-from fp8matrix.core.results import HONEST_LIMITS, Cause, Depth, Result, Skipped, Verdict
+from fp8matrix.core.results import HONEST_LIMITS, Cause, Depth, Result, Skipped, Verdict, in_cause_order
 from fp8matrix.suites.interop import DENSE, DLPACK_CODES, LAYOUTS, PRODUCERS, Flaw, Layout, flaws, is_format
 from fp8matrix.suites.op import Op
 from fp8matrix.worker.child.exchange import Consumer, Producer, RefusedError, Step, send
@@ -145,7 +145,7 @@ class _Check:
         return replace(
             cell,
             verdict=Verdict.WRONG,
-            causes=tuple(cause for cause in Cause if any(flaw.cause is cause for flaw in found)),
+            causes=in_cause_order(flaw.cause for flaw in found),
             message=" ".join(filter(None, (message, self._mislabelled()))),
             mismatches=sum(flaw.mismatches for flaw in found),
             examples=next((flaw.examples for flaw in found if flaw.examples), ()),

@@ -7,8 +7,6 @@ from fp8matrix.core.results import Evidence, Result
 from fp8matrix.suites.check import Options
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding
 
-LONG_CASES = ("sweep", "large")  # They get a longer time limit.
-
 
 @dataclass(frozen=True)
 class Device:

@@ -91,7 +91,7 @@ def _uses_triton(path: Path, root: Path, function: str) -> bool:
 
 class Binder:
     def __init__(self, manifest: Manifest, root: Path, modules: Mapping[str, Module]) -> None:
-        self._manifest, self._root, self._modules = manifest, root, modules
+        self._root, self._modules = root, modules
         self.host = HostSource(root / manifest.host_root)
         self._tokens, self._names = self._spellings(manifest.tokens, manifest.names, "")
         self._own: dict[str, tuple[dict[DType, str], dict[str, str]]] = {}

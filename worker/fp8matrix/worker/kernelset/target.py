@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fp8matrix.core.results import LONG_CASES
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
@@ -17,7 +18,7 @@ DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120"
 
 @cache
 def _is_among(case_id: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(case_id, pattern) for pattern in ("sweep", "large", *patterns))
+    return any(fnmatchcase(case_id, pattern) for pattern in (*LONG_CASES, *patterns))
 
 
 @dataclass(frozen=True)

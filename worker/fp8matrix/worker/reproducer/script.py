@@ -7,7 +7,7 @@ import numpy as np
 
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.dtypes import BF16, FP8, DType, Format
-from fp8matrix.core.results import Cause, Evidence, Example, Result, Verdict
+from fp8matrix.core.results import LONG_CASES, Cause, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
@@ -200,7 +200,7 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
     needs_case = (
         by_place or op.suite in ("copy", "index") if example else result.verdict is not Verdict.UNREACHABLE
     )
-    if case_id not in (None, "sweep", "large") and (needs_case or not example):
+    if case_id not in (None, *LONG_CASES) and (needs_case or not example):
         batch = op.plan(binding.needs.traits, seed).batch
         case = next(case for case in batch.cases if case.id == case_id)
         check = script.check(example, example.position or 0 if example else 0, case)
