@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
+from fp8matrix.core.kernelset.files import Module
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.build.cache import Cache
 from fp8matrix.worker.build.compiler import Compiler
-from fp8matrix.worker.kernelset.target import Module
 from fp8matrix.worker.targets import load_target
 from tests.worker.helpers import write
 from tests.worker.kernel_sets import resolve, top

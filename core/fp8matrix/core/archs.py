@@ -7,6 +7,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.results import Evidence
 
 CPU = "cpu"
+DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 
 CARDS: dict[str, tuple[str, ...]] = {
     "sm_50": ("GTX 750",),

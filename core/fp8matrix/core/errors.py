@@ -12,6 +12,10 @@ class NothingSelectedError(UsageError):
     """The filters leave a target with no cell to test."""
 
 
+class TooLargeError(UsageError):
+    """Input past a stated limit."""
+
+
 class MachineError(Exception):
     """This machine cannot do the work. It says nothing about the target."""
 

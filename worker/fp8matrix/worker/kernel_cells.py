@@ -6,6 +6,7 @@ from dataclasses import replace
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import Unreached
+from fp8matrix.core.stacks import CUDA
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.cell import Cell, Ticket
 from fp8matrix.worker.child.messages import Item
@@ -15,7 +16,6 @@ from fp8matrix.worker.kernelset.target import KernelBinding
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.queues import Queues
 from fp8matrix.worker.selection import Selection
-from fp8matrix.worker.stacks import CUDA
 
 
 class KernelCells:

@@ -9,11 +9,11 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 
 from fp8matrix.core.results import Cause, Depth, Result, Verdict, in_cause_order
+from fp8matrix.core.stacks import Stack
 from fp8matrix.worker.admission import Admission
 from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
 from fp8matrix.worker.process import Child, Outcome
-from fp8matrix.worker.stacks import Stack
 
 RUN_S = 0.1  # Neighbouring ops share their cases, so a child takes about this much work at once.
 HOST_FULL_CELL_S = 10

@@ -14,11 +14,11 @@ from multiprocessing import Pipe
 from pydantic import TypeAdapter, ValidationError
 
 from fp8matrix.core.results import LONG_CASES, Cause, Result, Verdict
+from fp8matrix.core.stacks import Stack
 from fp8matrix.worker.build.cache import cache_dir
 from fp8matrix.worker.child.messages import Item, Reply, Setup
 from fp8matrix.worker.child.raised import stable
 from fp8matrix.worker.environ import clean_environment
-from fp8matrix.worker.stacks import Stack
 
 START_TIMEOUT_S = 300
 LONG_CASE_FACTOR = 10

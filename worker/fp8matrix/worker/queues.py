@@ -6,13 +6,13 @@ from pathlib import Path
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.results import Depth, Evidence
+from fp8matrix.core.stacks import Stack
 from fp8matrix.suites.check import Options
 from fp8matrix.worker.cell import Ticket
 from fp8matrix.worker.child.messages import Device, Item, Setup
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.pool import Group
 from fp8matrix.worker.selection import Selection
-from fp8matrix.worker.stacks import Stack
 
 
 class Queues:

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.kernelset.files import Module
 from fp8matrix.core.runs import Progress, Report, Request
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.build.toolchain import Toolchain, compilers
 from fp8matrix.worker.job import Job
-from fp8matrix.worker.kernelset.target import Module, Target
+from fp8matrix.worker.kernelset.target import Target
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.pool import Pool
 from fp8matrix.worker.selection import refuse_nothing, select

@@ -8,10 +8,10 @@ from fp8matrix.core.archs import CPU, evidence_on, in_order, parse_arch, suffix
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
+from fp8matrix.core.stacks import Stack
 from fp8matrix.suites import catalog
 from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, KernelBinding, Target, Unsupported
 from fp8matrix.worker.machine import Machine
-from fp8matrix.worker.stacks import Stack
 
 Binding = KernelBinding | FunctionBinding | Unsupported
 

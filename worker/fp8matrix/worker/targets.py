@@ -8,16 +8,16 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fp8matrix.core import dialects
-from fp8matrix.core.archs import CPU, in_order, parse_arch
+from fp8matrix.core.archs import CPU, DEFAULT_ARCHS, in_order, parse_arch
 from fp8matrix.core.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
+from fp8matrix.core.kernelset.files import content_hash, find_modules, include_folders, with_headers
+from fp8matrix.core.kernelset.profiles import PROFILES
+from fp8matrix.core.kernelset.python_files import imported
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
+from fp8matrix.core.stacks import Stack
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
-from fp8matrix.worker.kernelset.files import content_hash, find_modules, include_folders, with_headers
-from fp8matrix.worker.kernelset.python_files import imported
-from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, RESOLVE, FunctionBinding, Target
-from fp8matrix.worker.profiles import PROFILES
-from fp8matrix.worker.stacks import Stack
+from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, Target
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")

@@ -11,14 +11,13 @@ from pydantic import TypeAdapter
 
 from fp8matrix.core.archs import number
 from fp8matrix.core.errors import MachineError
+from fp8matrix.core.kernelset.files import Module, optional_headers
 from fp8matrix.worker.build.cache import Cache, Make, digest
 from fp8matrix.worker.build.compiler import Compiler, assemble
 from fp8matrix.worker.build.lines import Lines
 from fp8matrix.worker.build.prebuilt import choose_image
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, Outline
 from fp8matrix.worker.build.toolchain import Toolchain
-from fp8matrix.worker.kernelset.files import optional_headers
-from fp8matrix.worker.kernelset.target import Module
 
 T = TypeVar("T")
 

@@ -11,12 +11,12 @@ from pathlib import Path
 
 from fp8matrix.core.archs import number, suffix
 from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.kernelset.files import include_folders, read_source
 from fp8matrix.core.symbols import source_name
 from fp8matrix.worker.build import logs, ptx
 from fp8matrix.worker.build.lines import Lines, Preprocessed, tidy
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError, Outline
 from fp8matrix.worker.build.toolchain import Toolchain, cores, run_tool
-from fp8matrix.worker.kernelset.files import include_folders, read_source
 
 _CANARY = '#include <cuda_fp8.h>\nextern "C" __global__ void canary(float *x) { *x = 1; }\n'
 _RELOCATABLE = re.compile(r"(-rdc|--relocatable-device-code)(=true)?")

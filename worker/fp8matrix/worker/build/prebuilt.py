@@ -7,14 +7,13 @@ from pathlib import Path
 
 from fp8matrix.core.archs import evidence_on, in_order, number, suffix
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.files import Module, read_source
 from fp8matrix.core.results import Evidence
 from fp8matrix.worker.build import ptx
 from fp8matrix.worker.build.compiler import assemble
 from fp8matrix.worker.build.logs import assembler_error
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError
 from fp8matrix.worker.build.toolchain import Toolchain, run_tool
-from fp8matrix.worker.kernelset.files import read_source
-from fp8matrix.worker.kernelset.target import Module
 
 
 @dataclass(frozen=True)

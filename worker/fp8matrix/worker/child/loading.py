@@ -11,9 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from fp8matrix.core.errors import MachineError
+from fp8matrix.core.kernelset.python_files import in_package
 from fp8matrix.core.results import Cause, Verdict
 from fp8matrix.worker.child.raised import CalleeError, is_about_the_machine, summary, whole
-from fp8matrix.worker.kernelset.python_files import in_package
 
 
 def _import(path: Path, root: Path) -> ModuleType:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 from fp8matrix.core.archs import in_order
+from fp8matrix.core.kernelset.files import read_source
 from fp8matrix.core.runs import Unreached
 from fp8matrix.core.symbols import is_mangled, meanings, mentions_fp8, source_name
 from fp8matrix.worker.build.builder import Builder
@@ -14,7 +15,6 @@ from fp8matrix.worker.build.record import Build
 from fp8matrix.worker.diagnosis.conditionals import Guard, Source, other_kinds
 from fp8matrix.worker.diagnosis.guards import Guards
 from fp8matrix.worker.diagnosis.purposes import Purposes
-from fp8matrix.worker.kernelset.files import read_source
 from fp8matrix.worker.kernelset.target import KernelBinding, Target
 
 Spot = tuple[str, str]  # A module and an architecture.

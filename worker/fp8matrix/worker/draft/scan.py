@@ -8,14 +8,13 @@ from dataclasses import dataclass, replace
 from glob import escape
 from pathlib import Path, PurePosixPath
 
-from fp8matrix.core.archs import in_order
+from fp8matrix.core.archs import DEFAULT_ARCHS, in_order
+from fp8matrix.core.kernelset.files import SUFFIXES, Module, module_name, read_source
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.build.ptx import Kernel, ptx_bodies
 from fp8matrix.worker.build.record import PTX, Build, CompileError
 from fp8matrix.worker.build.toolchain import Toolchain
 from fp8matrix.worker.diagnosis.conditionals import other_kinds
-from fp8matrix.worker.kernelset.files import SUFFIXES, module_name, read_source
-from fp8matrix.worker.kernelset.target import DEFAULT_ARCHS, Module
 
 FIRST_ARCH = "sm_90"
 _FOREIGN_FOLDERS = {"third_party", "thirdparty", "3rdparty", "external", "vendor", "build", "target"}

@@ -10,16 +10,16 @@ from typing import TypeVar
 
 from fp8matrix.core.dtypes import DType, Integer, find_dtype, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
+from fp8matrix.core.kernelset.files import HostSource, Module
+from fp8matrix.core.kernelset.python_files import imported
 from fp8matrix.core.manifest import Entry, Function, Kernel, Lookup, Manifest, Resolve
 from fp8matrix.core.symbols import meaning
 from fp8matrix.suites import catalog
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
-from fp8matrix.worker.kernelset.files import HostSource
-from fp8matrix.worker.kernelset.python_files import imported
 from fp8matrix.worker.kernelset.signature import Signature, check_operands, parse_argument, parse_array
 from fp8matrix.worker.kernelset.sizes import parse_expression
-from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Module, Needs, Unsupported
+from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Needs, Unsupported
 from fp8matrix.worker.reproducer.source import definitions
 
 E = TypeVar("E", bound=Entry)

@@ -6,14 +6,14 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fp8matrix.core.kernelset.files import Module
 from fp8matrix.core.results import LONG_CASES
+from fp8matrix.core.stacks import STACKS, Stack
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
-from fp8matrix.worker.stacks import STACKS, Stack
 
 RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
-DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 
 
 @cache
@@ -87,18 +87,6 @@ class FunctionBinding:
 @dataclass(frozen=True)
 class Unsupported:
     reason: str
-
-
-@dataclass(frozen=True)
-class Module:
-    """One `.cu` file, or the built images that share a stem. Paths start at the target's folder."""
-
-    name: str
-    files: tuple[str, ...]
-
-    @property
-    def is_source(self) -> bool:
-        return self.files[0].endswith(".cu")
 
 
 @dataclass(frozen=True)

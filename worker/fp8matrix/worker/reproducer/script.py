@@ -7,12 +7,12 @@ import numpy as np
 
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.dtypes import BF16, FP8, DType, Format
+from fp8matrix.core.kernelset.python_files import in_package
 from fp8matrix.core.results import LONG_CASES, Cause, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, Shape, View
-from fp8matrix.worker.kernelset.python_files import in_package
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.reproducer.source import definitions
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
-from fp8matrix.worker.kernelset.files import read_source
+from fp8matrix.core.kernelset.files import read_source
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from fp8matrix.worker.kernelset.files import read_source
+from fp8matrix.core.kernelset.files import read_source
 
 
 def in_package(path: Path) -> tuple[Path, str] | None:

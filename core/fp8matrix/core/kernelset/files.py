@@ -3,19 +3,31 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape, glob
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.manifest import Lookup
-from fp8matrix.worker.kernelset.target import Module
 
 SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
 _ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
 _HAS_INCLUDE = re.compile(r'__has_include\s*\(\s*["<]([^">\n]+)')
 _INCLUDE_FLAG = re.compile(r"^(?:-I|--include-path|-isystem|--system-include)[=\n ]?(.+)", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Module:
+    """One `.cu` file, or the built images that share a stem. Paths start at the target's folder."""
+
+    name: str
+    files: tuple[str, ...]
+
+    @property
+    def is_source(self) -> bool:
+        return self.files[0].endswith(".cu")
 
 
 def read_source(path: Path) -> str:
