@@ -8,21 +8,20 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fp8matrix.core import dialects
-from fp8matrix.core.archs import CPU, DEFAULT_ARCHS, in_order, parse_arch
 from fp8matrix.core.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
-from fp8matrix.core.kernelset.files import content_hash, find_modules, include_folders, with_headers
-from fp8matrix.core.kernelset.profiles import PROFILES
-from fp8matrix.core.kernelset.python_files import imported
+from fp8matrix.core.kernelset.defaults import own_archs, wants_native
+from fp8matrix.core.kernelset.files import content_hash, find_modules
+from fp8matrix.core.kernelset.gather import gather, nvcc_flags
+from fp8matrix.core.kernelset.profiles import profile_of
+from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
-from fp8matrix.core.stacks import Stack
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
 from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, Target
 
 _BUNDLED = Path(__file__).with_name("bundled")
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
-NATIVE = "native"
 ENTRY_POINTS = "fp8matrix.targets"
 
 
@@ -81,14 +80,6 @@ def _declare(declared: dict[str, dict[str, str]], formats: list[Format], axis: s
         declared[fmt.name][axis] = choice
 
 
-def _profile(manifest: Manifest) -> Manifest:
-    if manifest.profile is None:
-        return Manifest(name=manifest.name)
-    if manifest.profile not in PROFILES:
-        raise unknown("profile", manifest.profile, PROFILES)
-    return read_manifest(PROFILES[manifest.profile])
-
-
 def _installed(packages: Iterable[str]) -> dict[str, str | None]:
     """Each package's version, under the first of its names that is installed."""
     versions: dict[str, str | None] = {}
@@ -96,15 +87,6 @@ def _installed(packages: Iterable[str]) -> dict[str, str | None]:
         found = ((name, each.version) for name in names for each in metadata.distributions(name=name or "?"))
         versions.update([next(found, (names[0], None))])
     return versions
-
-
-def _archs(own: Manifest, has_kernels: bool, stacks: set[Stack]) -> list[str]:
-    archs = [parse_arch(arch) for arch in own.archs if arch != NATIVE]
-    if not own.archs and (has_kernels or any(stack.builds for stack in stacks)):
-        archs += DEFAULT_ARCHS
-    if any(stack.on_host and not (stack.on_gpu and own.archs) for stack in stacks):
-        archs.append(CPU)
-    return in_order(archs)
 
 
 def _version(packages: Mapping[str, str], content: str | None) -> str:
@@ -122,18 +104,16 @@ def _version(packages: Mapping[str, str], content: str | None) -> str:
 
 
 def _load(path: Path, own: Manifest) -> Target:
-    root, profile = path.resolve().parent, _profile(own)
+    root, profile = path.resolve().parent, profile_of(own)
     manifest = own.model_copy(
         update={"tokens": profile.tokens | own.tokens, "names": profile.names | own.names}
     )
     if own.name.lower() in _own() and root.parent != _BUNDLED.resolve():
         raise UsageError(f"`name`: `{own.name}` is a bundled target. Choose another.")
-    for include in own.includes:
-        if not (root / include).is_dir():
-            raise UsageError(f"`includes`: there is no folder `{include}` in {root}.")
     for flag in filter(_ARCH_FLAG.match, own.flags):
         raise UsageError(f"`flags`: `{flag}` would override the architecture under test. List it in `archs`.")
     modules = find_modules(root, own.sources, own.exclude)
+    gather(tree := Tree(), path.resolve(), own, modules)
     binder = Binder(manifest, root, modules)
     entries = assign(profile.kernel, f"profile {own.profile}: kernel") | assign(own.kernel, "kernel")
     kernels = {
@@ -154,30 +134,23 @@ def _load(path: Path, own: Manifest) -> Target:
         raise UsageError(f"`{op}` has both a kernel and a function on the GPU. Keep one of them.")
 
     with at("`archs`"):
-        archs = _archs(own, bool(kernels), {binding.stack for binding in called.values()})
-    sources = with_headers(
-        root,
-        (root / file for module in modules.values() for file in module.files),
-        (*own.includes, *include_folders(own.flags)),
-    )
-    python = (imported(root / file, root)[0] for file in {binding.file for binding in called.values()})
-    files = {path, *sources, *binder.host.read}.union(*python)
+        archs = own_archs(own, bool(kernels), {binding.stack for binding in called.values()})
     installed = _installed(own.packages)
     packages = {name: version for name, version in installed.items() if version}
     absent = " ".join(name for name in installed if name not in packages)
     return Target(
         name=own.name,
-        version=_version(packages, content_hash(files) if modules or not packages else None),
+        version=_version(packages, content_hash(tree.files) if modules or not packages else None),
         manifest=path.resolve(),
-        archs=tuple(archs),
+        archs=archs,
         packages=packages,
         modules=modules,
-        flags=(*own.flags, *(f"-I{include}" for include in own.includes)),
+        flags=nvcc_flags(own),
         includes=tuple(own.includes),
         declared=_declared({**profile.dialect, **own.dialect}),
         kernels=kernels,
         functions=functions,
-        native=not own.archs or NATIVE in own.archs,
+        native=wants_native(own),
         missing=f"It is not installed: {own.install or f'pip install {absent}'}" if absent else None,
         agrees_with=own.agrees_with,
     )

@@ -1,21 +1,19 @@
-"""The files that a manifest names: sources, their headers, and the host's source."""
+"""The files that a manifest names: its sources, and the host's source."""
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from glob import escape, glob
+from glob import escape
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest import Lookup
 
 SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
 _ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
-_INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)', re.MULTILINE)
-_HAS_INCLUDE = re.compile(r'__has_include\s*\(\s*["<]([^">\n]+)')
-_INCLUDE_FLAG = re.compile(r"^(?:-I|--include-path|-isystem|--system-include)[=\n ]?(.+)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -45,28 +43,33 @@ def _is_excluded(file: PurePosixPath, pattern: PurePosixPath) -> bool:
     )
 
 
-def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> dict[str, Module]:
+def find_sources(tree: Tree, root: Path, patterns: Iterable[str]) -> list[str]:
     files: dict[str, None] = {}
-    for pattern in sources:
-        # Path.glob refuses absolute patterns. A file's own name may hold brackets.
-        matches = (glob(each, root_dir=root, recursive=True) for each in (escape(pattern), pattern))  # noqa: PTH207
-        found = [
-            PurePosixPath(match).as_posix()
-            for match in sorted(next(filter(None, matches), []))
-            if match.endswith(SUFFIXES) and (root / match).is_file()
-        ]
+    for pattern in patterns:
+        # A file's own name may hold brackets.
+        found = next(
+            filter(None, (tree.glob(root, each, SUFFIXES) for each in (escape(pattern), pattern))), []
+        )
         if not found:
             raise UsageError(
                 f"`sources`: `{pattern}` matches no {', '.join(SUFFIXES)} file in {root}. "
                 "Paths start at the manifest's folder and use `/`."
             )
         files |= dict.fromkeys(found)
-    everything = list(files)
+    return list(files)
+
+
+def find_modules(
+    root: Path, sources: Iterable[str], exclude: Iterable[str], tree: Tree | None = None
+) -> dict[str, Module]:
+    tree = tree or Tree()
+    files = everything = find_sources(tree, root.resolve(), sources)
     for pattern in exclude:
-        gone = [file for file in everything if _is_excluded(PurePosixPath(file), PurePosixPath(pattern))]
+        tree.spend((len(everything) + len(pattern)) * (4 + len(pattern) // 32))
+        gone = {file for file in everything if _is_excluded(PurePosixPath(file), PurePosixPath(pattern))}
         if not gone:
             raise UsageError(f"`exclude`: `{pattern}` matches none of the sources. Correct it or remove it.")
-        files = {file: None for file in files if file not in gone}
+        files = [file for file in files if file not in gone]
     by_stem: dict[str, list[str]] = {}
     for file in files:
         by_stem.setdefault(module_name(file), []).append(file)
@@ -76,37 +79,6 @@ def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> 
                 f"`sources`: {' and '.join(group)} would all be module `{stem}`. Exclude all but one."
             )
     return {stem: Module(stem, tuple(group)) for stem, group in by_stem.items()}
-
-
-def include_folders(flags: Iterable[str]) -> list[str]:
-    """The folders that nvcc's flags add to the search for headers."""
-    return [
-        folder for listed in _INCLUDE_FLAG.findall("\n".join(flags)) for folder in listed.split(",") if folder
-    ]
-
-
-def optional_headers(root: Path, files: Iterable[str], includes: Sequence[str]) -> Iterator[str]:
-    """Where `__has_include` in these files looks. A header that appears there changes the build."""
-    for file in files:
-        for name in _HAS_INCLUDE.findall(read_source(root / file)):
-            yield from (str(PurePosixPath(at, name)) for at in (str(PurePosixPath(file).parent), *includes))
-
-
-def with_headers(root: Path, files: Iterable[Path], includes: Iterable[str]) -> set[Path]:
-    """The files, and the kernel set's own headers that they may include under any guard."""
-    folders = [root / include for include in includes]
-    seen: set[Path] = set()
-    waiting = list(files)
-    while waiting:
-        if (file := waiting.pop().resolve()) in seen:
-            continue
-        seen.add(file)
-        if file.suffix not in (".ptx", ".cubin", ".fatbin"):
-            names = _INCLUDE.findall(read_source(file))
-            waiting += (
-                path for name in names for at in (file.parent, *folders) if (path := at / name).is_file()
-            )
-    return seen
 
 
 def content_hash(files: Iterable[Path]) -> str:

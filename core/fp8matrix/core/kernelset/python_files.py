@@ -1,16 +1,37 @@
-"""A kernel set's own Python files, as far as their imports tell without running them."""
+"""A kernel set's own Python files, as far as their imports tell without running them.
 
-import ast
+The text is scanned, not parsed: that takes linear time on any input, and works for a newer Python's syntax.
+"""
+
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fp8matrix.core.kernelset.files import read_source
+from fp8matrix.core.kernelset.files import SUFFIXES, read_source
+from fp8matrix.core.kernelset.headers import HEADERS
+from fp8matrix.core.kernelset.tree import OutsideError, Tree
+
+_INIT = "__init__.py"
+_NOT_CODE = re.compile(
+    r"#[^\n]*+|\\\n|"
+    + "|".join(
+        rf"{q * 3}(?:[^{q}\\]++|\\.|{q}(?!{q}{q}))*+(?:{q * 3})?|{q}(?:[^{q}\\\n]++|\\.)*+{q}?" for q in "\"'"
+    ),
+    re.DOTALL,
+)
+_IMPORT = re.compile(
+    r"\b(?:from\b([ \t.]*+)((?!import\b)[\w.]{1,400}+)?[ \t]*+)?import\b[ \t]*+(\([^()]*+|[^\n;]*+)"
+)
+_ALIAS = re.compile(r"([\w.]++)(?:\s++as\s++\w++)?")
+_BY_NAME = re.compile(r"""\b(?:import_module|__import__)\(\s*+["'](\.*+)([\w.]++)["']""")
+_FILE_NAME = re.compile(r"""["']([\w./+\-]++)(?=["'])""")
+_BYTES_PER_STEP = 64
 
 
-def in_package(path: Path) -> tuple[Path, str] | None:
+def in_package(path: Path, tree: Tree | None = None) -> tuple[Path, str] | None:
     """The folder to import a file from and its dotted name, if it is part of a package."""
-    top = path.parent
-    while (top / "__init__.py").is_file():
+    tree, top = tree or Tree(), path.parent
+    while top != top.parent and tree.holds(top) and tree.find(top, _INIT):
         top = top.parent
     parts = path.with_suffix("").relative_to(top).parts
     return (top, ".".join(part for part in parts if part != "__init__")) if top != path.parent else None
@@ -18,32 +39,68 @@ def in_package(path: Path) -> tuple[Path, str] | None:
 
 def _imports(source: str) -> Iterator[tuple[int, str]]:
     """Each module that may be imported: the dots before it, and its name."""
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return
-    for node in nodes:
-        if isinstance(node, ast.Import):
-            yield from ((0, alias.name) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            for name in ("", *(alias.name for alias in node.names)):
-                yield node.level, ".".join(filter(None, (node.module, name)))
+    for dots, name in _BY_NAME.findall(source):
+        yield len(dots), name
+    for statement in _IMPORT.finditer(_NOT_CODE.sub(" ", source)):
+        level, module = (statement[1] or "").count("."), statement[2]
+        if level or module:
+            yield level, module or ""
+        for alias in _ALIAS.finditer(statement[3]):
+            yield level, ".".join(filter(None, (module, alias[1])))
 
 
-def imported(path: Path, root: Path, source: str | None = None) -> tuple[set[Path], set[str]]:
+def _on_the_way(tree: Tree, folder: Path, name: str) -> Iterator[tuple[Path, str]]:
+    """The files that importing a dotted name may run."""
+    for part in filter(None, name.split(".")):
+        yield folder, f"{part}.py"
+        if not (inner := tree.find(folder, part, is_folder=True)):
+            return
+        yield folder, f"{part}/{_INIT}"
+        tree.find(folder, part, is_folder=True, keep=True)
+        folder = inner
+
+
+def _named(tree: Tree, folders: tuple[Path, ...], text: str) -> Iterator[tuple[Path, str]]:
+    """Code that a string names, such as the source of a CuPy kernel."""
+    for match in _FILE_NAME.finditer(text):
+        for folder in folders if match[1].endswith((*SUFFIXES, *HEADERS, ".py")) else ():
+            try:
+                if tree.find(folder, match[1]):
+                    yield folder, match[1]
+            except OutsideError:
+                continue  # It may be no path at all.
+
+
+def imported(
+    path: Path, root: Path, source: str | None = None, tree: Tree | None = None
+) -> tuple[set[Path], set[str]]:
     """The own files that a file, or some of its source, leads to; and the packages that they import."""
-    package = in_package(path := path.resolve())
-    folders = (path.parent, root, *(package[:1] if package else ()))
+    tree, path = tree or Tree(), path.resolve()
+    package = in_package(path, tree)
+    folders = [path.parent, root, *(package[:1] if package and tree.holds(package[0]) else ())]
     files, packages = {path}, set()
     waiting = [(path, read_source(path) if source is None else source)]
+
+    def add(folder: Path, name: str) -> None:
+        if (found := tree.take(folder, name)) and found not in files:
+            files.add(found)
+            if name.endswith(".py"):
+                waiting.append(((folder / name).parent.resolve() / Path(name).name, read_source(found)))
+
+    if package and source is None:
+        tree.folders.update(map(str, folders))  # A package is imported by its folder's name.
+        for folder in path.parents[: len(path.parent.parts) - len(package[0].parts)]:
+            add(folder, _INIT)
     while waiting:
         file, text = waiting.pop()
+        tree.spend(len(text) // _BYTES_PER_STEP)
         for dots, name in _imports(text):
+            tree.spend()
             packages.add(name.partition(".")[0] if not dots else "")
-            for folder in file.parents[dots - 1 : dots] if dots else folders:
-                stem = folder.joinpath(*name.split("."))
-                for found in {stem.parent / f"{stem.name}.py", stem / "__init__.py"} - files:
-                    if found.is_file():
-                        files.add(found)
-                        waiting.append((found, read_source(found)))
+            above = tree.find(file.parent, "../" * (dots - 1) or ".", is_folder=True) if dots else None
+            for folder in [above] if above else folders:
+                for step in (*([(folder, _INIT)] if dots else ()), *_on_the_way(tree, folder, name)):
+                    add(*step)
+        for step in _named(tree, (file.parent, root), text) if source is None else ():
+            add(*step)
     return files, packages

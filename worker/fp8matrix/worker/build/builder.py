@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 
 from fp8matrix.core.archs import number
 from fp8matrix.core.errors import MachineError
-from fp8matrix.core.kernelset.files import Module, optional_headers
+from fp8matrix.core.kernelset.files import Module
+from fp8matrix.core.kernelset.headers import optional_headers
 from fp8matrix.worker.build.cache import Cache, Make, digest
 from fp8matrix.worker.build.compiler import Compiler, assemble
 from fp8matrix.worker.build.lines import Lines

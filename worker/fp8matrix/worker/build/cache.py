@@ -94,8 +94,9 @@ class Cache:
     def _make(self, home: Path, make: Make, folders: Sequence[str]) -> Path:
         home.mkdir(parents=True, exist_ok=True)
         _remove_leftovers(home)
+        # It is renamed within its folder, since the first Landlock lets nothing move to another.
         with tempfile.TemporaryDirectory(prefix="making-", dir=home) as work:
-            (made := Path(work, "entry")).mkdir()
+            made = Path(work)
             started = time.time()
             read = make(made)
             files = sorted(read or ())
@@ -103,7 +104,7 @@ class Cache:
             # A file that changed since it was hashed, or during the build, leaves the entry good for one use.
             changed = any(self._hash(f) != self.hash(f) or self._changed_since(f, started) for f in files)
             if read is None or changed:
-                entry = home / Path(work).name.replace("making", "once")
+                entry = home / made.name.replace("making", "once")
             else:
                 entry = home / state
                 (made / _LISTING).write_text(json.dumps([files, _sizes(made)]))

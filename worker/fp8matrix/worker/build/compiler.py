@@ -11,7 +11,8 @@ from pathlib import Path
 
 from fp8matrix.core.archs import number, suffix
 from fp8matrix.core.errors import MachineError, UsageError
-from fp8matrix.core.kernelset.files import include_folders, read_source
+from fp8matrix.core.kernelset.files import read_source
+from fp8matrix.core.kernelset.flags import include_folders
 from fp8matrix.core.symbols import source_name
 from fp8matrix.worker.build import logs, ptx
 from fp8matrix.worker.build.lines import Lines, Preprocessed, tidy

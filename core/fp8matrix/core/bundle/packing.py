@@ -1,0 +1,72 @@
+"""From a folder to a bundle, and back."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from fp8matrix.core.bundle import archive
+from fp8matrix.core.bundle.record import Bundle
+from fp8matrix.core.bundle.survey import Survey, survey
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.files import read_source
+
+
+@contextmanager
+def _paths_from(top: Path) -> Iterator[None]:
+    """Where a checkout or an upload lies is nothing that its sender should see."""
+    try:
+        yield
+    except UsageError as error:
+        message = str(error).replace(f"{top}/", "").replace(f" in {top}", " in the top folder")
+        raise type(error)(message) from None
+
+
+def _bundle(found: Survey, index: archive.Index, files: archive.Files, data: bytes) -> Bundle:
+    return Bundle(archive.digest(index, files), data, found.contents(index.manifest), read_source(found.path))
+
+
+def _laid_out(found: Survey) -> tuple[archive.Index, archive.Files]:
+    """Paths start at the lowest folder that holds everything, so it does not matter where that lies."""
+    tree = found.tree
+    top = os.path.commonpath([folder or "/" for folder in tree.folders]).rstrip("/")
+
+    def inside(path: Path | str) -> str:
+        return str(path)[len(top) + 1 :] or "."
+
+    files: dict[str, Path | None] = {inside(file): None for file in found.excluded}
+    files |= {inside(file): file for file in tree.files}
+    links = {inside(link): inside(target) for link, target in sorted(tree.links.items())}
+    folders = set(map(inside, tree.folders))
+    parents = {path.rpartition("/")[0] for path in (*files, *links, *folders)}
+    empty = sorted(folders - parents - {"."})
+    return archive.Index(manifest=inside(found.path), folders=empty, links=links), files
+
+
+def pack(manifest: Path, boundary: Path) -> Bundle:
+    """The manifest and the files that it leads to. Nothing outside `boundary` is read."""
+    top, spelt = boundary.resolve(), manifest.absolute()
+    start = next((each for each in (boundary.absolute(), top) if spelt.is_relative_to(each)), None)
+    name = str(spelt.relative_to(start)) if start else os.path.relpath(manifest.resolve(), top)
+    with _paths_from(top):
+        try:
+            index, files = _laid_out(found := survey(top, name))
+            return _bundle(found, index, files, archive.write(index, files))
+        except PermissionError as error:
+            raise UsageError(f"cannot read {error.filename}: {error.strerror}. Correct its mode.") from None
+
+
+def read_bundle(data: bytes) -> Bundle:
+    """Verifies an upload. What it says of itself is found anew from its files."""
+    with (
+        tempfile.TemporaryDirectory(prefix="fp8matrix-") as scratch,
+        _paths_from(top := Path(scratch).resolve()),
+    ):
+        index, files = archive.extract(data, top)
+        return _bundle(survey(top, index.manifest), index, files, data)
+
+
+def unpack(bundle: Bundle, folder: Path) -> Path:
+    """Into a folder that is empty or not there. Returns the manifest's path."""
+    return folder / archive.extract(bundle.data, folder)[0].manifest

@@ -1,0 +1,84 @@
+"""Checks a stranger's manifest and finds its files. It evaluates none of its patterns, and runs nothing."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from fp8matrix.core.bundle.archive import check_name
+from fp8matrix.core.bundle.flags import check_flags
+from fp8matrix.core.bundle.record import MOST_UNPACKED_BYTES, Contents
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.defaults import own_archs, wants_native
+from fp8matrix.core.kernelset.files import find_modules, find_sources, read_source
+from fp8matrix.core.kernelset.gather import gather, nvcc_flags
+from fp8matrix.core.kernelset.profiles import profile_of
+from fp8matrix.core.kernelset.tree import Tree
+from fp8matrix.core.manifest import MAX_BYTES, Function, Manifest, read_manifest
+from fp8matrix.core.stacks import CUDA, STACKS
+
+MOST_STEPS = 1_000_000
+
+# tomllib takes quadratic time and memory over the parts of a key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w\-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
+
+
+@dataclass(frozen=True)
+class Survey:
+    tree: Tree
+    manifest: Manifest
+    path: Path
+    excluded: set[Path]  # Sources that only `exclude` names. It must still find them.
+    imports: dict[str, set[str]]
+
+    def _stacks(self, entry: Function) -> set[str]:
+        """Which function of a file uses Triton is for the worker to say, so such a file has both stacks."""
+        packages = self.imports.get((entry.call or "").rpartition(":")[0], set())
+        uses_triton = not entry.compiler and entry.arrays == "torch" and "triton" in packages
+        return {entry.compiler or entry.arrays, *["triton"] * uses_triton}
+
+    def contents(self, manifest_path: str) -> Contents:
+        own, profile = self.manifest, profile_of(self.manifest)
+        has_kernels = any((own.kernel, own.resolve, profile.kernel, profile.resolve))
+        names = sorted({name for f in own.function if f.unsupported is None for name in self._stacks(f)})
+        return Contents(
+            name=own.name,
+            manifest=manifest_path,
+            archs=own_archs(own, has_kernels, [STACKS[name] for name in names]),
+            native=wants_native(own),
+            stacks=(*[CUDA.name] * has_kernels, *names),
+            packages=tuple(own.packages),
+        )
+
+
+def _read(path: Path) -> Manifest:
+    too_deep = UsageError(f"{path}: its keys or values are nested too deeply. Flatten them.")
+    if path.stat().st_size <= MAX_BYTES and _DEEP_KEY.search(read_source(path)):
+        raise too_deep
+    try:
+        return read_manifest(path)
+    except RecursionError:
+        raise too_deep from None
+    except ValueError as error:  # Such as a number of too many digits.
+        raise UsageError(f"{path}: {error}") from None
+
+
+def survey(boundary: Path, name: str) -> Survey:
+    """`name` is the manifest's path from the boundary."""
+    path = Tree(boundary, MOST_STEPS).find(boundary, name)
+    if path is None or path.suffix != ".toml":
+        raise UsageError(f"there is no manifest `{name}` in the repository. Correct the path.")
+    manifest, root = _read(path), path.parent
+    tree = Tree(boundary, MOST_STEPS, MOST_UNPACKED_BYTES)
+    try:
+        if not any((manifest.kernel, manifest.function, manifest.resolve, manifest.profile)):
+            raise UsageError("it lists nothing to test. Add a [[kernel]], a [[function]] or a `profile`.")
+        modules = find_modules(root, manifest.sources, manifest.exclude, tree)
+        imports = gather(tree, path, manifest, modules)
+        check_flags(nvcc_flags(manifest))
+        for module in modules.values():
+            for file in module.files:
+                check_name(file)
+        listed = {tree.find(root, file, keep=True) for file in find_sources(tree, root, manifest.sources)}
+    except UsageError as error:
+        raise type(error)(f"{path}: {error}") from None
+    return Survey(tree, manifest, path, set(filter(None, listed)) - tree.files, imports)

@@ -1,0 +1,23 @@
+"""The architectures that a kernel set runs on when none is asked for."""
+
+from collections.abc import Collection
+
+from fp8matrix.core.archs import CPU, DEFAULT_ARCHS, in_order, parse_arch
+from fp8matrix.core.manifest import Manifest
+from fp8matrix.core.stacks import Stack
+
+NATIVE = "native"
+
+
+def wants_native(manifest: Manifest) -> bool:
+    """Whether the machine's own architectures join the rest."""
+    return not manifest.archs or NATIVE in manifest.archs
+
+
+def own_archs(manifest: Manifest, has_kernels: bool, stacks: Collection[Stack]) -> tuple[str, ...]:
+    archs = [parse_arch(arch) for arch in dict.fromkeys(manifest.archs) if arch != NATIVE]
+    if not manifest.archs and (has_kernels or any(stack.builds for stack in stacks)):
+        archs += DEFAULT_ARCHS
+    if any(stack.on_host and not (stack.on_gpu and manifest.archs) for stack in stacks):
+        archs.append(CPU)
+    return tuple(in_order(archs))

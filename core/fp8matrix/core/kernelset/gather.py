@@ -1,0 +1,54 @@
+"""All the files of a kernel set. A local target's version and a bundle are both made of these."""
+
+from collections.abc import Iterator
+from os.path import relpath
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.files import Module
+from fp8matrix.core.kernelset.headers import HEADERS, Headers
+from fp8matrix.core.kernelset.profiles import profile_of
+from fp8matrix.core.kernelset.python_files import imported
+from fp8matrix.core.kernelset.tree import Tree
+from fp8matrix.core.manifest import Lookup, Manifest, Resolve
+
+
+def nvcc_flags(manifest: Manifest) -> tuple[str, ...]:
+    return (*manifest.flags, *(f"-I{include}" for include in manifest.includes))
+
+
+def _host_files(part: object) -> Iterator[str]:
+    if isinstance(part, Lookup | Resolve) and part.file:
+        yield part.file
+    if isinstance(part, BaseModel):
+        part = vars(part)
+    for inner in part.values() if isinstance(part, dict) else part if isinstance(part, list) else ():
+        yield from _host_files(inner)
+
+
+def gather(tree: Tree, path: Path, manifest: Manifest, modules: dict[str, Module]) -> dict[str, set[str]]:
+    """Takes the files into `tree`. Returns the packages that each function's file imports."""
+    root = path.parent
+    tree.take(root, path.name)
+    for include in manifest.includes:
+        if not tree.find(root, include, is_folder=True):
+            raise UsageError(f"`includes`: there is no folder `{include}` in {root}.")
+    for module in modules.values():
+        for file in module.files:
+            tree.take(root, file)
+    if host := tree.find(root, manifest.host_root, is_folder=True, keep=True):
+        for file in _host_files([manifest, profile_of(manifest)]):
+            tree.take(host, file)
+
+    packages, code = {}, [module.files[0] for module in modules.values() if module.is_source]
+    called = {
+        (entry.call or "").rpartition(":")[0] for entry in manifest.function if entry.unsupported is None
+    }
+    for file in sorted(called):
+        if found := tree.take(root, file):
+            files, packages[file] = imported(found, root, tree=tree)
+            code += (relpath(each, root) for each in sorted(files) if each.suffix in (".cu", *HEADERS))
+    Headers(tree, root, nvcc_flags(manifest)).take(code)
+    return packages

@@ -1,0 +1,80 @@
+"""How much of the machine a bundle may take, and measuring what it has."""
+
+import os
+import re
+import stat
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from fp8matrix.worker.build.toolchain import cores
+
+_HELD = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+) kB", re.MULTILINE)
+_LEAST_FILE_BYTES = 16384  # So that a limit on bytes also bounds the number of files.
+
+
+@dataclass(frozen=True)
+class Limits:
+    time_s: float = 2 * 3600
+    load_s: float = 10  # Of processor time, to read the manifest and evaluate its patterns.
+    memory_bytes: int = field(default_factory=lambda: psutil.virtual_memory().total * 3 // 4)
+    processes: int = field(default_factory=lambda: 256 + 8 * cores())
+    threads: int = 16384
+    disk_bytes: int = 8 << 30
+    output_bytes: int = 64 << 20  # Of its report, and of what it prints.
+
+    def too_many_processes(self) -> str:
+        return f"It passed the limit of {self.processes:,} processes."
+
+    def passed(self, processes: list[psutil.Process], folders: Iterable[Path]) -> str | None:
+        """Which limit, if any. Memory is measured, since CUDA reserves far more addresses than it uses."""
+        threads = memory = 0
+        for process in processes:
+            with suppress(OSError, psutil.Error):
+                threads += process.num_threads()
+                memory += _memory(process.pid)
+        if len(processes) > self.processes:
+            return self.too_many_processes()
+        if threads > self.threads:
+            return f"It passed the limit of {self.threads:,} threads."
+        if memory > self.memory_bytes:
+            return f"It passed the limit of {self.memory_bytes >> 20:,} MiB of memory."
+        try:
+            disk = sum(map(disk_use, folders)) + sum(dict(_nameless_files(processes)).values())
+        except OSError as error:
+            return f"It made files that cannot be measured against the limit on disk: {error.strerror}."
+        if disk > self.disk_bytes:
+            return f"It passed the limit of {self.disk_bytes >> 20:,} MiB of disk."
+        return None
+
+
+def _memory(pid: int) -> int:
+    """From any thread, since the first shows none once it has ended."""
+    for thread in Path(f"/proc/{pid}/task").iterdir():
+        if held := _HELD.findall((thread / "status").read_bytes()):
+            return sum(map(int, held)) << 10
+    return 0
+
+
+def _nameless_files(processes: list[psutil.Process]) -> Iterator[tuple[tuple[int, int], int]]:
+    """Those that are open and deleted, or only in memory."""
+    for process in processes:
+        with suppress(OSError):
+            for descriptor in Path(f"/proc/{process.pid}/fd").iterdir():
+                with suppress(OSError):
+                    if stat.S_ISREG((file := descriptor.stat()).st_mode) and not file.st_nlink:
+                        yield (file.st_dev, file.st_ino), file.st_blocks * 512
+
+
+def disk_use(folder: Path) -> int:
+    total, waiting = 0, [str(folder)]
+    while waiting:
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(waiting.pop()) as entries:
+            for entry in entries:
+                with suppress(FileNotFoundError):
+                    total += max(entry.stat(follow_symlinks=False).st_blocks * 512, _LEAST_FILE_BYTES)
+                    waiting += [entry.path] * entry.is_dir(follow_symlinks=False)
+    return total
