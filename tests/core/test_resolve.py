@@ -42,14 +42,14 @@ def test_stronger_evidence_wins():
 
 def test_a_crash_is_replaced_by_a_stronger_pass_that_ran_its_case():
     crash = seen("crashed", "forwarded")
-    crash = replace(crash, result=replace(crash.result, depth=None, case="length/17"))
+    crash = crash._replace(result=replace(crash.result, depth=None, case="length/17"))
     assert shown(crash, seen("pass", skipped=("large",))) == ("pass", "native")
     assert shown(crash, seen("pass", skipped=("length/17",))) == ("crashed", "forwarded")
 
 
 def test_another_version_of_a_library_does_not_make_a_cell_nondeterministic():
     fixed = seen("pass")
-    fixed = replace(fixed, environment=replace(fixed.environment, packages={"torch": "3"}))
+    fixed = fixed._replace(environment=replace(fixed.environment, packages={"torch": "3"}))
     assert Cause.NONDETERMINISTIC not in resolve([seen("wrong"), fixed]).result.causes
 
 
@@ -109,6 +109,12 @@ def test_repeats_do_not_pile_up():
     assert [one.job for one in resolve([seen("pass", job=job) for job in range(100)]).standing] == [99]
 
 
+def test_agreeing_gpus_do_not_pile_up_or_crowd_out_the_proof_of_a_flaky_cell():
+    many = [seen("pass", gpu=f"GPU {job}", job=job) for job in range(100)]
+    assert [one.job for one in resolve(many).standing] == [97, 98, 99]
+    assert Cause.NONDETERMINISTIC in resolve([seen("wrong"), seen("pass"), *many]).result.causes
+
+
 OBSERVATIONS = st.builds(
     seen,
     st.sampled_from([*map(str, Verdict)]),
@@ -132,6 +138,6 @@ def test_resolving_one_at_a_time_equals_resolving_all(observations):
 
 def test_an_eager_fallback_that_passes_does_not_hide_a_fault_in_the_compilers_own_code():
     passed = seen("pass")
-    fell_back = replace(passed, result=replace(passed.result, fallback="aten._to_copy"))
+    fell_back = passed._replace(result=replace(passed.result, fallback="aten._to_copy"))
     assert shown(seen("wrong", "forwarded"), fell_back) == ("wrong", "forwarded")
     assert resolve([seen("wrong"), fell_back]).result.causes == (Cause.ROUNDING,)

@@ -1,8 +1,6 @@
-import os
 from datetime import timedelta
 
 import pytest
-from sqlalchemy import MetaData
 
 from fp8matrix.service import clock
 from fp8matrix.service.listener import LOOPBACK, address, listen
@@ -10,27 +8,60 @@ from fp8matrix.service.server import serving
 from fp8matrix.service.store import jobs
 from fp8matrix.service.store.database import URL_VARIABLE, open_database
 from tests.service.lab import Lab
+from tests.service.postgres import Postgres, programs
+from tests.service.processes import Command
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("needs PostgreSQL's server programs")
+    with Postgres("fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path, monkeypatch):
+    """Of an empty database of each engine, which commands then use."""
+    if request.param == "sqlite":
+        url = f"sqlite:///{tmp_path / 'test.db'}"
+    else:
+        url = request.getfixturevalue("postgres").new_database()
+    monkeypatch.setenv(URL_VARIABLE, url)
+    return url
 
 
 @pytest.fixture
-def database(tmp_path, monkeypatch):
-    """An empty database: SQLite, or the one that FP8MATRIX_TEST_DATABASE_URL names, which is wiped."""
-    url = os.environ.get("FP8MATRIX_TEST_DATABASE_URL", f"sqlite:///{tmp_path / 'test.db'}")
-    monkeypatch.setenv(URL_VARIABLE, url)
+def database(database_url):
     with open_database() as opened:
         yield opened
-        if not opened.is_sqlite:
-            tables = MetaData()
-            tables.reflect(opened.engine)
-            tables.drop_all(opened.engine)
 
 
 @pytest.fixture
-def lab(database):
+def start(database_url, tmp_path):
+    """Starts `fp8matrix` commands as processes, and stops them at the end."""
+    started = []
+
+    def begin(*arguments, **environment):
+        started.append(Command(tmp_path / f"{len(started)}.log", arguments, environment))
+        return started[-1]
+
+    yield begin
+    for command in reversed(started):
+        command.stop()
+        print(command.output)
+
+
+@pytest.fixture
+def service_url(database):
     with listen(LOOPBACK, 0) as listener, serving(database, listener):
-        running = Lab(database, address(listener))
-        with running.http:
-            yield running
+        yield address(listener)
+
+
+@pytest.fixture
+def lab(database, service_url):
+    with (running := Lab(database, service_url)).http:
+        yield running
 
 
 @pytest.fixture
@@ -41,5 +72,6 @@ def pass_time(database, monkeypatch):
         before = clock.now
         monkeypatch.setattr(clock, "now", lambda: before() + timedelta(seconds=leases * clock.LEASE.seconds))
         jobs.expire_leases(database)
+        jobs.expire_runs(database)
 
     return advance

@@ -4,11 +4,14 @@ import time
 from dataclasses import dataclass, replace
 
 import httpx
+from fastapi.routing import iter_route_contexts
 
 from fp8matrix.core import protocol
+from fp8matrix.core.bundle import pack
 from fp8matrix.core.protocol import Assignment, Completion, Offer, OfferedTarget
 from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import SUITE_VERSION, Environment, Report
+from fp8matrix.service.app import create_app
 from fp8matrix.service.schemas import Scope
 from fp8matrix.service.store import tokens
 from fp8matrix.suites import catalog
@@ -25,13 +28,13 @@ VERSION_HEADERS = {
 def offer(name="box", version=VERSION, target="kernels", defaults=("sm_75", "sm_86"), **archs):
     evidence = archs or {"sm_75": "forwarded", "sm_86": "native"}
     offered = OfferedTarget(name=target, version=version, archs=list(defaults), evidence=evidence)
-    return Offer(name=name, gpus=[], targets=[offered])
+    return Offer(name=name, gpus=[], targets=[offered], stacks={"cuda": evidence}, toolchain="nvcc 13")
 
 
-def report_on(request, offered, **changes):
+def report_on(request, offered, bundle=None, **changes):
     """A report in which every op is as good as the offer's evidence allows, except for `changes`."""
     (arch,) = request.archs
-    evidence = offered.target(request.target).evidence[arch]
+    evidence = (offered.stacks["cuda"] if bundle else offered.target(request.target).evidence)[arch]
     ran = evidence is not Evidence.COMPILED
     verdict, depth = (Verdict.PASS, Depth.FULL) if ran else (Verdict.REACHABLE, None)
     results = tuple(
@@ -41,7 +44,17 @@ def report_on(request, offered, **changes):
     environment = Environment(
         SUITE_VERSION, request.seed, gpu=f"GPU of {offered.name}", gpu_uuid=offered.name
     )
-    return Report(request.target, offered.target(request.target).version, environment, results)
+    version = bundle[:12] if bundle else offered.target(request.target).version
+    return Report(request.target, version, environment, results)
+
+
+def bundle_of(folder, source="", more='archs = ["sm_75", "sm_86"]'):
+    """Of a kernel set with one cast. Each `source` gives another version."""
+    folder.mkdir(exist_ok=True)
+    (folder / "cast.cu").write_text(source)
+    entry = f'[[kernel]]\nops = ["{OP}"]\nsymbol = "cast"\nargs = ["x", "out", "numel:u64"]\n'
+    (folder / "fp8matrix.toml").write_text(f'name = "mine"\nsources = ["*.cu"]\n{more}\n{entry}')
+    return pack(folder / "fp8matrix.toml", folder)
 
 
 def refusal(reply, status):
@@ -66,17 +79,30 @@ class Lab:
         self.http = httpx.Client(base_url=url, trust_env=False, timeout=60)
         self.submitter = self.headers("submitter", Scope.SUBMIT)
 
-    def headers(self, name, *scopes):
-        return {"Authorization": f"Bearer {tokens.create(self.database, name, scopes)}", **VERSION_HEADERS}
+    def headers(self, name, *scopes, projects=()):
+        secret = tokens.create(self.database, name, scopes, projects)
+        return {"Authorization": f"Bearer {secret}", **VERSION_HEADERS}
 
-    def get(self, path, **params):
-        return self.http.get(path, params=params or None).raise_for_status().json()
+    def get(self, path, headers=None, **params):
+        return self.http.get(path, params=params or None, headers=headers).raise_for_status().json()
+
+    def routes(self):
+        """Every method and path, those that OpenAPI leaves out too."""
+        routes = iter_route_contexts(create_app(self.database).routes)
+        return [
+            (method, route.path) for route in routes for method in route.methods or () if method != "HEAD"
+        ]
+
+    def upload(self, project, data, headers=None):
+        return self.http.post(
+            f"/api/v1/projects/{project}/bundles", content=data, headers=headers or self.submitter
+        )
 
     def join(self, *args, **kwargs):
         return self.join_with(offer(*args, **kwargs))
 
-    def join_with(self, offered):
-        headers = self.headers(offered.name, Scope.WORKER)
+    def join_with(self, offered, projects=()):
+        headers = self.headers(offered.name, Scope.WORKER, projects=projects)
         reply = self.http.post("/api/v1/workers", json=offered.model_dump(), headers=headers)
         return Worker(self, offered, headers, reply.raise_for_status().json()["worker"])
 
@@ -88,7 +114,7 @@ class Lab:
         return self.post_run(**request).raise_for_status().json()["url"]
 
     def job(self, run_url):
-        (job,) = self.get(run_url)["jobs"]
+        (job,) = self.get(run_url, self.submitter)["jobs"]
         return job
 
     def cells(self, **params):
@@ -115,7 +141,7 @@ class Worker:
         )
 
     def report(self, job, report=None, **changes):
-        report = report or report_on(job.request, self.offer, **changes)
+        report = report or report_on(job.request, self.offer, job.bundle, **changes)
         completion = Completion(worker=self.id, attempt=job.attempt, report=report)
         return self.post(f"/jobs/{job.job}/report", json=completion.model_dump(mode="json"))
 

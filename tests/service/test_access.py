@@ -10,25 +10,28 @@ from fp8matrix.service.schemas import Scope
 from fp8matrix.service.store import tokens
 from tests.service.lab import offer, refusal
 
+# What each write needs. A new one fails the test below until it is listed.
+NEEDS = {
+    r"/api/v1/(workers|jobs)\b.*": Scope.WORKER,
+    r"/api/v1/runs(/1/cancel)?|/api/v1/projects/1/bundles": Scope.SUBMIT,
+    r"/api/v1/projects/1": Scope.ADMIN,
+}
+
 
 def test_every_write_needs_a_token_with_its_scope(lab):
     holders = {scope: lab.headers(f"only {scope}", scope) for scope in Scope}
-    writes = [
-        (method, re.sub(r"\{\w+\}", "1", path))
-        for path, methods in lab.get("/openapi.json")["paths"].items()
-        for method in methods
-        if method != "get"
-    ]
-    assert len(writes) == 7
+    writes = [(method, re.sub(r"\{.+?\}", "1", path)) for method, path in lab.routes() if method != "GET"]
+    assert len(writes) > 10
     for method, path in writes:
-        needed = Scope.SUBMIT if path == "/api/v1/runs" else Scope.WORKER
+        (needed,) = (scope for pattern, scope in NEEDS.items() if re.fullmatch(pattern, path))
         assert f"--scope {needed}" in refusal(lab.http.request(method, path), 401)
         assert "unknown" in refusal(
             lab.http.request(method, path, headers={"Authorization": "Bearer x"}), 401
         )
         for scope, headers in holders.items():
             reply = lab.http.request(method, path, headers=headers)
-            assert ("lacks the scope" in reply.text) == (scope not in (needed, Scope.ADMIN))
+            is_allowed = scope in (needed, Scope.ADMIN)
+            assert (reply.status_code == 403 and "lacks the scope" in reply.text) != is_allowed
 
 
 def test_a_token_is_stored_only_as_a_hash(database):
@@ -77,7 +80,7 @@ def test_the_token_commands_create_list_and_revoke(database):
         return CliRunner().invoke(app, ["token", *arguments])
 
     secret = token("create", "ci", "--scope", "submit,read").stdout.strip()
-    assert tokens.authorize(database, secret, Scope.SUBMIT).name == "ci"
+    assert tokens.identify(database, secret).name == "ci"
     assert re.fullmatch(r"ci  .* UTC  read,submit\n", token("list").stdout)
     assert "exists" in str(token("create", "ci", "--scope", "read").exception)
     assert "Did you mean `worker`" in str(token("create", "box", "--scope", "wroker").exception)

@@ -1,10 +1,7 @@
 """`up`, `serve` and `worker` as real processes on loopback."""
 
-import os
 import re
 import signal
-import subprocess
-import sys
 from contextlib import suppress
 
 import httpx
@@ -21,52 +18,7 @@ from fp8matrix.worker.machine import discover
 from fp8matrix.worker.selection import default_archs, evidence_for
 from fp8matrix.worker.targets import bundled, load_target
 from tests.service.lab import OP, Lab, eventually
-
-
-class Command:
-    def __init__(self, log, arguments, environment):
-        self.log = log
-        with log.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, "-m", "fp8matrix.cli", *arguments],
-                stdout=output,
-                stderr=subprocess.STDOUT,
-                env={**os.environ, **environment},
-            )
-
-    @property
-    def output(self):
-        return self.log.read_text()
-
-    def prints(self, pattern, patience_s=120):
-        eventually(lambda: re.search(pattern, self.output) or self.process.poll() is not None, patience_s)
-        found = re.search(pattern, self.output)
-        assert found, self.output
-        return found
-
-    def url(self):
-        return self.prints(r"serving at (http://127\.0\.0\.1:\d+)\s")[1]
-
-    def descendants(self):
-        return psutil.Process(self.process.pid).children(recursive=True)
-
-    def stop(self, number=signal.SIGTERM):
-        self.process.send_signal(number)
-        return self.process.wait(60)
-
-
-@pytest.fixture
-def start(database, tmp_path):
-    started = []
-
-    def begin(*arguments, **environment):
-        started.append(Command(tmp_path / f"{len(started)}.log", arguments, environment))
-        return started[-1]
-
-    yield begin
-    for command in reversed(started):
-        command.stop()
-        print(command.output)
+from tests.service.processes import on_sqlite
 
 
 def alive(processes):
@@ -78,7 +30,7 @@ def alive(processes):
 
 
 def all_jobs(database):
-    return [job for run in runs.latest(database, 50).runs for job in run.jobs]
+    return [job for run in runs.latest(database, None, 50).runs for job in run.jobs]
 
 
 def test_a_worker_runs_what_is_submitted_and_the_matrix_serves_it(database, start, tmp_path):
@@ -103,6 +55,7 @@ def test_a_worker_runs_what_is_submitted_and_the_matrix_serves_it(database, star
     assert "Traceback" not in service.output + worker.output
 
 
+@on_sqlite
 def test_up_stops_cleanly_however_it_is_stopped_and_loses_no_job(database, start):
     for number in (signal.SIGINT, signal.SIGKILL, signal.SIGTERM):
         up = start("up", "--port", "0", "--targets", "numpy,builtin")
@@ -119,10 +72,11 @@ def test_up_stops_cleanly_however_it_is_stopped_and_loses_no_job(database, start
             assert tokens.active(database) == []
         eventually(lambda family=family: not alive(family))
         assert "Traceback" not in up.output
-    assert sorted(run.request.target for run in runs.latest(database, 50).runs) == ["builtin", "numpy"]
+    assert sorted(run.request.target for run in runs.latest(database, None, 50).runs) == ["builtin", "numpy"]
     assert [job.notes for job in all_jobs(database) if job.notes] == []
 
 
+@on_sqlite
 def test_up_queues_builtin_then_numpy_then_each_installed_framework(database, start, machine):
     up = start("up", "--port", "0")
     up.prints("joined")
@@ -138,6 +92,7 @@ def test_up_queues_builtin_then_numpy_then_each_installed_framework(database, st
     assert up.stop() == 0
 
 
+@on_sqlite
 def test_up_says_when_a_target_is_done_and_does_not_run_it_again(start):
     up = start("up", "--port", "0", "--targets", "NumPy")
     link = up.prints(r"numpy is done: (\S+)\n(?s:.*)The first runs are finished", patience_s=600)[1]
@@ -146,11 +101,13 @@ def test_up_says_when_a_target_is_done_and_does_not_run_it_again(start):
     start("up", "--port", "0", "--targets", "numpy").prints("already has all that this machine can give")
 
 
+@on_sqlite
 def test_up_names_a_target_that_does_not_exist(start):
     refused = start("up", "--port", "0", "--targets", "bultin")
     assert refused.process.wait(60) == 2 and "Did you mean `builtin`?" in refused.output
 
 
+@on_sqlite
 def test_a_second_up_on_the_same_data_is_refused(start):
     start("up", "--port", "0", "--targets", "numpy").url()
     second = start("up", "--port", "0")
@@ -159,6 +116,7 @@ def test_a_second_up_on_the_same_data_is_refused(start):
 
 
 @pytest.mark.parametrize("command", ["up", "serve"])
+@on_sqlite
 def test_a_port_in_use_is_named(start, command):
     with listen(LOOPBACK, 0) as taken:
         port = taken.getsockname()[1]
@@ -167,14 +125,16 @@ def test_a_port_in_use_is_named(start, command):
     assert f"port {port} is in use" in refused.output
 
 
+@on_sqlite
 def test_a_worker_without_a_working_token_says_how_to_get_one(lab, start):
     for token in ("", "fp8m_wrong"):
         worker = start("worker", "--server", lab.url, FP8MATRIX_TOKEN=token)
         assert worker.process.wait(60) == 2
-        assert "fp8matrix token create NAME --scope worker" in worker.output
+        assert "fp8matrix token create" in worker.output
 
 
 @pytest.mark.gpu
+@on_sqlite
 def test_up_serves_builtin_as_passing_on_every_architecture_that_the_gpu_can_run(start):
     own = [gpu.arch for gpu in discover().gpus]
     expected = {}

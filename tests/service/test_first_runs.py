@@ -8,6 +8,10 @@ def queued(lab, offered):
     return [run.request.archs for run in first_runs.queue(lab.database, offered, "up").queued]
 
 
+def targets_in_turn(worker):
+    return [job.request.target for job in iter(worker.claim, None) if worker.report(job).is_success]
+
+
 def test_the_defaults_and_the_local_gpu_are_queued_strongest_first(lab):
     offered = offer(sm_86="forwarded", sm_87="native", sm_90="compiled")
     offered.gpus = [OfferedGpu(name="Orin", arch="sm_87", uuid="GPU-1")]
@@ -55,7 +59,7 @@ def test_targets_are_run_in_the_order_of_the_offer_whatever_their_evidence(lab):
     plan = first_runs.queue(lab.database, offered, "up")
     worker = lab.join_with(offered)
     assert list(plan.awaited) == ["slow", "quick"]
-    assert [worker.claim().request.target for _ in range(4)] == ["slow", "slow", "quick", "quick"]
+    assert targets_in_turn(worker) == ["slow", "slow", "quick", "quick"]
 
 
 def test_an_upgraded_first_target_does_not_wait_for_what_an_earlier_start_left_queued(lab):
@@ -67,4 +71,4 @@ def test_an_upgraded_first_target_does_not_wait_for_what_an_earlier_start_left_q
     first_runs.queue(lab.database, machine("1.0"), "up")
     first_runs.queue(lab.database, machine("1.1"), "up")
     worker = lab.join_with(machine("1.1"))
-    assert [job.request.target for job in iter(worker.claim, None)] == ["first", "first", "second", "second"]
+    assert targets_in_turn(worker) == ["first", "first", "second", "second"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from fp8matrix.core.runs import Untested
-from fp8matrix.worker import offer as announcing
+from fp8matrix.worker.fleet import offer as announcing
 from fp8matrix.worker.machine import Gpu
 from tests.service.lab import OP, WRONG, offer, refusal, report_on
 from tests.service.test_pages import MARKUP, links, text_of

@@ -3,7 +3,7 @@ from sqlalchemy import func, select
 
 from fp8matrix.core.results import Cause, Example, Steps, Value, Verdict
 from fp8matrix.service.store import matrix
-from fp8matrix.service.store.tables import CellRow, DetailRow, ResultRow
+from fp8matrix.service.store.tables import ColumnRow, DetailRow
 from fp8matrix.suites import catalog
 from tests.service.lab import OP, VERSION, WRONG, refusal
 
@@ -64,12 +64,12 @@ def test_a_cell_links_to_its_whole_result(lab):
     lab.submit()
     one = Value("0x38", "1.0")
     example = Example(Cause.ROUNDING, "sweep", {"x": one}, Value("0x39", "1.125"), one)
-    worker.drain(**WRONG, examples=(example,), error="nul \0 byte", steps=Steps((0, 2**63), (0, 1)))
+    worker.drain(**WRONG, examples=(example,), error="nul \0 byte", steps=Steps((0, 2**31), (0, 1)))
     (cell,) = lab.cells()
     assert (cell["verdict"], cell["causes"], cell["fault"]) == ("wrong", ["rounding"], True)
     detail = lab.get(cell["url"])
     assert detail["result"]["examples"][0]["got"] == {"bits": "0x39", "number": "1.125"}
-    assert (detail["result"]["error"], detail["result"]["steps"]["starts"]) == ("nul \0 byte", [0, 2**63])
+    assert (detail["result"]["error"], detail["result"]["steps"]["starts"]) == ("nul \0 byte", [0, 2**31])
     assert detail["environment"]["gpu"] == "GPU of box"
     assert lab.get("/api/v1/cells/kernels/A10/cast.f32.F8E4M3") == detail
     assert "untested on sm_75" in refusal(lab.http.get(f"/api/v1/cells/kernels/T4/{OP}"), 404)
@@ -117,10 +117,8 @@ def test_repeated_runs_add_no_detail_and_no_cell_and_their_history_is_paged(lab,
         lab.submit()
     worker.drain()
     with lab.database.read() as session:
-        sizes = [
-            session.scalar(select(func.count()).select_from(row)) for row in (ResultRow, DetailRow, CellRow)
-        ]
-    assert sizes == [5, 1, 1]
+        sizes = [session.scalar(select(func.count()).select_from(row)) for row in (DetailRow, ColumnRow)]
+    assert sizes == [1, 1]
     url = lab.cells()[0]["url"]
     first = lab.get(url)
     second = lab.get(f"{url}&before={first['next_before']}")

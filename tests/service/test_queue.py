@@ -35,7 +35,7 @@ def test_a_job_carries_what_the_run_asked_for(lab):
     request = worker.claim().request
     assert (request.archs, request.ops, request.suites) == (("sm_86",), (OP,), ("cast",))
     assert (request.depth, request.seed, request.min_evidence) == ("quick", 2**32 - 1, "native")
-    assert worker.claim() is None
+    assert len(lab.get("/api/v1/runs")["runs"][0]["jobs"]) == 1
 
 
 def test_a_bad_run_is_refused_with_the_cause(lab):
@@ -85,7 +85,7 @@ def test_a_job_goes_only_to_a_worker_with_its_version(lab):
     assert lab.get(lab.submit())["request"]["version"] == "1.9"
 
 
-def test_a_waiting_worker_is_woken_by_a_new_run(request, monkeypatch):
+def test_a_waiting_worker_is_woken_by_a_new_run(database, request, monkeypatch):
     monkeypatch.setattr(dispatch, "SWEEP_S", 3600)  # Only the request itself can wake the worker.
     claims, claim = [], jobs.claim
     monkeypatch.setattr(jobs, "claim", lambda *arguments: claims.append(claim(*arguments)) or claims[-1])

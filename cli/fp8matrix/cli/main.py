@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from fp8matrix.cli import init, run, service
+from fp8matrix.cli import archive, ci, init, query, run, service, submit
 from fp8matrix.core.errors import MachineError, UsageError
 
 app = typer.Typer(
@@ -17,7 +17,11 @@ app = typer.Typer(
 )
 app.add_typer(run.app)
 app.add_typer(init.app)
+app.add_typer(submit.app)
 app.add_typer(service.app)
+app.add_typer(query.app)
+app.add_typer(ci.app)
+app.add_typer(archive.app)
 
 
 def _print_version(asked: bool) -> None:

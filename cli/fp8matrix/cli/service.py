@@ -1,19 +1,15 @@
 """Commands that run the service and its workers."""
 
-import os
 import sys
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from fp8matrix.cli import lifetime, tokens
-from fp8matrix.cli.run import split_commas
+from fp8matrix.cli.options import split_commas
+from fp8matrix.cli.remote import DEFAULT_PORT, SERVER_VARIABLE, TokenFile, needed_token
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.service.listener import LOOPBACK, address, listen
-
-DEFAULT_PORT = 8000
-TOKEN_VARIABLE = "FP8MATRIX_TOKEN"
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")]
 
@@ -59,53 +55,41 @@ def serve(
 
 @app.command()
 def worker(
-    server: Annotated[str, typer.Option(metavar="URL", help="The service's address.")],
-    token_file: Annotated[
-        Path | None, typer.Option(help=f"A file that holds a worker token. Default: ${TOKEN_VARIABLE}.")
-    ] = None,
+    server: Annotated[
+        str, typer.Option(metavar="URL", envvar=SERVER_VARIABLE, help="The service's address.")
+    ],
+    token_file: TokenFile = None,
     name: Annotated[str | None, typer.Option(help="Default: the host's name.")] = None,
-    device: Annotated[int | None, typer.Option(min=0, help="Use only this GPU.")] = None,
+    device: Annotated[int | None, typer.Option(min=0, help="Use only this GPU. Default: all.")] = None,
+    drain: Annotated[bool, typer.Option("--drain", help="Exit when no work is left.")] = False,
+    allow_python: Annotated[
+        bool, typer.Option("--allow-python", help="Also take bundles that have Python kernels.")
+    ] = False,
+    disposable: Annotated[
+        bool, typer.Option("--disposable", help="Take bundles even if they cannot be confined here.")
+    ] = False,
     supervised: Annotated[
         bool, typer.Option(hidden=True, help="Read the token from standard input, and stop when that closes.")
     ] = False,
 ) -> None:
-    """Take jobs from a service, and run them on this machine."""
+    """Take jobs from a service, and run them on this machine's GPUs."""
     lifetime.begin()
     if supervised:
         token = sys.stdin.readline().strip()
         lifetime.end_with_input()
     else:
-        token = _read_token(token_file)
+        token = needed_token(token_file, "worker")
     if name is not None and not (0 < len(name) <= 200 and name.isprintable()):
         raise UsageError("a worker's name must be 1 to 200 printable characters.")
 
-    from fp8matrix.worker.agent import Agent
-    from fp8matrix.worker.connection import Connection
+    from fp8matrix.worker.fleet import crew
+    from fp8matrix.worker.fleet.connection import Connection
     from fp8matrix.worker.machine import discover
-    from fp8matrix.worker.offer import describe
-    from fp8matrix.worker.runner import run_all
 
     with Connection(server, token) as connection:
         machine = discover(device)
         for note in machine.notes:
             typer.echo(note)
-        Agent(
-            connection,
-            describe(machine, name),
-            lambda request: run_all([request], machine, may_be_empty=True)[0],
-        ).work()
-
-
-def _read_token(file: Path | None) -> str:
-    token = os.environ.pop(TOKEN_VARIABLE, "")  # Removed, so that no child process inherits it.
-    if file:
-        try:
-            token = file.read_text(errors="replace")
-        except OSError as error:
-            raise UsageError(f"cannot read the token file `{file}`: {error.strerror}.") from error
-    if not token.strip():
-        raise UsageError(
-            f"a worker needs a token, in --token-file or ${TOKEN_VARIABLE}. "
-            "Make one with `fp8matrix token create NAME --scope worker` where the service runs."
+        crew.serve(
+            connection, crew.agents(connection, machine, name, crew.Terms(allow_python, disposable)), drain
         )
-    return token.strip()

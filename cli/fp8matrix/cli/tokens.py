@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from fp8matrix.cli.options import split_commas
 from fp8matrix.core.errors import unknown
 
 Name = Annotated[str, typer.Argument(help="Who or what holds the token.")]
@@ -17,6 +18,9 @@ def create(
     scope: Annotated[
         list[str], typer.Option(help="read, submit, worker or admin. Repeat it, or use commas.")
     ],
+    project: Annotated[
+        list[str] | None, typer.Option(metavar="NAMES", help="Limit it to these projects. Default: all.")
+    ] = None,
 ) -> None:
     """Print a new token. It cannot be shown again."""
     from fp8matrix.service.schemas import Scope
@@ -27,7 +31,7 @@ def create(
     if wrong := [typed for typed in scopes if typed not in list(Scope)]:
         raise unknown("scope", wrong[0], Scope)
     with open_database() as database:
-        typer.echo(tokens.create(database, name, map(Scope, scopes)))
+        typer.echo(tokens.create(database, name, map(Scope, scopes), split_commas("--project", project)))
 
 
 @app.command("list")
@@ -40,7 +44,8 @@ def list_active() -> None:
         active = tokens.active(database)
     width = max((len(token.name) for token in active), default=0)
     for token in active:
-        typer.echo(f"{token.name:{width}}  {token.created_at:%Y-%m-%d %H:%M} UTC  {','.join(token.scopes)}")
+        allowed = ",".join(token.scopes) + (f"  only {','.join(token.projects)}" if token.projects else "")
+        typer.echo(f"{token.name:{width}}  {token.created_at:%Y-%m-%d %H:%M} UTC  {allowed}")
     if not active:
         typer.echo("There are no tokens.", err=True)
 

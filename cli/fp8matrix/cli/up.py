@@ -18,24 +18,25 @@ from fp8matrix.core.errors import MachineError, UsageError, unknown
 from fp8matrix.core.protocol import Offer
 from fp8matrix.core.results import Verdict
 from fp8matrix.core.settings import data_dir
+from fp8matrix.service.access import OPERATOR
 from fp8matrix.service.listener import address
 from fp8matrix.service.schemas import RunStatus, Scope
 from fp8matrix.service.server import serving
-from fp8matrix.service.store import first_runs, runs, tokens, versions
+from fp8matrix.service.store import first_runs, runs, targets, tokens
 from fp8matrix.service.store.database import URL_VARIABLE, Database, open_database
+from fp8matrix.worker.fleet.offer import describe
 from fp8matrix.worker.machine import discover
-from fp8matrix.worker.offer import describe
 from fp8matrix.worker.targets import bundled, load_target
 
 _WORKER_GRACE_S = 1.5
 
 
-def run_locally(listener: socket.socket, targets: Sequence[str] = ()) -> None:
+def run_locally(listener: socket.socket, names: Sequence[str] = ()) -> None:
     url = address(listener)
     with ExitStack() as stack:
         stack.enter_context(_only_one())
         database = stack.enter_context(open_database())
-        offer = _narrowed(describe(discover()), targets)
+        offer = _narrowed(describe(discover()), names)
         owner = f"up@{offer.name}"
         token = stack.enter_context(_worker_token(database, owner))
         plan = first_runs.queue(database, offer, owner)
@@ -51,7 +52,7 @@ def run_locally(listener: socket.socket, targets: Sequence[str] = ()) -> None:
         finished: list[RunStatus] = []
         while worker.poll() is None and service.is_alive():
             for target, run_ids in list(awaited.items()):
-                statuses = [runs.get(database, run) for run in sorted(run_ids)]
+                statuses = [runs.get(database, OPERATOR, run) for run in sorted(run_ids)]
                 if all(run.finished_at for run in statuses):
                     typer.echo(f"{target} is done{_gaps(statuses)}: {url}/?target={target}")
                     finished += statuses
@@ -96,7 +97,7 @@ def _announce(plan: first_runs.Plan) -> None:
 
 def _point_to_older(database: Database, offer: Offer, url: str) -> None:
     """After a downgrade, the matrix goes on showing the newer version."""
-    shown = {target.name: target for target in versions.targets(database).targets if target.has_results}
+    shown = {each.name: each for each in targets.listing(database, None).targets if each.has_results}
     for own in offer.targets:
         if own.name in shown and shown[own.name].version != own.version:
             link = f"{url}/?{urlencode({'target': own.name, 'version': own.version})}"

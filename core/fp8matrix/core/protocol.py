@@ -1,5 +1,6 @@
 """What workers and the service say to each other over HTTP."""
 
+import re
 from typing import Annotated
 
 from packaging.version import Version
@@ -11,16 +12,37 @@ from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Report, Request
 
 # Raised whenever a worker and a service on either side of a change could misread each other.
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
 
 # The versions travel in headers, so that they are compared before any body is interpreted.
 PROTOCOL_HEADER = "FP8Matrix-Protocol"
 SUITE_HEADER = "FP8Matrix-Suite"
 
 API_PREFIX = "/api/v1"
+NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"  # Of a target or a project, so never a path.
+BUNDLED = (
+    "builtin",
+    "cupy",
+    "cute",
+    "jax",
+    "numpy",
+    "torch",
+    "torch-compile",
+    "triton",
+)  # No project's name.
+BUNDLE_TYPE = "application/gzip"
 LONGEST_POLL_S = 20.0
 LONGEST_MESSAGE = 20_000
+MOST_REPORT_BYTES = 128 << 20
 ARCHS = (CPU, *(variant for arch in CARDS for variant in variants(arch)))
+
+
+def checked_name(typed: str) -> str:
+    if not re.fullmatch(NAME_PATTERN, name := typed.strip().lower()):
+        raise UsageError(
+            f"{typed!a} cannot name a project. Give a name of 1 to 64 letters, digits, `-` and `_`."
+        )
+    return name
 
 
 def _arch(text: str) -> str:
@@ -37,10 +59,12 @@ def _version(text: str) -> str:
 
 Arch = Annotated[str, AfterValidator(_arch)]
 Label = Annotated[str, Field(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]+$")]
+TargetName = Annotated[str, Field(pattern=NAME_PATTERN)]
+Message = Annotated[str, Field(max_length=LONGEST_MESSAGE)]
 
 
 class OfferedTarget(BaseModel):
-    name: Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]  # Never a path.
+    name: TargetName
     version: Annotated[Label, AfterValidator(_version)]
     archs: Annotated[list[Arch], Field(min_length=1)]  # Its default architectures.
     evidence: dict[Arch, Evidence]  # Every architecture that the worker can serve it on, at its best.
@@ -52,7 +76,7 @@ class OfferedTarget(BaseModel):
 
 class OfferedGpu(BaseModel):
     name: Label
-    arch: Label
+    arch: Annotated[str, Field(pattern=r"^sm_[0-9]{2,3}$")]
     uuid: Label
 
 
@@ -62,6 +86,9 @@ class Offer(BaseModel):
     name: Label
     gpus: list[OfferedGpu]
     targets: list[OfferedTarget]  # Those that are installed.
+    stacks: dict[Label, dict[Arch, Evidence]] = {}  # The kinds of code that it takes in bundles.
+    toolchain: Message = ""  # All that could change a bundle's results, but for the GPU.
+    quarantine: Message | None = None  # How it failed its own check. It is then given no job.
 
     @field_validator("targets")
     @classmethod
@@ -85,6 +112,7 @@ class Assignment(BaseModel):
     job: int
     attempt: int
     request: Request
+    bundle: str | None = None  # The digest of the kernel set, unless the target is installed.
 
 
 class Lease(BaseModel):
@@ -99,7 +127,8 @@ class Completion(Lease):
 
 
 class Failure(Lease):
-    message: Annotated[str, Field(max_length=LONGEST_MESSAGE)]
+    message: Message
+    is_rejection: bool = False  # The bundle is at fault, so another try would end the same way.
 
 
 class Problem(BaseModel):

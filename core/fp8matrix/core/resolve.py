@@ -1,7 +1,10 @@
 """Resolves the observations of one op, on one architecture, at one version, into a cell."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import NamedTuple
 
 from fp8matrix.core.cells import skipped_cases
 from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict, in_cause_order
@@ -9,9 +12,11 @@ from fp8matrix.core.runs import Environment
 
 _FAILED = (Verdict.WRONG, Verdict.CRASHED, Verdict.UNREACHABLE)
 
+# Of the GPUs or toolchains that saw the very same, only the latest stand, however large the fleet.
+AGREEING_SOURCES = 3
 
-@dataclass(frozen=True)
-class Observation:
+
+class Observation(NamedTuple):
     result: Result
     environment: Environment
     job: int
@@ -23,94 +28,135 @@ class Cell:
     result: Result
     origin: Observation  # Where `result` comes from.
     dissent: tuple[Observation, ...]  # What other GPUs or toolchains saw, where that differs.
-    standing: tuple[Observation, ...]  # Resolving these with later ones equals resolving them all.
+    standing: tuple[Observation, ...]  # All that needs keeping, to resolve later ones.
+
+
+class _Seen(NamedTuple):
+    """All that the rules look at. Most cells of a job share it, and so are decided once."""
+
+    place: int
+    source: Hashable  # The hardware and toolchain. Observations that share them ought to agree.
+    authority: tuple[int, int]
+    verdict: Verdict
+    causes: tuple[Cause, ...]
+    dialect: frozenset[tuple[str, str]]
+    fell_back: bool
+    is_fault: bool
+    depth: Depth | None
+    seed: int
+    skipped: frozenset[str]
+    case: str | None
+
+    @property
+    def outcome(self) -> Hashable:
+        return self.verdict, self.causes, self.dialect, self.fell_back
 
 
 def resolve(observations: Sequence[Observation]) -> Cell:
     """The cell that one or more observations, oldest first, add up to."""
-    verdicts = [seen for seen in observations if seen.result.verdict is not Verdict.ERROR]
+    if len(observations) == 1:
+        return Cell(observations[0].result, observations[0], (), (observations[0],))
+    origin, is_flaky, dissent, standing = _decide(tuple(map(_seen, range(len(observations)), observations)))
+    result = observations[origin].result
+    return Cell(
+        _nondeterministic(result) if is_flaky else result,
+        observations[origin],
+        tuple([observations[place] for place in dissent]),
+        tuple([observations[place] for place in standing]),
+    )
+
+
+def _seen(place: int, observation: Observation) -> _Seen:
+    result, environment, _, worker = observation
+    source: Hashable = environment.compiler, frozenset(environment.packages.items())
+    if result.evidence is not Evidence.COMPILED:
+        source = environment.gpu_uuid or worker, environment.driver, source
+    return _Seen(
+        place,
+        source,
+        (result.evidence.strength, environment.suite_version),
+        result.verdict,
+        result.causes,
+        frozenset(result.dialect.items()),
+        result.fallback is not None,
+        result.is_fault,
+        result.depth,
+        environment.seed,
+        skipped_cases(result) if result.skipped else frozenset(),
+        result.case,
+    )
+
+
+@lru_cache(maxsize=512)
+def _decide(observations: tuple[_Seen, ...]) -> tuple[int, bool, list[int], list[int]]:
+    """The origin, whether it is contradicted, the dissent and what stands, each by its place."""
+    verdicts = [seen for seen in observations if seen.verdict is not Verdict.ERROR]
     distinct = _latest_of_each(verdicts) or [observations[-1]]
     standing = [seen for seen in distinct if not any(_replaces(other, seen) for other in distinct)]
     flaky = [seen for seen in standing if any(_contradicts(other, seen) for other in standing)]
     origin = max(reversed(standing), key=lambda seen: (*_prominence(seen), seen in flaky))
     dissent = {
-        (_source(seen), _outcome(seen)): seen
+        (seen.source, seen.outcome): seen.place
         for seen in standing
-        if _source(seen) != _source(origin) and _outcome(seen) != _outcome(origin)
+        if seen.source != origin.source and seen.outcome != origin.outcome
     }
-    result = _nondeterministic(origin.result) if origin in flaky else origin.result
-    return Cell(result, origin, tuple(dissent.values()), tuple(standing))
+    return origin.place, origin in flaky, list(dissent.values()), [seen.place for seen in standing]
 
 
-def _source(seen: Observation) -> Hashable:
-    """The hardware and toolchain. Observations that share them ought to agree."""
-    environment = seen.environment
-    software = environment.compiler, frozenset(environment.packages.items())
-    if seen.result.evidence is Evidence.COMPILED:
-        return software
-    return environment.gpu_uuid or seen.worker, environment.driver, software
-
-
-def _outcome(seen: Observation) -> Hashable:
-    result = seen.result
-    return result.verdict, result.causes, frozenset(result.dialect.items()), result.fallback is None
-
-
-def _authority(seen: Observation) -> tuple[int, int]:
-    return seen.result.evidence.strength, seen.environment.suite_version
-
-
-def _latest_of_each(observations: Sequence[Observation]) -> list[Observation]:
-    latest: dict[Hashable, Observation] = {}
+def _latest_of_each(observations: Sequence[_Seen]) -> list[_Seen]:
+    """A source that both failed and passed is never crowded out: it is the proof of a flaky cell."""
+    failing = {seen.source for seen in observations if seen.verdict in _FAILED}
+    passing = {seen.source for seen in observations if seen.verdict is Verdict.PASS}
+    latest: dict[Hashable, _Seen] = {}
+    agreeing: Counter[Hashable] = Counter()
     for seen in reversed(observations):
-        inputs = seen.result.depth, seen.environment.seed, skipped_cases(seen.result)
-        latest.setdefault((_source(seen), _authority(seen), _outcome(seen), inputs), seen)
+        claim = seen.authority, seen.outcome, seen.depth, seen.seed, seen.skipped
+        has_room = agreeing[claim] < AGREEING_SOURCES or seen.source in failing & passing
+        if has_room and (seen.source, claim) not in latest:
+            latest[seen.source, claim] = seen
+            agreeing[claim] += 1
     return list(reversed(latest.values()))
 
 
-def _covers(one: Observation, other: Observation) -> bool:
+def _covers(one: _Seen, other: _Seen) -> bool:
     """Whether `one` ran every input that `other` did, and not through an eager kernel in place of it."""
-    if other.result.verdict not in RAN:
+    if other.verdict not in RAN:
         return True
-    if (case := other.result.case) and other.result.depth is None:  # It ended at this one case.
-        ran_it = one.result.depth is Depth.FULL or case not in LONG_CASES
-        same_seed = one.environment.seed == other.environment.seed
-        return one.result.verdict in RAN and ran_it and same_seed and case not in skipped_cases(one.result)
+    if one.verdict not in RAN or one.seed != other.seed:
+        return False
+    if other.case and other.depth is None:  # It ended at this one case.
+        return (one.depth is Depth.FULL or other.case not in LONG_CASES) and other.case not in one.skipped
     return (
-        one.result.verdict in RAN
-        and (one.result.fallback is None) == (other.result.fallback is None)
-        and one.environment.seed == other.environment.seed
-        and (one.result.depth is Depth.FULL or one.result.depth is other.result.depth)
-        and skipped_cases(one.result) <= skipped_cases(other.result)
+        one.fell_back == other.fell_back
+        and (one.depth is Depth.FULL or one.depth is other.depth)
+        and one.skipped <= other.skipped
     )
 
 
-def _replaces(one: Observation, other: Observation) -> bool:
+def _replaces(one: _Seen, other: _Seen) -> bool:
     """Stronger evidence or a newer suite wins, over the inputs that it covered."""
-    mine, theirs = _authority(one), _authority(other)
+    mine, theirs = one.authority, other.authority
     return mine != theirs and mine[0] >= theirs[0] and mine[1] >= theirs[1] and _covers(one, other)
 
 
-def _contradicts(passed: Observation, failed: Observation) -> bool:
+def _contradicts(passed: _Seen, failed: _Seen) -> bool:
     return (
-        passed.result.verdict is Verdict.PASS
-        and failed.result.verdict in _FAILED
-        and _source(passed) == _source(failed)
-        and _authority(passed) == _authority(failed)
+        passed.verdict is Verdict.PASS
+        and failed.verdict in _FAILED
+        and (passed.source, passed.authority) == (failed.source, failed.authority)
         and _covers(passed, failed)
     )
 
 
-def _prominence(seen: Observation) -> tuple[int, ...]:
+def _prominence(seen: _Seen) -> tuple[int, ...]:
     """A failure that still stands is shown before any pass."""
-    result = seen.result
     return (
-        result.is_fault,
-        result.verdict in _FAILED,
-        result.verdict in RAN,
-        *_authority(seen),
-        result.depth is Depth.FULL,
-        -len(skipped_cases(seen.result)),
+        seen.is_fault,
+        seen.verdict in _FAILED,
+        seen.verdict in RAN,
+        *seen.authority,
+        seen.depth is Depth.FULL,
+        -len(seen.skipped),
     )
 
 

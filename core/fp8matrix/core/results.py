@@ -12,12 +12,15 @@ class Evidence(StrEnum):
 
     @property
     def strength(self) -> int:
-        return list(Evidence).index(self)
+        return _STRENGTH[self]
 
     @property
     def label(self) -> str:
         """For people, who would read `compiled` as `torch.compile`."""
         return "built, not run" if self is Evidence.COMPILED else self.value
+
+
+_STRENGTH = {evidence: strength for strength, evidence in enumerate(Evidence)}
 
 
 class Verdict(StrEnum):

@@ -6,9 +6,10 @@ from fp8matrix.core.results import Depth, Evidence, Result
 
 DEFAULT_SEED = 8
 DEFAULT_TIMEOUT_S = 20.0
+DEFAULT_DEADLINE_S = 6 * 3600
 
 # Raised whenever a change to the suites could change a result.
-SUITE_VERSION = 1
+SUITE_VERSION = 2
 
 
 @dataclass(frozen=True)

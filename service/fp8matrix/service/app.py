@@ -4,15 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
-from pathlib import Path
 
 from fastapi import FastAPI
-from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 
 from fp8matrix.core.protocol import API_PREFIX, ErrorReply
+from fp8matrix.service.changes import Changes
 from fp8matrix.service.dispatch import Dispatcher
-from fp8matrix.service.routes import api, pages, problems, workers
+from fp8matrix.service.routes import api, ci, limits, metrics, pages, problems, projects, runs, workers
 from fp8matrix.service.routes.parameters import Store
 from fp8matrix.service.schemas import Health
 from fp8matrix.service.store.database import Database
@@ -29,12 +28,15 @@ def create_app(database: Database) -> FastAPI:
         lifespan=_lifespan,
     )
     app.state.database = database
-    app.state.dispatcher = Dispatcher(database)
+    app.state.changes = Changes(database)
+    app.state.dispatcher = Dispatcher(database, app.state.changes)
+    limits.install(app)
     app.get("/healthz", tags=["service"])(health)
-    app.include_router(api.router, prefix=API_PREFIX)
-    app.include_router(workers.router, prefix=API_PREFIX)
-    app.include_router(pages.router)
-    app.mount("/static", StaticFiles(directory=Path(__file__).parent / "static"))
+    for routes in (api, runs, projects, workers):
+        app.include_router(routes.router, prefix=API_PREFIX)
+    app.include_router(ci.router, prefix=API_PREFIX)
+    pages.install(app)
+    metrics.install(app)
     problems.install(app)
     return app
 
@@ -47,7 +49,10 @@ def health(database: Store) -> Health:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    sweeping = asyncio.create_task(app.state.dispatcher.sweep())
-    yield
-    await app.state.dispatcher.close()
-    await sweeping
+    async with asyncio.TaskGroup() as group:
+        background = [
+            group.create_task(work) for work in (app.state.changes.relay(), app.state.dispatcher.sweep())
+        ]
+        yield
+        for task in background:
+            task.cancel()

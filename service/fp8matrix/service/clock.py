@@ -2,10 +2,14 @@
 
 from datetime import UTC, datetime, timedelta
 
-HEARTBEAT = timedelta(seconds=10)
+from fp8matrix.core.settings import number
 
 # A worker that has been silent for this long loses its job, and no longer counts as alive.
-LEASE = timedelta(seconds=60)
+LEASE = timedelta(seconds=number("FP8MATRIX_LEASE_S", 60))
+HEARTBEAT = LEASE / 6
+
+# A worker that was killed never says that it has left.
+FORGOTTEN = 60 * LEASE
 
 
 def now() -> datetime:

@@ -11,9 +11,10 @@ from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.gist import gist
 from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.service.access import Viewer
 from fp8matrix.service.filters import Filter
 from fp8matrix.service.schemas import CellSummary, RunStatus, State, TargetInfo
-from fp8matrix.service.store import matrix, runs, versions
+from fp8matrix.service.store import matrix, runs, targets, versions
 from fp8matrix.service.store.database import Database
 from fp8matrix.suites import catalog
 
@@ -105,26 +106,29 @@ class MatrixPage:
         return self.query(open=unfolded or ["none"])
 
 
-def matrix_page(database: Database, wanted: Filter, unfolded: Sequence[str]) -> MatrixPage:
-    page = MatrixPage(versions.targets(database).targets, _runs_of_note(database), wanted)
+def matrix_page(database: Database, viewer: Viewer, wanted: Filter, unfolded: Sequence[str]) -> MatrixPage:
+    shown = [target for target in targets.listing(database, viewer).targets if target.version]
+    page = MatrixPage(shown, _runs_of_note(database, viewer), wanted)
     if len(wanted.targets) > 1:
         raise UsageError("the page shows one target at a time.")
     if not page.targets and not wanted.targets:
         return page
     name = wanted.targets[0] if wanted.targets else max(page.targets, key=lambda info: info.has_results).name
-    target, version_names = versions.choices(database, name, wanted.version)
-    cells = matrix.read(database, replace(wanted, targets=(target.name,), version=target.version)).cells
-    archs = in_order(wanted.archs or [*target.archs, *(cell.arch for cell in cells)])
+    version, version_names = versions.choices(database, viewer, name, wanted.version)
+    cells = matrix.read(
+        database, viewer, replace(wanted, targets=(version.target,), version=version.name)
+    ).cells
+    archs = in_order(wanted.archs or [*version.archs, *(cell.arch for cell in cells)])
     by_place = {(cell.op, cell.arch): cell for cell in cells}
-    ops = matrix.ops(database, target.name, target.version, wanted)
+    ops = matrix.ops(database, version, wanted)
     rows = [Row(op, [by_place.get((op, arch)) for arch in archs]) for op in ops]
     absent = {(op, arch) for op in ops for arch in archs} - by_place.keys()
-    gaps = matrix.untested(database, target.name, target.version, archs)
+    gaps = matrix.untested(database, version, archs)
     open_all = not unfolded and bool(wanted.ops or wanted.suites)
     return replace(
         page,
-        target=target.name,
-        version=target.version,
+        target=version.target,
+        version=version.name,
         versions=version_names,
         archs=archs,
         sections=[
@@ -135,15 +139,15 @@ def matrix_page(database: Database, wanted: Filter, unfolded: Sequence[str]) -> 
     )
 
 
-def _runs_of_note(database: Database) -> list[RunStatus]:
+def _runs_of_note(database: Database, viewer: Viewer) -> list[RunStatus]:
     """Those in progress, and each target's last one if it left an architecture without results."""
-    last = {run.request.target: run for run in reversed(runs.latest(database, _RUNS_SHOWN).runs)}
+    last = {run.request.target: run for run in reversed(runs.latest(database, viewer, _RUNS_SHOWN).runs)}
     incomplete = [
         run
         for run in last.values()
         if run.state in (State.DONE, State.ERROR) and not all(job.verdicts for job in run.jobs)
     ]
-    return [*reversed(runs.latest(database, _RUNS_SHOWN, unfinished=True).runs), *incomplete]
+    return [*reversed(runs.latest(database, viewer, _RUNS_SHOWN, unfinished=True).runs), *incomplete]
 
 
 def _suite(row: Row) -> str:

@@ -1,5 +1,6 @@
 """The ways in which the service refuses a request. A plain `UsageError` is answered with 422."""
 
+from collections.abc import Mapping
 from http import HTTPStatus
 
 from fp8matrix.core.errors import UsageError
@@ -7,10 +8,12 @@ from fp8matrix.core.errors import UsageError
 
 class RefusedError(UsageError):
     status: HTTPStatus
+    headers: Mapping[str, str] = {}
 
 
 class UnauthorizedError(RefusedError):
     status = HTTPStatus.UNAUTHORIZED
+    headers: Mapping[str, str] = {"WWW-Authenticate": "Bearer"}
 
 
 class ForbiddenError(RefusedError):
@@ -23,3 +26,11 @@ class NotFoundError(RefusedError):
 
 class ConflictError(RefusedError):
     status = HTTPStatus.CONFLICT
+
+
+class TooOftenError(RefusedError):
+    status = HTTPStatus.TOO_MANY_REQUESTS
+
+    def __init__(self, message: str, retry_after_s: int) -> None:
+        super().__init__(message)
+        self.headers = {"Retry-After": str(retry_after_s)}

@@ -31,7 +31,7 @@ class _Server(uvicorn.Server):
         self.settled.set()
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self.app.state.dispatcher.close()  # Or uvicorn would wait for every long poll.
+        self.app.state.changes.close()  # Or uvicorn would wait for every long poll.
         await super().shutdown(sockets)
 
 

@@ -7,13 +7,11 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
 
-from fp8matrix.core.cells import cell_id, grouped, suite_of
+from fp8matrix.core.cells import cell_id, grouped
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import ARCHS
-from fp8matrix.core.ranges import cast_dtypes
-from fp8matrix.core.results import Result, Steps
+from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Environment, Report
-from fp8matrix.suites.catalog import OPS
+from fp8matrix.core.wellformed import flaw
 
 
 @dataclass(frozen=True)
@@ -22,28 +20,9 @@ class Earlier:
     reports: dict[str, Report]  # By target.
 
 
-def _fits(op: str, steps: Steps, ranges: tuple[tuple[int, int], ...]) -> bool:
-    source, destination = cast_dtypes(op)
-    return (
-        len(steps.starts) == len(steps.outputs)
-        and steps.starts[:1] == (0,)
-        and list(steps.starts) == sorted(set(steps.starts))
-        and steps.starts[-1] < 1 << source.bits
-        and all(0 <= bits < 1 << destination.bits for bits in steps.outputs)
-        and all(0 <= first <= last < 1 << source.bits for first, last in ranges)
-    )
-
-
 def _checked(result: Result) -> Result:
-    if unknown := {result.arch, *result.exists_on}.difference(ARCHS):
-        raise ValueError(f"unknown architecture `{min(unknown)}`")
-    is_cast = suite_of(result.op) == "cast"
-    if (
-        result.steps
-        and result.op in OPS
-        and not (is_cast and _fits(result.op, result.steps, result.wrong_ranges))
-    ):
-        raise ValueError(f"`steps` is not a function of the inputs of `{result.op}`")
+    if problem := flaw(result):
+        raise ValueError(problem)
     return result
 
 

@@ -1,8 +1,8 @@
-"""Runs requests on this machine, and hands the outcomes to every report that was asked for."""
+"""Obtains the outcomes of requests, and hands them to every report that was asked for."""
 
 import os
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -26,10 +26,20 @@ _WRITERS = {"--json": "as_json", "--junit": "junit", "--markdown": "markdown"}
 
 @dataclass(frozen=True)
 class Paths:
-    outputs: Mapping[str, Path]  # By option, such as `--json`.
+    json: Path | None
+    junit: Path | None
+    markdown: Path | None
     baseline: Path | None
+    write_baseline: Path | None
     against: Path | None
     reproducers: Path | None
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        """By option."""
+        reports = {"--json": self.json, "--junit": self.junit, "--markdown": self.markdown}
+        asked = {**reports, "--write-baseline": self.write_baseline}
+        return {option: path for option, path in asked.items() if path}
 
 
 def paired(outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -76,7 +86,9 @@ def _read_earlier(path: Path, requests: Sequence[Request]) -> earlier.Earlier:
     return found
 
 
-def execute(requests: Sequence[Request], paths: Paths, machine: Machine, device: int | None) -> Status:
+def execute(
+    requests: Sequence[Request], paths: Paths, obtain: Callable[[Baseline | None], list[Outcome]]
+) -> Status:
     outputs = paths.outputs
     baseline = files.read_baseline(paths.baseline) if paths.baseline else None
     against = _read_earlier(paths.against, requests) if paths.against else None
@@ -87,7 +99,7 @@ def execute(requests: Sequence[Request], paths: Paths, machine: Machine, device:
     if rewritten and rewritten.exists() and rewritten.stat().st_size:
         previous = files.read_baseline(rewritten)
 
-    outcomes = [replace(outcome, earlier=against) for outcome in measure(requests, baseline, machine, device)]
+    outcomes = [replace(outcome, earlier=against) for outcome in obtain(baseline)]
 
     if rewritten:
         files.write_baseline(rewritten, accepted := _accept(outcomes, previous))

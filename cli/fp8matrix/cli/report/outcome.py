@@ -43,6 +43,7 @@ class Outcome:
     any_tested: bool = False  # Whether any target of the same run has results.
     peer: "Outcome | None" = None  # Of the target that this one should agree with, if it is in the run.
     earlier: Earlier | None = None
+    trouble: str | None = None  # What a fleet left undone.
 
     @cached_property
     def pairings(self) -> list[Pairing]:
@@ -95,6 +96,8 @@ class Outcome:
     def doubt(self) -> str | None:
         """Why the absence of a fault would prove too little."""
         report = self.report
+        if self.trouble:
+            return self.trouble
         if not report.installed:
             return "it is not installed"
         if not report.results and not self.any_tested:

@@ -6,12 +6,12 @@ from typing import Any
 
 import pytest
 
+from fp8matrix.cli.options import split_commas
 from fp8matrix.cli.report.cases import Case, Ending, cases
 from fp8matrix.cli.report.execute import measure
 from fp8matrix.cli.report.files import read_baseline
 from fp8matrix.cli.report.outcome import Outcome
 from fp8matrix.cli.report.text import one_line
-from fp8matrix.cli.run import split_commas
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results import Depth, Evidence
 from fp8matrix.core.runs import Request

@@ -1,16 +1,20 @@
 """What routes ask for: the database, the caller's token, a filter."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Annotated
 
-from fastapi import BackgroundTasks, Depends, Header, Path, Query, Request
+from fastapi import Depends, Header, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from starlette.concurrency import run_in_threadpool
 
 from fp8matrix.core.protocol import PROTOCOL_HEADER, PROTOCOL_VERSION, SUITE_HEADER
 from fp8matrix.core.runs import SUITE_VERSION
+from fp8matrix.service import access
+from fp8matrix.service.access import Viewer
 from fp8matrix.service.dispatch import Dispatcher
 from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.filters import Filter
+from fp8matrix.service.routes.limits import throttle
 from fp8matrix.service.schemas import Scope, TokenInfo
 from fp8matrix.service.store import tokens
 from fp8matrix.service.store.database import Database
@@ -36,9 +40,22 @@ Store = Annotated[Database, Depends(_database)]
 Dispatch = Annotated[Dispatcher, Depends(_dispatcher)]
 
 
-def _token_with(scope: Scope) -> Callable[..., TokenInfo]:
-    def authorize(database: Store, bearer: _Bearer) -> TokenInfo:
-        return tokens.authorize(database, bearer.credentials if bearer else None, scope)
+async def _caller(request: Request, database: Store, bearer: _Bearer) -> Viewer:
+    """Every route but the webhooks' and `/healthz` comes through here, and so is rate limited."""
+    viewer = None
+    try:
+        viewer = await run_in_threadpool(tokens.identify, database, bearer.credentials) if bearer else None
+    finally:
+        throttle(request, viewer)
+    return viewer
+
+
+Caller = Annotated[Viewer, Depends(_caller)]
+
+
+def _token_with(scope: Scope) -> Callable[..., Awaitable[TokenInfo]]:
+    async def authorize(viewer: Caller) -> TokenInfo:
+        return access.require(viewer, scope)
 
     return authorize
 
@@ -68,13 +85,7 @@ async def _filter(
     return Filter.parse(target, arch, op, suite, version)
 
 
-async def _wake_workers(dispatcher: Dispatch, afterwards: BackgroundTasks) -> None:
-    afterwards.add_task(dispatcher.wake)
-
-
 Submitter = Annotated[TokenInfo, Depends(_token_with(Scope.SUBMIT))]
+Admin = Annotated[TokenInfo, Depends(_token_with(Scope.ADMIN))]
 WorkerToken = Annotated[TokenInfo, Depends(_compatible_worker)]
 Wanted = Annotated[Filter, Depends(_filter)]
-
-# For a route that may leave a job to be claimed.
-WAKES_WORKERS = Depends(_wake_workers)

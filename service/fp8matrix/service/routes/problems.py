@@ -6,12 +6,14 @@ from http import HTTPStatus
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import InterfaceError, OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 
-from fp8matrix.core.errors import UsageError
+from fp8matrix.core.errors import TooLargeError, UsageError
 from fp8matrix.core.protocol import ErrorReply, Problem
-from fp8matrix.service.errors import RefusedError, UnauthorizedError
+from fp8matrix.service.errors import RefusedError
 from fp8matrix.service.rendering import render
 
 _LISTED_PROBLEMS = 5
@@ -24,7 +26,9 @@ _CODES = {
     404: "not_found",
     405: "method_not_allowed",
     409: "conflict",
+    413: "too_large",
     422: "invalid",
+    429: "too_often",
     503: "unavailable",
 }
 
@@ -34,9 +38,9 @@ log = logging.getLogger(__name__)
 def install(app: FastAPI) -> None:
     @app.exception_handler(UsageError)
     def refused(request: Request, error: UsageError) -> Response:
-        status = error.status if isinstance(error, RefusedError) else HTTPStatus.UNPROCESSABLE_ENTITY
-        headers = {"WWW-Authenticate": "Bearer"} if isinstance(error, UnauthorizedError) else None
-        return _reply(request, status, str(error), headers)
+        if isinstance(error, RefusedError):
+            return _reply(request, error.status, str(error), error.headers)
+        return _reply(request, 413 if isinstance(error, TooLargeError) else 422, str(error))
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
@@ -48,13 +52,21 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(HTTPException)
     def unrouted(request: Request, error: HTTPException) -> Response:
+        if isinstance(error.__cause__, UsageError):  # FastAPI wraps what is raised while it reads a body.
+            return refused(request, error.__cause__)
         message = f"{request.method} {request.url.path}: {error.detail}. `/docs` lists the routes."
         return _reply(request, error.status_code, message, error.headers)
 
     @app.exception_handler(OperationalError)
-    def unavailable(request: Request, error: OperationalError) -> Response:
-        log.warning("the database failed: %s", error.orig)
+    @app.exception_handler(InterfaceError)
+    @app.exception_handler(PoolTimeoutError)
+    def unavailable(request: Request, error: Exception) -> Response:
+        log.warning("the database failed: %s", error.__cause__ or error)
         return _reply(request, HTTPStatus.SERVICE_UNAVAILABLE, "the database is not available. Try again.")
+
+    @app.exception_handler(ClientDisconnect)
+    def hung_up(request: Request, _error: ClientDisconnect) -> Response:
+        return _reply(request, HTTPStatus.BAD_REQUEST, "the body was cut short.")
 
     @app.exception_handler(Exception)
     def broken(request: Request, _error: Exception) -> Response:

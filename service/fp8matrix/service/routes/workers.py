@@ -1,22 +1,48 @@
-"""The workers' protocol. Every route needs the scope `worker`."""
+"""The workers' protocol, which needs the scope `worker`, and the list of workers."""
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import ValidationError
 
+from fp8matrix.core import protocol
 from fp8matrix.core.protocol import LONGEST_POLL_S, Assignment, Completion, Failure, Lease, Offer, Welcome
-from fp8matrix.service.routes.parameters import WAKES_WORKERS, Dispatch, Id, Store, WorkerToken
-from fp8matrix.service.store import jobs, workers
+from fp8matrix.service.routes.limits import with_large_body
+from fp8matrix.service.routes.parameters import Caller, Dispatch, Id, Store, WorkerToken
+from fp8matrix.service.schemas import WorkerList
+from fp8matrix.service.store import jobs, joining, workers
 
 router = APIRouter(tags=["workers"])
+
+# The route reads it only once the token is checked, so FastAPI does not know of it.
+_COMPLETION = {
+    "type": "object",
+    "required": list(Completion.model_fields),
+    "properties": {
+        **Lease.model_json_schema()["properties"],
+        "report": {"$ref": "#/components/schemas/Report"},
+    },
+}
+
+
+@router.get("/workers")
+def list_workers(database: Store, viewer: Caller) -> WorkerList:
+    """One for each GPU that has joined and not left."""
+    return workers.listing(database, viewer)
+
+
+@router.post("/workers/greeting", status_code=204)
+async def greet(token: WorkerToken) -> None:
+    """Checks a worker's token and versions, and changes nothing."""
 
 
 @router.post("/workers", status_code=201)
 def join(database: Store, token: WorkerToken, offer: Offer) -> Welcome:
-    return workers.join(database, token, offer)
+    return joining.join(database, token, offer)
 
 
-@router.delete("/workers/{worker_id}", status_code=204, dependencies=[WAKES_WORKERS])
+@router.delete("/workers/{worker_id}", status_code=204)
 def leave(database: Store, token: WorkerToken, worker_id: Id) -> None:
     """A job that the worker holds goes back to the queue, and has not used up a try."""
     workers.leave(database, token, worker_id)
@@ -30,7 +56,7 @@ async def claim(
     request: Request,
     wait_s: Annotated[float, Query(ge=0, le=LONGEST_POLL_S)] = LONGEST_POLL_S,
 ) -> Assignment | None:
-    """Answers as soon as there is a job, or with `null` after `wait_s`."""
+    """Answers as soon as there is a job, or with `null` within `wait_s`."""
     return await dispatcher.claim(token, worker_id, wait_s, request.is_disconnected)
 
 
@@ -39,13 +65,38 @@ def heartbeat(database: Store, token: WorkerToken, job_id: Id, lease: Lease) -> 
     jobs.heartbeat(database, token, job_id, lease)
 
 
-@router.post("/jobs/{job_id}/report", status_code=204)
-def report(database: Store, token: WorkerToken, job_id: Id, completion: Completion) -> None:
+@router.post(
+    "/jobs/{job_id}/bundle", response_class=Response, responses={200: {"content": {protocol.BUNDLE_TYPE: {}}}}
+)
+def fetch_bundle(database: Store, token: WorkerToken, job_id: Id, lease: Lease) -> Response:
+    """The kernel set of a job that the worker holds."""
+    return Response(jobs.bundle(database, token, job_id, lease), media_type=protocol.BUNDLE_TYPE)
+
+
+@router.post(
+    "/jobs/{job_id}/report",
+    status_code=204,
+    openapi_extra={
+        "requestBody": {"required": True, "content": {"application/json": {"schema": _COMPLETION}}}
+    },
+)
+async def report(database: Store, token: WorkerToken, job_id: Id, request: Request) -> None:
     """Ends the job. Sending it again changes nothing."""
-    jobs.complete(database, token, job_id, completion)
+    await with_large_body(
+        request,
+        protocol.MOST_REPORT_BYTES,
+        lambda body: jobs.complete(database, token, job_id, _parsed(body)),
+    )
 
 
-@router.post("/jobs/{job_id}/failure", status_code=204, dependencies=[WAKES_WORKERS])
+def _parsed(body: bytes) -> Completion:
+    try:
+        return Completion.model_validate_json(body)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors(include_input=False)) from None
+
+
+@router.post("/jobs/{job_id}/failure", status_code=204)
 def fail(database: Store, token: WorkerToken, job_id: Id, failure: Failure) -> None:
     """The worker could not make a report. This uses up a try."""
     jobs.fail(database, token, job_id, failure)

@@ -1,10 +1,11 @@
 """Column types that read and write the same values on SQLite and PostgreSQL."""
 
+import zlib
 from datetime import UTC, datetime
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import DateTime, Dialect, SmallInteger, Text, TypeDecorator
+from sqlalchemy import DateTime, Dialect, LargeBinary, SmallInteger, Text, TypeDecorator
 
 from fp8matrix.core.results import Evidence
 
@@ -49,3 +50,23 @@ class Record(TypeDecorator[Any]):
 
     def process_result_value(self, value: str | None, dialect: Dialect) -> Any:
         return None if value is None else self._adapter.validate_json(value)
+
+
+class Packed(TypeDecorator[Any]):
+    """A large typed value as compressed JSON. Bytes are taken for its JSON, which saves making it twice."""
+
+    impl = LargeBinary
+    cache_ok = True
+
+    def __init__(self, kind: Any) -> None:
+        super().__init__()
+        self.kind = kind
+        self._adapter: TypeAdapter[Any] = TypeAdapter(kind)
+
+    def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
+        if value is None:
+            return None
+        return zlib.compress(value if isinstance(value, bytes) else self._adapter.dump_json(value), 3)
+
+    def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
+        return None if value is None else self._adapter.validate_json(zlib.decompress(value))

@@ -1,43 +1,65 @@
 """Opens the database and hands out transactions. All that differs between the two engines is here."""
 
+import asyncio
+import itertools
 import os
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, nullcontext
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, nullcontext, suppress
+from enum import StrEnum
+from typing import Any, TypeVarTuple
 
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, create_engine, event, func, make_url, select
+from sqlalchemy import URL, Connection, Select, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import QueryableAttribute, Session
 
 from fp8matrix import migrations
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.settings import data_dir
 from fp8matrix.service.store.tables import Base
 
+Row = TypeVarTuple("Row")
+
 URL_VARIABLE = "FP8MATRIX_DATABASE_URL"
 
 # `FOR NO KEY UPDATE`. A plain `FOR UPDATE` would also block the checks of foreign keys, and deadlock.
 ROW_LOCK: dict[str, Any] = {"key_share": True}
 
+# `FOR KEY SHARE`, which holds up only a plain `FOR UPDATE`.
+SHARED_LOCK: dict[str, Any] = {"read": True, "key_share": True}
+
 _BUSY_TIMEOUT_S = 30
 _MIGRATION_LOCK = 0xF8
+_MOST_VALUES = 10_000
+_POOL: dict[str, Any] = {"pool_size": 12, "max_overflow": 8}
+
+# So that a server that has gone is noticed soon.
+_CONNECTION = {"connect_timeout": "10", "keepalives_idle": "20", "keepalives_interval": "5"}
+
+
+class Topic(StrEnum):
+    """What a transaction can tell those who wait for a change."""
+
+    JOBS = "fp8matrix_jobs"  # There may be a job to claim.
+    RUNS = "fp8matrix_runs"  # A run, a worker or the matrix has changed.
 
 
 class Database:
     def __init__(self, url: URL) -> None:
         self.is_sqlite = url.get_backend_name() == "sqlite"
         if self.is_sqlite:
-            self.engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S})
+            self.engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S}, **_POOL)
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
-            self.engine = create_engine(url, pool_pre_ping=True)
+            url = url.update_query_dict(_CONNECTION | dict(url.query))
+            self.engine = create_engine(url, pool_pre_ping=True, **_POOL)
         self._writer = self.engine.execution_options(writes=True)
         # SQLite's own writers wait by sleeping and polling, which starves some of them.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
+        self._listeners: list[Callable[[Topic], None]] = []
 
     @contextmanager
     def read(self) -> Iterator[Session]:
@@ -46,18 +68,58 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Session]:
-        with self._turn, Session(self._writer) as session, session.begin():
+        topics: set[Topic] = set()
+        with self._turn, Session(self._writer, info={Topic: topics}) as session, session.begin():
             yield session
+            if topics and not self.is_sqlite:
+                session.execute(select(*(func.pg_notify(topic.value, "") for topic in topics)))
+        for listener, topic in itertools.product(list(self._listeners), topics):
+            listener(topic)
+
+    async def listen(self, listener: Callable[[Topic], None]) -> None:
+        """Until cancelled or cut off, calls `listener` on the event loop for each topic that is announced.
+
+        PostgreSQL tells of every replica's transactions, and SQLite only of this process's.
+        """
+        if self.is_sqlite:
+            loop = asyncio.get_running_loop()
+
+            def relay(topic: Topic) -> None:
+                loop.call_soon_threadsafe(listener, topic)
+
+            self._listeners.append(relay)
+            try:
+                await asyncio.Future()
+            finally:
+                self._listeners.remove(relay)
+        import psycopg
+
+        address = self.engine.url.set(drivername="postgresql").render_as_string(hide_password=False)
+        with suppress(psycopg.OperationalError):
+            async with await psycopg.AsyncConnection.connect(address, autocommit=True) as connection:
+                await connection.execute("; ".join(f"LISTEN {topic}" for topic in Topic))
+                for topic in Topic:  # For what happened while nobody listened.
+                    listener(topic)
+                async for notice in connection.notifies():
+                    listener(Topic(notice.channel))
 
     def check(self) -> None:
         with self.read() as session:
             session.execute(select(1))
 
     def migrate(self) -> None:
-        with self.write() as session:
+        # SQLite alters a table by making it anew, which its foreign keys would refuse.
+        engine = self._writer.execution_options(migrates=True)
+        with self._turn, engine.begin() as connection:
             if not self.is_sqlite:
-                session.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            migrations.upgrade(session.connection())
+                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            migrations.upgrade(connection)
+        self.engine.dispose()
+
+
+def announce(session: Session, *topics: Topic) -> None:
+    """Tells the listeners, if and when the transaction commits."""
+    session.info[Topic].update(topics)
 
 
 @contextmanager
@@ -83,7 +145,15 @@ def open_database() -> Iterator[Database]:
 def insert_missing(session: Session, table: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     """Inserts the rows whose keys are not taken, even by a transaction that runs at the same time."""
     insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    session.execute(insert(table).on_conflict_do_nothing(), rows)
+    session.connection().execute(insert(table).on_conflict_do_nothing(), rows)
+
+
+def in_batches(
+    session: Session, query: Select[*Row], column: QueryableAttribute[Any], values: Sequence[object]
+) -> Iterator[tuple[*Row]]:
+    """The query's rows whose `column` is among `values`, of which one statement takes only so many."""
+    for start in range(0, len(values), _MOST_VALUES):
+        yield from session.connection().execute(query.where(column.in_(values[start : start + _MOST_VALUES])))
 
 
 def _configured_url() -> URL:
@@ -112,6 +182,7 @@ def _configure_sqlite(connection: Any, _record: object) -> None:
 
 
 def _begin_sqlite(connection: Connection) -> None:
+    if (options := connection.get_execution_options()).get("migrates"):
+        connection.exec_driver_sql("PRAGMA foreign_keys = OFF")
     # A transaction that reads and then writes fails at once, unless it took the write lock first.
-    writes = connection.get_execution_options().get("writes")
-    connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+    connection.exec_driver_sql("BEGIN IMMEDIATE" if options.get("writes") else "BEGIN")

@@ -7,9 +7,10 @@ from sqlalchemy.orm import Session, contains_eager
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.protocol import Offer, OfferedTarget
-from fp8matrix.core.results import Depth, Evidence, Verdict
+from fp8matrix.core.results import Evidence
+from fp8matrix.service.routing import meets
 from fp8matrix.service.schemas import UNFINISHED, RunRequest, RunStatus, State
-from fp8matrix.service.store import jobs, runs, versions
+from fp8matrix.service.store import jobs, runs, submissions, versions
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import JobRow, RunRow, VersionRow
 
@@ -25,6 +26,7 @@ class Plan:
 def queue(database: Database, offer: Offer, submitted_by: str) -> Plan:
     """The targets are run in the offer's order."""
     plan = Plan()
+    jobs.expire_runs(database)
     with database.write() as session:
         offered = {(each.name, each.version, arch) for each in offer.targets for arch in each.evidence}
         for job in _left_queued(session, submitted_by):
@@ -34,7 +36,7 @@ def queue(database: Database, offer: Offer, submitted_by: str) -> Plan:
                     session, job, f"{offer.name} no longer runs {asked.target} {asked.version} on {job.arch}."
                 )
         recorded = versions.record(session, offer.targets)
-        for target in offer.targets:
+        for target in (each for each in offer.targets if each.name in recorded):
             # Jobs are taken oldest first, so those of an earlier start would hold up what was just queued.
             for job in _left_queued(session, submitted_by) if plan.queued else ():
                 if job.run.request.target == target.name:
@@ -53,8 +55,8 @@ def _add(session: Session, plan: Plan, target: OfferedTarget, version: VersionRo
     known = {arch: _sufficient_job(session, version, arch, evidence[arch]) for arch in strongest_first}
     awaited = {job.run_id for job in known.values() if job and job.state in UNFINISHED}
     if missing := [arch for arch, job in known.items() if not job]:
-        run = runs.queue(session, version, RunRequest(target=target.name, archs=missing), submitted_by)
-        plan.queued.append(run)
+        run = submissions.queue(session, version, RunRequest(target=target.name, archs=missing), submitted_by)
+        plan.queued.append(runs.status(session, run))
         awaited.add(run.id)
     if awaited:
         plan.awaited[target.name] = awaited
@@ -66,13 +68,11 @@ def _sufficient_job(session: Session, version: VersionRow, arch: str, evidence: 
     """A job over the whole target that gave, or will give, what this machine could."""
     query = select(JobRow).join(RunRow).options(contains_eager(JobRow.run)).order_by(JobRow.id.desc())
     for job in session.scalars(query.where(RunRow.version_id == version.id, JobRow.arch == arch)).all():
-        asked = job.run.request
-        if asked.ops or asked.suites or asked.depth is Depth.QUICK:
+        if not job.run.request.is_whole:
             continue
-        if job.state in UNFINISHED and asked.min_evidence.strength <= evidence.strength:
+        if job.state in UNFINISHED and meets(evidence, job.min_evidence):
             return job
-        is_whole = job.state is State.DONE and job.verdicts and Verdict.ERROR not in job.verdicts
-        if is_whole and job.evidence and job.evidence.strength >= evidence.strength:
+        if job.is_sound and meets(job.evidence, evidence):
             return job
     return None
 
@@ -81,9 +81,9 @@ def _left_queued(session: Session, submitted_by: str) -> list[JobRow]:
     """This machine's jobs that no worker has taken, locked."""
     left = select(JobRow.id).filter_by(state=State.QUEUED).join(RunRow).filter_by(submitted_by=submitted_by)
     locked = (jobs.lock(session, job_id) for job_id in session.scalars(left.order_by(JobRow.id)).all())
-    return [job for job in locked if job.state is State.QUEUED]
+    return [job for job in locked if job and job.state is State.QUEUED]
 
 
 def _cancel(session: Session, job: JobRow, why: str) -> None:
     job.notes = [*job.notes, why]
-    jobs.end(session, job, State.CANCELLED)
+    runs.end(session, job, State.CANCELLED)

@@ -1,86 +1,118 @@
 """The queue: claims, leases, and the ways in which an attempt ends."""
 
-from collections import Counter
+from typing import NamedTuple
 
-from sqlalchemy import select, update
+from sqlalchemy import and_, func, or_, select, update
 from sqlalchemy.orm import Session, aliased
 
-from fp8matrix.core.cells import listed
 from fp8matrix.core.protocol import Assignment, Completion, Failure, Lease
-from fp8matrix.core.runs import Request, Untested
+from fp8matrix.core.runs import Request
 from fp8matrix.service import clock
-from fp8matrix.service.errors import ConflictError, NotFoundError
+from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.reports import check_report
-from fp8matrix.service.schemas import State, TokenInfo
-from fp8matrix.service.store import gaps, results, runs, workers
-from fp8matrix.service.store.database import ROW_LOCK, Database
-from fp8matrix.service.store.tables import AbilityRow, JobRow, RunRow, WorkerRow
+from fp8matrix.service.routing import best, meets
+from fp8matrix.service.schemas import UNFINISHED, State, TokenInfo
+from fp8matrix.service.store import bundles, runs, workers
+from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
+from fp8matrix.service.store.ingest import ingest
+from fp8matrix.service.store.tables import JobRow, RunRow, WorkerRow
 
 TRIES = 3
+_MOST_ALTERNATIVES = 200  # In one statement. SQLite refuses a condition that is 1,000 deep.
+
+_Queued = aliased(JobRow)
+_HELD = update(JobRow).filter_by(state=State.RUNNING).returning(JobRow)
+_DEMAND = JobRow.need, JobRow.arch, JobRow.min_evidence
+_WANTED = select(*_DEMAND).filter_by(state=State.QUEUED).group_by(*_DEMAND).order_by(func.min(JobRow.id))
+_OLDEST = (
+    select(_Queued.id)
+    .filter_by(state=State.QUEUED)
+    .order_by(_Queued.id)
+    .limit(1)
+    .with_for_update(skip_locked=True, **ROW_LOCK)
+)
 
 
-def claim(database: Database, token: TokenInfo, worker_id: int) -> Assignment | None:
-    """Leases the oldest job for which no live worker can give stronger evidence than this one."""
-    queued, mine = aliased(JobRow), aliased(AbilityRow)
-    stronger = (
-        select(AbilityRow.worker_id)
-        .join(WorkerRow, workers.is_alive())
-        .where(AbilityRow.version_id == mine.version_id, AbilityRow.arch == mine.arch)
-        .where(AbilityRow.evidence > mine.evidence)
-    )
-    oldest = (
-        select(queued.id)
-        .join(RunRow, RunRow.id == queued.run_id)
-        .join(mine, (mine.version_id == RunRow.version_id) & (mine.arch == queued.arch))
-        .where(queued.state == State.QUEUED, mine.worker_id == worker_id)
-        .where(mine.evidence >= RunRow.min_evidence, ~stronger.exists())
-        .order_by(queued.id)
-        .limit(1)
-        .with_for_update(of=queued, skip_locked=True, **ROW_LOCK)
-    )
-    take = update(JobRow).where(JobRow.id == oldest.scalar_subquery()).returning(JobRow)
+class Claim(NamedTuple):
+    kind: str | None  # Of the worker. What it could not claim, no other of its kind can.
+    assignment: Assignment | None
+
+
+def claim(database: Database, token: TokenInfo, worker_id: int) -> Claim:
+    """A worker holds one job. One that asks again never got our reply, and is given the same."""
     with database.write() as session:
         worker = workers.check_in(session, token, worker_id)
-        job = session.scalar(
-            take.values(
-                state=State.RUNNING,
-                attempt=JobRow.attempt + 1,
-                worker_id=worker_id,
-                lease_ends_at=clock.now() + clock.LEASE,
-            )
+        if worker.left_at:
+            raise ConflictError(f"worker {worker_id} has left. Join again.")
+        held = _HELD.filter_by(worker_id=worker_id).values(lease_ends_at=clock.now() + clock.LEASE)
+        if not (job := session.scalar(held) or _take(session, worker)):
+            return Claim(worker.kind, None)
+        bundle = job.run.version.bundle
+        return Claim(
+            worker.kind, Assignment(job=job.id, attempt=job.attempt, request=_request(job), bundle=bundle)
         )
-        if job is None:
-            return None
-        job.evidence = worker.offer.target(job.run.version.target).evidence[job.arch]
-        return Assignment(job=job.id, attempt=job.attempt, request=_request(job))
+
+
+def _take(session: Session, worker: WorkerRow) -> JobRow | None:
+    """Leases the oldest job for which no live worker can give stronger evidence than this one."""
+    if not worker.kind or not (wanted := session.execute(_WANTED).all()):
+        return None
+    fleet = workers.fleet(session)
+    mine = fleet[worker.kind]
+    servable = [
+        and_(_Queued.need == need, _Queued.arch == arch, _Queued.min_evidence == least)
+        for need, arch, least in wanted
+        if meets(mine.evidence(need, arch), least, best(fleet.values(), need, arch))
+    ]
+    if not servable:
+        return None
+    oldest = _OLDEST.where(or_(*servable[:_MOST_ALTERNATIVES])).scalar_subquery()
+    lease = {"worker_id": worker.id, "kind": worker.kind, "lease_ends_at": clock.now() + clock.LEASE}
+    take = update(JobRow).where(JobRow.id == oldest).returning(JobRow)
+    if job := session.scalar(take.values(state=State.RUNNING, attempt=JobRow.attempt + 1, **lease)):
+        job.evidence = mine.evidence(job.need, job.arch)
+        announce(session, Topic.RUNS)
+    return job
 
 
 def heartbeat(database: Database, token: TokenInfo, job_id: int, lease: Lease) -> None:
+    """A worker that was cut off for longer than its lease keeps the job, unless another has claimed it."""
     with database.write() as session:
-        job = _leased(session, token, job_id, lease, State.RUNNING)
-        job.lease_ends_at = clock.now() + clock.LEASE
+        job = _leased(session, token, job_id, lease, *UNFINISHED)
+        if job.state is State.QUEUED and job.worker and job.worker.left_at:
+            raise ConflictError(f"worker {lease.worker} has left, and gave job {job_id} back.")
+        job.state, job.lease_ends_at = State.RUNNING, clock.now() + clock.LEASE
+
+
+def bundle(database: Database, token: TokenInfo, job_id: int, lease: Lease) -> bytes:
+    with database.write() as session:
+        version = _leased(session, token, job_id, lease, State.RUNNING).run.version
+        if not version.bundle:
+            raise ConflictError(f"job {job_id} is of an installed target, and has no bundle.")
+        return bundles.data(session, version)
 
 
 def complete(database: Database, token: TokenInfo, job_id: int, completion: Completion) -> None:
-    report = completion.report
+    """A report that comes after its lease still counts, unless the job has ended or gone to another."""
     with database.write() as session:
-        job = _leased(session, token, job_id, completion, State.RUNNING, State.DONE)
+        job = _leased(session, token, job_id, completion, *UNFINISHED, State.DONE)
         if job.state is State.DONE:
             return  # The worker never got our reply, and sent the report again.
         assert job.evidence
-        check_report(report, _request(job), job.run.version.name, job.evidence)
-        job.environment = report.environment
-        job.verdicts = dict(Counter(result.verdict for result in report.results))
-        job.notes = [*job.notes, *map(_note, report.untested)]
-        end(session, job, State.DONE)
-        if report.results:
-            results.ingest(session, job, report.results)
-        gaps.record(session, job, report)
+        check_report(completion.report, _request(job), job.run.version.name, job.evidence)
+        ingest(session, job, completion.report)
+        runs.end(session, job, State.DONE)
 
 
 def fail(database: Database, token: TokenInfo, job_id: int, failure: Failure) -> None:
     with database.write() as session:
-        _count_failure(session, _leased(session, token, job_id, failure, State.RUNNING), failure.message)
+        job = _leased(session, token, job_id, failure, State.RUNNING)
+        if failure.is_rejection and job.run.version.bundle:
+            job.rejection = failure.message
+            job.notes = [*job.notes, f"The kernel set cannot be used: {failure.message}"]
+            runs.end(session, job, State.ERROR)
+        else:
+            _count_failure(session, job, failure.message)
 
 
 def expire_leases(database: Database) -> None:
@@ -90,8 +122,17 @@ def expire_leases(database: Database) -> None:
     for job_id in job_ids:
         with database.write() as session:
             job = lock(session, job_id)
-            if session.scalar(overdue.filter_by(id=job_id)):  # A heartbeat may have come since.
+            if job and session.scalar(overdue.filter_by(id=job_id)):  # A heartbeat may have come since.
                 _count_failure(session, job, "it stopped answering.")
+
+
+def expire_runs(database: Database) -> None:
+    with database.read() as session:
+        overdue = select(RunRow.id).filter_by(finished_at=None).where(RunRow.deadline_at < clock.now())
+        run_ids = session.scalars(overdue).all()
+    for run_id in run_ids:
+        with database.write() as session:
+            runs.stop(session, run_id, State.ERROR, "The run reached its deadline.")
 
 
 def any_queued(database: Database) -> bool:
@@ -99,27 +140,21 @@ def any_queued(database: Database) -> bool:
         return session.scalar(select(JobRow.id).filter_by(state=State.QUEUED).limit(1)) is not None
 
 
-def lock(session: Session, job_id: int) -> JobRow:
+def lock(session: Session, job_id: int) -> JobRow | None:
     """Locks a job's run, and then the job."""
-    run_id = session.scalar(select(JobRow.run_id).filter_by(id=job_id))
-    if run_id is None:
-        raise NotFoundError(f"there is no job {job_id}.")
-    session.get_one(RunRow, run_id, with_for_update=ROW_LOCK)
-    return session.get_one(JobRow, job_id, with_for_update=ROW_LOCK, populate_existing=True)
-
-
-def end(session: Session, job: JobRow, state: State) -> None:
-    job.state, job.lease_ends_at, job.finished_at = state, None, clock.now()
-    runs.finish_if_over(session, job.run)
+    run_id = select(JobRow.run_id).filter_by(id=job_id).scalar_subquery()
+    run = session.scalar(select(RunRow).filter_by(id=run_id).with_for_update(**ROW_LOCK))
+    return session.get(JobRow, job_id, with_for_update=ROW_LOCK, populate_existing=True) if run else None
 
 
 def _leased(session: Session, token: TokenInfo, job_id: int, lease: Lease, *states: State) -> JobRow:
     workers.check_in(session, token, lease.worker)
     job = lock(session, job_id)
-    if (job.worker_id, job.attempt) != (lease.worker, lease.attempt) or job.state not in states:
+    if not job or (job.worker_id, job.attempt) != (lease.worker, lease.attempt) or job.state not in states:
+        # Another's job may be of a project that this token must not know of.
+        state = f", which is {job.state}" if job and job.worker_id == lease.worker else ""
         raise ConflictError(
-            f"worker {lease.worker} does not hold attempt {lease.attempt} of job {job_id}, "
-            f"which is {job.state} at attempt {job.attempt}."
+            f"worker {lease.worker} does not hold attempt {lease.attempt} of job {job_id}{state}."
         )
     return job
 
@@ -129,13 +164,10 @@ def _count_failure(session: Session, job: JobRow, reason: str) -> None:
     job.failures += 1
     job.notes = [*job.notes, f"Try {job.failures} of {TRIES} failed on {job.worker.name}: {reason}"]
     if job.failures >= TRIES:
-        end(session, job, State.ERROR)
+        runs.end(session, job, State.ERROR)
     else:
-        job.state, job.worker, job.evidence, job.lease_ends_at = State.QUEUED, None, None, None
-
-
-def _note(untested: Untested) -> str:
-    return f"Untested: {listed(untested.ops)}. {untested.reason}" if untested.ops else untested.reason
+        job.state, job.lease_ends_at = State.QUEUED, None
+        announce(session, Topic.JOBS, Topic.RUNS)
 
 
 def _request(job: JobRow) -> Request:
@@ -147,5 +179,7 @@ def _request(job: JobRow) -> Request:
         suites=tuple(asked.suites),
         depth=asked.depth,
         seed=asked.seed,
-        min_evidence=asked.min_evidence,
+        min_evidence=job.min_evidence,
+        large=asked.large,
+        timeout_s=asked.timeout_s,
     )

@@ -1,95 +1,100 @@
-"""Stores a job's results, and brings the cells that they touch up to date."""
+"""What jobs saw. Each distinct result is stored once, and a job holds the list of its own.
+
+That list is pairs of little-endian 32-bit numbers: the CRC-32 of an op's id, and the id of its detail.
+A row for each result would take PostgreSQL seven times the space.
+"""
 
 import hashlib
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from zlib import crc32
 
+import numpy as np
 from pydantic import TypeAdapter
-from sqlalchemy import delete, insert, select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy import select
+from sqlalchemy.orm import Session
 
-from fp8matrix.core.resolve import Cell, Observation, resolve
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.resolve import Observation
 from fp8matrix.core.results import Result
-from fp8matrix.service.schemas import Dissent
-from fp8matrix.service.store import versions
-from fp8matrix.service.store.database import insert_missing
-from fp8matrix.service.store.tables import CellRow, DetailRow, JobRow, ResultRow
+from fp8matrix.core.runs import Report
+from fp8matrix.core.wellformed import flaw
+from fp8matrix.service.store.database import in_batches, insert_missing
+from fp8matrix.service.store.tables import DetailRow, JobRow, Remarks, WorkerRow
 
 _RESULT = TypeAdapter(Result)
+_NUMBER = np.dtype("<u4")
 
 
-def ingest(session: Session, job: JobRow, results: Sequence[Result]) -> None:
-    version = job.run.version
-    versions.advance_head(session, version)
-    detail_ids = _store_details(session, results)
-    session.execute(insert(ResultRow), [{"job_id": job.id, "detail_id": detail} for detail in detail_ids])
+def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int, Result]:
+    """Returns them by the ids of their details."""
+    texts = [_RESULT.dump_json(result) for result in results]
+    digests = [hashlib.sha256(text).digest() for text in texts]
+    ids = _ids(session, digests)
+    new = {
+        digest: (result, text)
+        for digest, result, text in zip(digests, results, texts, strict=True)
+        if digest not in ids
+    }
+    if new:
+        # In one order, so that two jobs with the same new results cannot deadlock.
+        insert_missing(session, DetailRow, [_row(digest, *new[digest]) for digest in sorted(new)])
+        ids |= _ids(session, list(new))
+    by_id = {ids[digest]: result for digest, result in zip(digests, results, strict=True)}
+    job.results = np.array([(_key(result.op), id_) for id_, result in by_id.items()], _NUMBER).tobytes()
+    return by_id
 
-    ops = [result.op for result in results]
-    touched = CellRow.version_id == version.id, CellRow.arch == job.arch, CellRow.op.in_(ops)
-    replaced = session.execute(delete(CellRow).where(*touched).returning(CellRow.op, CellRow.standing))
-    standing: dict[str, list[int]] = {row.op: row.standing for row in replaced}
-    earlier = observations(session, {job_id for jobs in standing.values() for job_id in jobs}, ops)
-    cells = (
-        resolve([*(earlier[job_id, result.op] for job_id in standing.get(result.op, ())), _seen(job, result)])
-        for result in results
-    )
-    session.execute(insert(CellRow), [_cell_row(version.id, cell) for cell in cells])
+
+def _row(digest: bytes, result: Result, text: bytes) -> dict[str, object]:
+    if problem := flaw(result):
+        raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
+    return {"digest": digest, "target": result.target, "result": text}
+
+
+def _ids(session: Session, digests: Sequence[bytes]) -> dict[bytes, int]:
+    return dict(in_batches(session, select(DetailRow.digest, DetailRow.id), DetailRow.digest, digests))
+
+
+def _key(op: str) -> int:
+    return crc32(op.encode())
+
+
+def detail_ids(listed: bytes | None, ops: Collection[str] | None = None) -> list[int]:
+    """Of all of a job's results, or of those ops. Rarely, another op with the same CRC is among them."""
+    keys, ids = np.frombuffer(listed or b"", _NUMBER).reshape(-1, 2).T
+    if ops is not None:
+        wanted = [*map(_key, ops)]
+        ids = ids[keys == wanted[0] if len(wanted) == 1 else np.isin(keys, wanted)]
+    chosen: list[int] = ids.tolist()
+    return chosen
+
+
+def details(session: Session, ids: Iterable[int]) -> dict[int, Result]:
+    return dict(in_batches(session, select(DetailRow.id, DetailRow.result), DetailRow.id, list(ids)))
 
 
 def observations(
-    session: Session, job_ids: Collection[int], ops: Collection[str]
+    session: Session, job_ids: Collection[int], ops: Collection[str], known: Mapping[int, Result] = {}
 ) -> dict[tuple[int, str], Observation]:
-    """What those jobs saw of those ops, by job and op."""
-    rows = session.scalars(select(JobRow).where(JobRow.id.in_(job_ids)).options(joinedload(JobRow.worker)))
-    jobs = {job.id: job for job in rows}
-    seen = select(ResultRow.job_id, DetailRow.result).join(DetailRow)
-    return {
-        (job_id, result.op): _seen(jobs[job_id], result)
-        for job_id, result in session.execute(
-            seen.where(ResultRow.job_id.in_(job_ids), DetailRow.op.in_(ops))
-        )
-    }
-
-
-def _seen(job: JobRow, result: Result) -> Observation:
-    assert job.environment and job.worker
-    return Observation(result, job.environment, job.id, job.worker.name)
-
-
-def _store_details(session: Session, results: Sequence[Result]) -> Sequence[int]:
-    by_digest = {hashlib.sha256(_RESULT.dump_json(result)).digest(): result for result in results}
-    stored = DetailRow.digest.in_(by_digest)
-    known = set(session.scalars(select(DetailRow.digest).where(stored)))
-    new = [
-        {"digest": digest, "op": result.op, "arch": result.arch, "result": result}
-        for digest, result in by_digest.items()
-        if digest not in known
+    """What those jobs saw of those ops, by job and op. `known` are details that need not be read."""
+    query = select(JobRow.id, JobRow.results, JobRow.environment, WorkerRow.name).join(WorkerRow)
+    jobs = [
+        (job, detail_ids(listed, ops), environment, worker)
+        for job, listed, environment, worker in in_batches(session, query, JobRow.id, list(job_ids))
     ]
-    if new:
-        insert_missing(session, DetailRow, new)
-    return session.scalars(select(DetailRow.id).where(stored)).all()
-
-
-def _cell_row(version_id: int, cell: Cell) -> dict[str, object]:
-    result = cell.result
+    found = {**known, **details(session, {id_ for _, ids, _, _ in jobs for id_ in ids} - known.keys())}
     return {
-        "version_id": version_id,
-        "arch": result.arch,
-        "op": result.op,
-        "verdict": result.verdict,
-        "evidence": result.evidence,
-        "causes": list(result.causes),
-        "fault": result.is_fault,
-        "fallback": result.fallback,
-        "has_workaround": result.workaround is not None,
-        "dissent": [
-            Dissent(
-                verdict=seen.result.verdict,
-                evidence=seen.result.evidence,
-                causes=list(seen.result.causes),
-                fallback=seen.result.fallback,
-                gpu=seen.environment.gpu,
-            )
-            for seen in cell.dissent
-        ],
-        "standing": [seen.job for seen in cell.standing],
+        (job, found[id_].op): Observation(found[id_], environment, job, worker)
+        for job, ids, environment, worker in jobs
+        for id_ in ids
+        if environment
     }
+
+
+def report(session: Session, job: JobRow) -> Report:
+    """What the worker sent for a job that is done, or for the job that it reuses."""
+    job = job.reused or job
+    assert job.environment
+    ids = detail_ids(job.results)
+    found, version = details(session, ids), job.run.version
+    results = tuple(found[id_] for id_ in ids)
+    return Report(version.target, version.name, job.environment, results, **vars(job.remarks or Remarks()))

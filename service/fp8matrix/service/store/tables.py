@@ -1,19 +1,24 @@
 """The schema. A change here needs a migration.
 
-Transactions lock rows in this order, so that none deadlocks: worker, run, job, head.
+Transactions lock rows in this order, so that none deadlocks: worker, run, job, column, version, target.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
+from typing import NamedTuple
+from uuid import uuid4
 
-from sqlalchemy import Enum, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
+from sqlalchemy import BigInteger, Enum, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry, relationship
 
+from fp8matrix.core.bundle import Contents
 from fp8matrix.core.protocol import Offer, OfferedTarget
 from fp8matrix.core.results import Cause, Evidence, Result, Verdict
-from fp8matrix.core.runs import Environment
+from fp8matrix.core.runs import SUITE_VERSION, Environment, Unreached, Untested
+from fp8matrix.service.routing import Abilities, Need
 from fp8matrix.service.schemas import Dissent, RunRequest, Scope, State
-from fp8matrix.service.store.columns import Moment, Record, Strength
+from fp8matrix.service.store.columns import Moment, Packed, Record, Strength
 
 
 class Base(DeclarativeBase):
@@ -45,12 +50,20 @@ class TokenRow(Base):
     name: Mapped[str]
     digest: Mapped[bytes] = mapped_column(unique=True)
     scopes: Mapped[list[Scope]] = mapped_column(Record(list[Scope]))
+    projects: Mapped[list[str] | None] = mapped_column(Record(list[str]))
     created_at: Mapped[datetime]
     revoked_at: Mapped[datetime | None]
 
 
+class BundleRow(Base):
+    __tablename__ = "bundles"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    data: Mapped[bytes]
+
+
 class VersionRow(Base):
-    """A target at a version. Ids follow the order in which versions were first seen."""
+    """An installed target at a version, or a project's bundle. Ids follow the order of first sight."""
 
     __tablename__ = "versions"
     __table_args__ = (UniqueConstraint("target", "name"),)
@@ -58,23 +71,70 @@ class VersionRow(Base):
     id: Mapped[int] = mapped_column(primary_key=True)
     target: Mapped[str]
     name: Mapped[str]
-    announced: Mapped[OfferedTarget] = mapped_column(Record(OfferedTarget))  # By all workers together.
+    announced: Mapped[OfferedTarget | None] = mapped_column(Record(OfferedTarget))  # By all workers together.
+    bundle: Mapped[str | None] = mapped_column(ForeignKey("bundles.digest"), index=True)
+    contents: Mapped[Contents | None] = mapped_column(Record(Contents))
+    used_at: Mapped[datetime]  # When it was last announced or uploaded.
+
+    @property
+    def archs(self) -> list[str]:
+        """Its default architectures."""
+        described = self.announced or self.contents
+        return list(described.archs) if described else []
+
+    @property
+    def need(self) -> Need:
+        return (
+            Need(self.target, stacks=self.contents.stacks) if self.contents else Need(self.target, self.name)
+        )
 
 
-class HeadRow(Base):
-    """The version that the matrix shows for a target. Its lock orders writes to the target's cells."""
+class RevisionRow(Base):
+    """A commit or a tag of a project. Those with equal bundles share a version, and so its results."""
 
-    __tablename__ = "heads"
+    __tablename__ = "revisions"
+    __table_args__ = (UniqueConstraint("target", "name"), Index(None, "target", "position"))
 
-    target: Mapped[str] = mapped_column(primary_key=True)
-    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"))
-    has_results: Mapped[bool]
+    id: Mapped[int] = mapped_column(primary_key=True)
+    target: Mapped[str]
+    name: Mapped[str]
+    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), index=True)
+    is_tag: Mapped[bool]
+    position: Mapped[int | None]  # Its place in the published history, if it is part of that.
+    created_at: Mapped[datetime]
 
     version: Mapped[VersionRow] = relationship()
 
 
+class TargetRow(Base):
+    """A target that workers have installed, or a project."""
+
+    __tablename__ = "targets"
+
+    name: Mapped[str] = mapped_column(primary_key=True)
+    is_project: Mapped[bool]
+    is_public: Mapped[bool]
+    version_id: Mapped[int | None] = mapped_column(ForeignKey("versions.id"))  # What the matrix shows.
+    revision: Mapped[str | None]  # The name that it was published under.
+    has_results: Mapped[bool]
+    # The revision that was published last. The matrix shows it as soon as it has results.
+    published: Mapped[str | None]
+    published_at: Mapped[datetime | None]
+
+    version: Mapped[VersionRow | None] = relationship()
+
+
+class KindRow(Base):
+    """What some workers can do. A fleet has many workers, and few kinds."""
+
+    __tablename__ = "kinds"
+
+    digest: Mapped[str] = mapped_column(primary_key=True)
+    abilities: Mapped[Abilities] = mapped_column(Record(Abilities))
+
+
 class WorkerRow(Base):
-    """One worker process, from when it joins until it leaves."""
+    """One GPU of a worker process, from when it joins until it leaves."""
 
     __tablename__ = "workers"
 
@@ -82,108 +142,112 @@ class WorkerRow(Base):
     token_id: Mapped[int] = mapped_column(ForeignKey("tokens.id"))
     name: Mapped[str]
     offer: Mapped[Offer] = mapped_column(Record(Offer), deferred=True)
+    kind: Mapped[str | None] = mapped_column(ForeignKey("kinds.digest"))  # None in quarantine.
     seen_at: Mapped[datetime]
-    left_at: Mapped[datetime | None]
-
-
-class AbilityRow(Base):
-    """A worker's offer, spelled out so that one statement can match it with a job."""
-
-    __tablename__ = "abilities"
-    __table_args__ = (Index(None, "version_id", "arch", "evidence"),)
-
-    worker_id: Mapped[int] = mapped_column(ForeignKey("workers.id"), primary_key=True)
-    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), primary_key=True)
-    arch: Mapped[str] = mapped_column(primary_key=True)
-    evidence: Mapped[Evidence]
+    left_at: Mapped[datetime | None] = mapped_column(index=True)
 
 
 class RunRow(Base):
     __tablename__ = "runs"
 
     id: Mapped[int] = mapped_column(primary_key=True)
+    uid: Mapped[str] = mapped_column(unique=True, default=lambda: uuid4().hex)  # The same in every database.
     version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), index=True)
     request: Mapped[RunRequest] = mapped_column(Record(RunRequest))
-    min_evidence: Mapped[Evidence]
+    key: Mapped[str | None] = mapped_column(unique=True)  # The target and the idempotency key.
+    keyed_request: Mapped[bytes | None]  # The digest of the request that came with the key.
     submitted_by: Mapped[str]
     created_at: Mapped[datetime]
+    deadline_at: Mapped[datetime]
     finished_at: Mapped[datetime | None] = mapped_column(index=True)
 
     version: Mapped[VersionRow] = relationship()
     jobs: Mapped[list["JobRow"]] = relationship(back_populates="run", order_by="JobRow.id")
 
 
+@dataclass(frozen=True)
+class Remarks:
+    """What a report holds besides its results and environment."""
+
+    untested: tuple[Untested, ...] = ()
+    unreached: tuple[Unreached, ...] = ()
+    notes: tuple[str, ...] = ()
+    agrees_with: str | None = None
+    installed: bool = True
+
+
 class JobRow(Base):
     __tablename__ = "jobs"
-    __table_args__ = (UniqueConstraint("run_id", "arch"), Index(None, "state", "id"))
+    __table_args__ = (
+        UniqueConstraint("run_id", "arch"),
+        Index(None, "state", "id"),
+        Index(None, "version_id", "arch", "id"),
+    )
 
     id: Mapped[int] = mapped_column(primary_key=True)
     run_id: Mapped[int] = mapped_column(ForeignKey("runs.id"))
+    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"))
     arch: Mapped[str]
+    need: Mapped[Need] = mapped_column(Record(Need))
+    min_evidence: Mapped[Evidence]
     state: Mapped[State] = mapped_column(default=State.QUEUED)
     attempt: Mapped[int] = mapped_column(default=0)  # Counts claims, and fences off earlier holders.
     failures: Mapped[int] = mapped_column(default=0)  # A job that is handed back has not failed.
+    # These three are of the last attempt. They stay while the job is queued again, for a late report.
     worker_id: Mapped[int | None] = mapped_column(ForeignKey("workers.id"))
     evidence: Mapped[Evidence | None]
+    kind: Mapped[str | None] = mapped_column(ForeignKey("kinds.digest"))
     lease_ends_at: Mapped[datetime | None]
     finished_at: Mapped[datetime | None]
+    reused_id: Mapped[int | None] = mapped_column(ForeignKey("jobs.id"), index=True)
+    rejection: Mapped[str | None] = mapped_column(Record(str))
     environment: Mapped[Environment | None] = mapped_column(Record(Environment))
     verdicts: Mapped[dict[Verdict, int]] = mapped_column(Record(dict[Verdict, int]), default=dict)
     notes: Mapped[list[str]] = mapped_column(Record(list[str]), default=list)
+    results: Mapped[bytes | None] = mapped_column(deferred=True)  # See `results.py`. It is never changed.
+    remarks: Mapped[Remarks | None] = mapped_column(Packed(Remarks), deferred=True)
 
     run: Mapped[RunRow] = relationship(back_populates="jobs")
     worker: Mapped[WorkerRow | None] = relationship()
+    reused: Mapped["JobRow | None"] = relationship(remote_side=id)
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether it has results of today's suite, and no `error` among them."""
+        is_current = self.environment is not None and self.environment.suite_version == SUITE_VERSION
+        return is_current and bool(self.verdicts) and Verdict.ERROR not in self.verdicts
 
 
 class DetailRow(Base):
     """Each distinct result, stored once."""
 
     __tablename__ = "details"
-    __table_args__ = (Index(None, "op", "arch"),)
 
     id: Mapped[int] = mapped_column(primary_key=True)
     digest: Mapped[bytes] = mapped_column(unique=True)
-    op: Mapped[str]
-    arch: Mapped[str]
-    result: Mapped[Result] = mapped_column(Record(Result))
+    target: Mapped[str] = mapped_column(index=True)
+    result: Mapped[Result] = mapped_column(Packed(Result))
 
 
-class ResultRow(Base):
-    """That a job saw a detail. It is never changed."""
-
-    __tablename__ = "results"
-    __table_args__ = ({"sqlite_with_rowid": False},)
-
-    job_id: Mapped[int] = mapped_column(ForeignKey("jobs.id"), primary_key=True)
-    detail_id: Mapped[int] = mapped_column(ForeignKey("details.id"), primary_key=True)
-
-
-class CellRow(Base):
-    """The resolved matrix, kept up to date as results arrive so that reading it needs no history."""
-
-    __tablename__ = "cells"
-    __table_args__ = ({"sqlite_with_rowid": False},)
-
-    version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), primary_key=True)
-    arch: Mapped[str] = mapped_column(primary_key=True)
-    op: Mapped[str] = mapped_column(primary_key=True)
-    verdict: Mapped[Verdict]
-    evidence: Mapped[Evidence]
-    causes: Mapped[list[Cause]] = mapped_column(Record(list[Cause]))
-    fault: Mapped[bool]
-    fallback: Mapped[str | None] = mapped_column(Record(str))
-    has_workaround: Mapped[bool]
-    dissent: Mapped[list[Dissent]] = mapped_column(Record(list[Dissent]))
-    standing: Mapped[list[int]] = mapped_column(Record(list[int]))  # The jobs whose results still count.
+class StoredCell(NamedTuple):
+    verdict: Verdict
+    evidence: Evidence
+    causes: tuple[Cause, ...]
+    fault: bool
+    fallback: str | None
+    has_workaround: bool
+    dissent: tuple[Dissent, ...]
+    standing: tuple[int, ...]  # The jobs whose results still count.
 
 
-class GapRow(Base):
-    """Why the latest job that tried an op gave it no result. A cell, where there is one, comes first."""
+class ColumnRow(Base):
+    """One architecture of a version's matrix, kept resolved so that reading it needs no history."""
 
-    __tablename__ = "gaps"
-    __table_args__ = ({"sqlite_with_rowid": False},)
+    __tablename__ = "columns"
 
     version_id: Mapped[int] = mapped_column(ForeignKey("versions.id"), primary_key=True)
     arch: Mapped[str] = mapped_column(primary_key=True)
-    op: Mapped[str] = mapped_column(primary_key=True)
-    reason: Mapped[str] = mapped_column(Record(str))
+    stamp: Mapped[int] = mapped_column(BigInteger)  # Random, and new with each change: a key for caches.
+    # By op: the cells, and why the latest job that tried an op gave it no result.
+    cells: Mapped[dict[str, StoredCell]] = mapped_column(Packed(dict[str, StoredCell]))
+    gaps: Mapped[dict[str, str]] = mapped_column(Packed(dict[str, str]))

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from sqlalchemy import select
 
 from fp8matrix.core.errors import UsageError, unknown
+from fp8matrix.core.protocol import checked_name
 from fp8matrix.service import clock
-from fp8matrix.service.errors import ForbiddenError, UnauthorizedError
+from fp8matrix.service.errors import UnauthorizedError
 from fp8matrix.service.schemas import Scope, TokenInfo
 from fp8matrix.service.store import workers
 from fp8matrix.service.store.database import Database
@@ -17,17 +18,18 @@ from fp8matrix.service.store.tables import TokenRow
 _ACTIVE = select(TokenRow).where(TokenRow.revoked_at.is_(None)).order_by(TokenRow.id)
 
 
-def create(database: Database, name: str, scopes: Iterable[Scope]) -> str:
-    """Makes a token and returns its secret, which cannot be had again."""
+def create(database: Database, name: str, scopes: Iterable[Scope], projects: Iterable[str] = ()) -> str:
+    """Makes a token and returns its secret, which cannot be had again. No projects means all."""
     if not (name.strip() and name.isprintable() and len(name) <= 200):
         raise UsageError("a token's name must be 1 to 200 printable characters.")
+    limits = sorted(set(map(checked_name, projects))) or None
     secret = f"fp8m_{secrets.token_urlsafe(32)}"
     with database.write() as session:
         if session.scalar(_ACTIVE.where(TokenRow.name == name)):
             raise UsageError(f"a token named `{name}` exists. Revoke it, or choose another name.")
-        session.add(
-            TokenRow(name=name, digest=_digest(secret), scopes=sorted({*scopes}), created_at=clock.now())
-        )
+        row = TokenRow(name=name, digest=_digest(secret), scopes=sorted({*scopes}), projects=limits)
+        row.created_at = clock.now()
+        session.add(row)
     return secret
 
 
@@ -49,17 +51,13 @@ def revoke(database: Database, name: str) -> None:
             workers.retire_all(session, row.id)
 
 
-def authorize(database: Database, secret: str | None, scope: Scope) -> TokenInfo:
-    advice = f"Make one with `fp8matrix token create NAME --scope {scope}` where the service runs."
-    if not secret:
-        raise UnauthorizedError(f"this needs the header `Authorization: Bearer TOKEN`. {advice}")
+def identify(database: Database, secret: str) -> TokenInfo:
     with database.read() as session:
-        row = session.scalar(_ACTIVE.where(TokenRow.digest == _digest(secret)))
-        if row is None:
-            raise UnauthorizedError(f"the token is unknown or revoked. {advice}")
-        if {scope, Scope.ADMIN}.isdisjoint(row.scopes):
-            raise ForbiddenError(f"token `{row.name}` lacks the scope `{scope}`. {advice}")
-        return _info(row)
+        if row := session.scalar(_ACTIVE.where(TokenRow.digest == _digest(secret))):
+            return _info(row)
+    raise UnauthorizedError(
+        "the token is unknown or revoked. Make one with `fp8matrix token create` where the service runs."
+    )
 
 
 def _digest(secret: str) -> bytes:

@@ -1,25 +1,29 @@
-"""Targets, their versions, and which version the matrix shows."""
+"""The versions of a target: recording them, finding them, and their order."""
 
+import re
 from collections.abc import Iterable
 
 from packaging.version import Version
 from sqlalchemy import select
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy.orm import Session
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.errors import suggestion
 from fp8matrix.core.protocol import OfferedTarget
+from fp8matrix.service import clock
+from fp8matrix.service.access import Viewer
 from fp8matrix.service.errors import NotFoundError
-from fp8matrix.service.schemas import TargetInfo, TargetList
+from fp8matrix.service.store import targets
 from fp8matrix.service.store.database import ROW_LOCK, Database, insert_missing
-from fp8matrix.service.store.tables import HeadRow, VersionRow
+from fp8matrix.service.store.tables import RevisionRow, TargetRow, VersionRow
 
 _LISTED_VERSIONS = 50
+_SHORT_COMMIT = re.compile(r"[0-9a-f]{7,}")
 
 
 def age(version: VersionRow) -> tuple[Version, int]:
-    """Sorts oldest first. A local part such as `+1a2b3c4d` is a hash, and has no order."""
-    return Version(Version(version.name).public), version.id
+    """Sorts oldest first. A local part such as `+1a2b3c4d` and a bundle's name are hashes, with no order."""
+    return Version("0" if version.bundle else Version(version.name).public), version.id
 
 
 def _merged(known: OfferedTarget, offered: OfferedTarget) -> OfferedTarget:
@@ -31,57 +35,78 @@ def _merged(known: OfferedTarget, offered: OfferedTarget) -> OfferedTarget:
     return known.model_copy(update={"archs": archs, "evidence": dict(by_strength)})
 
 
-def record(session: Session, targets: Iterable[OfferedTarget]) -> dict[str, VersionRow]:
-    """By target. They are written in one order, so that two workers that join at once cannot deadlock."""
-    return {target.name: _record(session, target) for target in sorted(targets, key=lambda each: each.name)}
+def record(session: Session, offered: Iterable[OfferedTarget]) -> dict[str, VersionRow]:
+    """By target, without any that has a project's name.
+
+    They are written in one order, so that two workers that join at once cannot deadlock.
+    """
+    return {
+        each.name: _record(session, target, each)
+        for each in sorted(offered, key=lambda each: each.name)
+        if not (target := targets.add(session, each.name, False)).is_project
+    }
 
 
-def _record(session: Session, target: OfferedTarget) -> VersionRow:
-    insert_missing(
-        session, VersionRow, [{"target": target.name, "name": target.version, "announced": target}]
-    )
-    version = find(session, target.name, target.version)
-    if _merged(version.announced, target) != version.announced:
-        session.refresh(version, with_for_update=ROW_LOCK)
-        version.announced = _merged(version.announced, target)
-    insert_missing(
-        session, HeadRow, [{"target": target.name, "version_id": version.id, "has_results": False}]
-    )
+def _record(session: Session, target: TargetRow, offered: OfferedTarget) -> VersionRow:
+    version = add(session, offered.name, offered.version, announced=offered)
+    assert version.announced
+    version.announced = _merged(version.announced, offered)
+    if target.version_id is None:
+        target.version = version
     return version
 
 
-def lock_target(session: Session, version: VersionRow) -> HeadRow:
-    """Until the transaction ends."""
-    return session.get_one(HeadRow, version.target, with_for_update=ROW_LOCK)
+def add(session: Session, target: str, name: str, **fields: object) -> VersionRow:
+    """The version of that name, locked. It is made if there is none."""
+    insert_missing(session, VersionRow, [{"target": target, "name": name, "used_at": clock.now(), **fields}])
+    named = select(VersionRow).filter_by(target=target, name=name).with_for_update(**ROW_LOCK)
+    version = session.scalars(named.execution_options(populate_existing=True)).one()
+    version.used_at = clock.now()
+    return version
 
 
-def advance_head(session: Session, version: VersionRow) -> None:
-    """Notes that `version` has results, and locks its target."""
-    head = lock_target(session, version)
-    if not head.has_results or age(version) > age(head.version):
-        head.version, head.has_results = version, True
+def note_results(session: Session, version: VersionRow) -> None:
+    """Lets the matrix move on to a version that now has results, if that is the newest."""
+    target = targets.hold(session, version.target)
+    if target.is_project:
+        targets.follow_published(session, targets.lock(session, target.name))
+    elif _is_newer(version, target) and _is_newer(version, target := targets.lock(session, target.name)):
+        target.version, target.has_results = version, True
 
 
-def heads(session: Session) -> dict[str, HeadRow]:
-    rows = session.scalars(select(HeadRow).options(joinedload(HeadRow.version)))
-    return {row.target: row for row in sorted(rows, key=lambda row: row.target)}
+def _is_newer(version: VersionRow, target: TargetRow) -> bool:
+    return not (target.has_results and target.version) or age(version) > age(target.version)
 
 
-def shown(session: Session, target: str, version: str | None = None) -> VersionRow:
+def shown(session: Session, viewer: Viewer, target: str, version: str | None = None) -> VersionRow:
     """The named version of a target, or else the one that the matrix shows."""
-    known = heads(session)
-    if not (head := known.get(target.lower())):
-        advice = suggestion(target, known) if known else "No worker has announced a target yet."
-        raise NotFoundError(f"unknown target `{target}`. {advice}")
-    return find(session, head.target, version) if version else head.version
+    found = targets.find(session, viewer, target)
+    if version:
+        return find(session, found, version)
+    if found.version is None:
+        raise NotFoundError(
+            f"`{found.name}` has no published version. Name a version, or use `fp8matrix submit --publish`."
+        )
+    return found.version
 
 
-def find(session: Session, target: str, version: str) -> VersionRow:
-    name = version.replace(" ", "+")  # As a `+` typed into a URL arrives.
-    if row := session.scalar(select(VersionRow).filter_by(target=target, name=name)):
+def find(session: Session, target: TargetRow, typed: str) -> VersionRow:
+    """By its own name, a tag or a commit. The first 7 digits of a commit will do."""
+    name = typed.replace(" ", "+")  # As a `+` typed into a URL arrives.
+    if row := session.scalar(select(VersionRow).filter_by(target=target.name, name=name)):
         return row
-    advice = suggestion(name, (row.name for row in recent(session, target)))
-    raise NotFoundError(f"unknown version `{name}` of `{target}`. {advice}")
+    revisions = select(VersionRow).join(RevisionRow).where(RevisionRow.target == target.name)
+    if row := session.scalar(revisions.where(RevisionRow.name.in_((typed, name)))):
+        return row
+    if _SHORT_COMMIT.fullmatch(name):
+        starting = revisions.where(
+            RevisionRow.name >= name, RevisionRow.name < f"{name}g", ~RevisionRow.is_tag
+        )
+        if len(rows := set(session.scalars(starting.limit(2)))) == 1:
+            return rows.pop()
+    known = [row.name for row in recent(session, target.name)]
+    advice = suggestion(name, known) if known else "It has none yet."
+    raise NotFoundError(f"unknown version `{name}` of `{target.name}`. {advice}")
 
 
 def recent(session: Session, target: str) -> list[VersionRow]:
@@ -92,24 +117,11 @@ def recent(session: Session, target: str) -> list[VersionRow]:
     return sorted(session.scalars(latest), key=age, reverse=True)
 
 
-def targets(database: Database) -> TargetList:
-    with database.read() as session:
-        return TargetList(
-            targets=[
-                TargetInfo(
-                    name=name,
-                    version=head.version.name,
-                    archs=head.version.announced.archs,
-                    has_results=head.has_results,
-                )
-                for name, head in heads(session).items()
-            ]
-        )
-
-
-def choices(database: Database, target: str, version: str | None) -> tuple[OfferedTarget, list[str]]:
+def choices(
+    database: Database, viewer: Viewer, target: str, version: str | None
+) -> tuple[VersionRow, list[str]]:
     """The version to show, and the names of those that can be picked instead."""
     with database.read() as session:
-        chosen = shown(session, target, version)
+        chosen = shown(session, viewer, target, version)
         names = [row.name for row in recent(session, chosen.target)]
-        return chosen.announced, names if chosen.name in names else [*names, chosen.name]
+        return chosen, names if chosen.name in names else [*names, chosen.name]

@@ -1,43 +1,46 @@
 """Workers: who has joined, what each can do, and who is alive."""
 
-from sqlalchemy import ColumnElement, and_, delete, func, insert, select, update
-from sqlalchemy.orm import Session
+import hashlib
 
-from fp8matrix.core.protocol import Offer, Welcome
-from fp8matrix.core.results import Evidence
-from fp8matrix.service import clock
-from fp8matrix.service.errors import ConflictError, ForbiddenError
-from fp8matrix.service.schemas import State, TokenInfo
-from fp8matrix.service.store import versions
-from fp8matrix.service.store.database import ROW_LOCK, Database
-from fp8matrix.service.store.tables import AbilityRow, JobRow, VersionRow, WorkerRow
+from pydantic_core import to_json
+from sqlalchemy import ColumnElement, select, update
+from sqlalchemy.orm import Session, undefer
+
+from fp8matrix.core.protocol import Offer
+from fp8matrix.service import access, clock
+from fp8matrix.service.access import Viewer
+from fp8matrix.service.errors import ForbiddenError
+from fp8matrix.service.routing import Abilities
+from fp8matrix.service.schemas import State, TokenInfo, WorkerInfo, WorkerList, WorkerState
+from fp8matrix.service.store import targets, versions
+from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce, insert_missing
+from fp8matrix.service.store.tables import JobRow, KindRow, TargetRow, VersionRow, WorkerRow
+
+_PRESENT = select(WorkerRow).filter_by(left_at=None).order_by(WorkerRow.id)
 
 
-def join(database: Database, token: TokenInfo, offer: Offer) -> Welcome:
-    with database.write() as session:
-        worker = WorkerRow(token_id=token.id, name=offer.name, offer=offer, seen_at=clock.now())
-        session.add(worker)
-        session.flush()
-        recorded = versions.record(session, offer.targets)
-        abilities = [
-            {"worker_id": worker.id, "version_id": recorded[target.name].id, "arch": arch, "evidence": best}
-            for target in offer.targets
-            for arch, best in target.evidence.items()
-        ]
-        if abilities:
-            session.execute(insert(AbilityRow), abilities)
-        return Welcome(worker=worker.id, heartbeat_s=clock.HEARTBEAT.total_seconds())
+def add(session: Session, token: TokenInfo, offer: Offer) -> tuple[WorkerRow, Abilities | None]:
+    """A worker in quarantine has no abilities."""
+    worker = WorkerRow(token_id=token.id, name=offer.name, offer=offer, seen_at=clock.now())
+    abilities = None
+    if offer.quarantine is None:
+        allowed = [target for target in offer.targets if access.covers(token, target.name)]
+        recorded = versions.record(session, allowed)
+        abilities = Abilities.of(offer, (each for each in allowed if each.name in recorded), token.projects)
+        worker.kind = hashlib.sha256(to_json(abilities)).hexdigest()[:32]
+        insert_missing(session, KindRow, [{"digest": worker.kind, "abilities": abilities}])
+    session.add(worker)
+    session.flush()
+    announce(session, Topic.RUNS)
+    return worker, abilities
 
 
 def check_in(session: Session, token: TokenInfo, worker_id: int) -> WorkerRow:
     """Locks the caller's worker, and notes that it is alive."""
-    worker = session.get(WorkerRow, worker_id, with_for_update=ROW_LOCK)
-    if worker is None or worker.token_id != token.id:
-        raise ForbiddenError(f"worker {worker_id} did not join with token `{token.name}`.")
-    if worker.left_at:
-        raise ConflictError(f"worker {worker_id} has left. Join again.")
-    worker.seen_at = clock.now()
-    return worker
+    mine = update(WorkerRow).filter_by(id=worker_id, token_id=token.id).returning(WorkerRow)
+    if worker := session.scalar(mine.values(seen_at=clock.now())):
+        return worker
+    raise ForbiddenError(f"worker {worker_id} did not join with token `{token.name}`.")
 
 
 def leave(database: Database, token: TokenInfo, worker_id: int) -> None:
@@ -46,41 +49,74 @@ def leave(database: Database, token: TokenInfo, worker_id: int) -> None:
 
 
 def retire_all(session: Session, token_id: int) -> None:
-    joined = select(WorkerRow).filter_by(token_id=token_id, left_at=None).order_by(WorkerRow.id)
-    for worker in session.scalars(joined.with_for_update(**ROW_LOCK)).all():
+    for worker in session.scalars(_PRESENT.filter_by(token_id=token_id).with_for_update(**ROW_LOCK)).all():
         _retire(session, worker)
 
 
-def is_alive() -> ColumnElement[bool]:
-    """Joins abilities to the workers that were heard from lately."""
-    return and_(WorkerRow.id == AbilityRow.worker_id, WorkerRow.seen_at > clock.now() - clock.LEASE)
-
-
-def best_evidence(session: Session, version_id: int) -> dict[str, Evidence]:
-    """For each architecture, the best that a live worker can give."""
-    best = select(AbilityRow.arch, func.max(AbilityRow.evidence)).filter_by(version_id=version_id)
-    return {
-        row[0]: row[1] for row in session.execute(best.join(WorkerRow, is_alive()).group_by(AbilityRow.arch))
-    }
-
-
-def default_archs(session: Session, version: VersionRow) -> list[str]:
-    """Those of the live workers, so that a run does not wait for a GPU that left long ago."""
-    able = select(AbilityRow.worker_id).filter_by(version_id=version.id).join(WorkerRow, is_alive())
-    offers = session.scalars(select(WorkerRow.offer).where(WorkerRow.id.in_(able)))
-    live = [arch for offer in offers for arch in offer.target(version.target).archs]
-    return live or version.announced.archs
-
-
-def live_versions(session: Session, target: str) -> list[VersionRow]:
-    offered = select(AbilityRow.version_id).join(WorkerRow, is_alive())
-    return list(
-        session.scalars(select(VersionRow).filter_by(target=target).where(VersionRow.id.in_(offered)))
-    )
+def forget_silent(database: Database) -> None:
+    silent = _PRESENT.where(WorkerRow.seen_at < clock.now() - clock.FORGOTTEN)
+    with database.read() as session:
+        if not session.scalar(silent.limit(1)):
+            return
+    with database.write() as session:
+        for worker in session.scalars(silent.with_for_update(skip_locked=True, **ROW_LOCK)).all():
+            _retire(session, worker)
 
 
 def _retire(session: Session, worker: WorkerRow) -> None:
-    worker.left_at = clock.now()
-    session.execute(delete(AbilityRow).filter_by(worker_id=worker.id))
+    worker.left_at = worker.left_at or clock.now()
     held = update(JobRow).filter_by(worker_id=worker.id, state=State.RUNNING)
-    session.execute(held.values(state=State.QUEUED, worker_id=None, evidence=None, lease_ends_at=None))
+    session.execute(held.values(state=State.QUEUED, lease_ends_at=None))
+    announce(session, Topic.JOBS, Topic.RUNS)
+
+
+def _is_alive() -> ColumnElement[bool]:
+    return WorkerRow.left_at.is_(None) & (WorkerRow.seen_at > clock.now() - clock.LEASE)
+
+
+def fleet(session: Session) -> dict[str, Abilities]:
+    """Of the kinds of worker that were heard from lately."""
+    kinds = select(KindRow.digest, KindRow.abilities).where(
+        KindRow.digest.in_(select(WorkerRow.kind).where(_is_alive()))
+    )
+    return dict(session.execute(kinds).all())
+
+
+def listing(database: Database, viewer: Viewer) -> WorkerList:
+    with database.read() as session:
+        held = (
+            select(JobRow.worker_id, JobRow.run_id, targets.visible_to(viewer))
+            .filter_by(state=State.RUNNING)
+            .join(VersionRow)
+            .join(TargetRow, TargetRow.name == VersionRow.target)
+        )
+        runs = {worker: run if is_visible else None for worker, run, is_visible in session.execute(held)}
+        installed = {name for name, row in targets.visible(session, None).items() if not row.is_project}
+        rows = session.execute(_PRESENT.add_columns(_is_alive()).options(undefer(WorkerRow.offer)))
+        return WorkerList(
+            workers=[
+                WorkerInfo(
+                    id=worker.id,
+                    name=worker.name,
+                    state=_state(worker, is_alive, worker.id in runs),
+                    gpus=worker.offer.gpus,
+                    targets={
+                        each.name: each.version for each in worker.offer.targets if each.name in installed
+                    },
+                    stacks=list(worker.offer.stacks),
+                    toolchain=worker.offer.toolchain,
+                    quarantine=worker.offer.quarantine,
+                    run=runs.get(worker.id),
+                    seen_at=worker.seen_at,
+                )
+                for worker, is_alive in rows
+            ]
+        )
+
+
+def _state(worker: WorkerRow, is_alive: bool, is_busy: bool) -> WorkerState:
+    if worker.offer.quarantine is not None:
+        return WorkerState.QUARANTINED
+    if not is_alive:
+        return WorkerState.SILENT
+    return WorkerState.BUSY if is_busy else WorkerState.IDLE

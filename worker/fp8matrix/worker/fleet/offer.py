@@ -2,13 +2,20 @@
 
 import logging
 import socket
+from collections.abc import Callable
+from functools import partial
+from importlib import metadata
+from importlib.util import find_spec
 
 from pydantic import ValidationError
 
+from fp8matrix.core.archs import CPU
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import ARCHS, Offer, OfferedGpu, OfferedTarget
+from fp8matrix.core.results import Evidence
+from fp8matrix.core.stacks import CUDA, STACKS
 from fp8matrix.worker.machine import Machine
-from fp8matrix.worker.selection import default_archs, evidence_for
+from fp8matrix.worker.selection import default_archs, evidence_for, stack_evidence
 from fp8matrix.worker.targets import bundled, load_target
 
 # They take seconds, where a framework can take minutes.
@@ -25,7 +32,7 @@ def _offered(name: str, machine: Machine) -> OfferedTarget | None:
     archs = [arch for arch in default_archs(target, machine) if arch in ARCHS]
     if target.missing or not archs:
         return None
-    evidence = {arch: best for arch in ARCHS if (best := evidence_for(target, machine, arch))}
+    evidence = _by_arch(partial(evidence_for, target, machine))
     return OfferedTarget(name=name, version=target.version, archs=archs, evidence=evidence)
 
 
@@ -41,4 +48,27 @@ def describe(machine: Machine, name: str | None = None) -> Offer:
         name=name or socket.gethostname(),
         gpus=[OfferedGpu(name=gpu.name, arch=gpu.arch, uuid=gpu.uuid) for gpu in machine.gpus],
         targets=targets,
+        toolchain=_toolchain(machine),
     )
+
+
+def _toolchain(machine: Machine) -> str:
+    names = {"fp8matrix", *(name for stack in STACKS.values() for name in stack.packages)}
+    packages = (
+        f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
+    )
+    compiler = [machine.toolchain.version] if machine.toolchain else []
+    return "; ".join(dict.fromkeys([*compiler, *(f"driver {gpu.driver}" for gpu in machine.gpus), *packages]))
+
+
+def _by_arch(best: Callable[[str], Evidence | None]) -> dict[str, Evidence]:
+    return {arch: evidence for arch in ARCHS if (evidence := best(arch))}
+
+
+def stacks_offered(machine: Machine, python: bool) -> dict[str, dict[str, Evidence]]:
+    """The kinds of code that it can take in a bundle, with the evidence that it can give for each."""
+    stacks = {CUDA.name: _by_arch(lambda arch: None if arch == CPU else machine.evidence_for(arch))}
+    for stack in STACKS.values() if python else ():
+        if all(map(find_spec, stack.preload)):
+            stacks[stack.name] = _by_arch(partial(stack_evidence, stack, machine))
+    return {name: evidence for name, evidence in stacks.items() if evidence}

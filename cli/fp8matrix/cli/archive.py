@@ -1,0 +1,5 @@
+"""Commands that move and trim stored results."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands for projects and their commits."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""Commands that ask a service what it knows."""
+
+import typer
+
+app = typer.Typer()

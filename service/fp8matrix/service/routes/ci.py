@@ -1,0 +1,5 @@
+"""Webhooks, and the checks that they start."""
+
+from fastapi import APIRouter
+
+router = APIRouter()

@@ -1,0 +1,54 @@
+"""Admits a worker, and queues the matrix's columns on which it can give stronger evidence."""
+
+from collections.abc import Iterator
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, joinedload
+
+from fp8matrix.core.cells import grouped
+from fp8matrix.core.protocol import Offer, Welcome
+from fp8matrix.core.runs import DEFAULT_DEADLINE_S
+from fp8matrix.service import access, clock
+from fp8matrix.service.routing import Abilities, meets
+from fp8matrix.service.schemas import UNFINISHED, RunRequest, State, TokenInfo
+from fp8matrix.service.store import submissions, targets, workers
+from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.tables import JobRow, VersionRow
+
+SUBMITTER = "evidence upgrade"
+_JOBS_CONSIDERED = 200
+
+
+def join(database: Database, token: TokenInfo, offer: Offer) -> Welcome:
+    with database.write() as session:
+        worker, abilities = workers.add(session, token, offer)
+        welcome = Welcome(worker=worker.id, heartbeat_s=clock.HEARTBEAT.total_seconds())
+        shown = [row.name for row in targets.visible(session, access.OPERATOR).values() if row.has_results]
+    for name in shown if abilities else ():
+        with database.write() as session:
+            # Under the lock, the GPUs of one box that join together queue each upgrade once.
+            if abilities and (version := targets.lock(session, name).version):
+                for request in _upgrades(session, version, abilities):
+                    submissions.queue(session, version, request, SUBMITTER)
+    return welcome
+
+
+def _upgrades(session: Session, version: VersionRow, abilities: Abilities) -> Iterator[RunRequest]:
+    latest = (
+        select(JobRow).filter_by(version_id=version.id).order_by(JobRow.id.desc()).limit(_JOBS_CONSIDERED)
+    )
+    jobs = session.scalars(latest.options(joinedload(JobRow.run))).all()
+    for arch, of_arch in grouped(jobs, lambda job: job.arch).items():
+        mine = abilities.evidence(version.need, arch)
+        done = [job for job in of_arch if job.state is State.DONE and job.verdicts]
+        if not mine or not done:
+            continue
+        asked = max(done, key=lambda job: job.run.request.is_whole).run.request
+        alike = (job for job in of_arch if job.run.request.is_whole or job.run.request.inputs == asked.inputs)
+        if not any(
+            job.state is State.QUEUED
+            or (job.state in (*UNFINISHED, State.DONE) and meets(job.evidence, mine))
+            for job in alike
+        ):
+            anew = {"archs": [arch], "min_evidence": mine, "deadline_s": DEFAULT_DEADLINE_S, "publish": False}
+            yield asked.model_copy(update=anew)

@@ -1,0 +1,1 @@
+"""Serves a service with this machine's GPUs."""

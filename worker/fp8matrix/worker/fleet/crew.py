@@ -1,0 +1,93 @@
+"""Serves a service with every GPU of this machine, each as a worker of its own."""
+
+import logging
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from dataclasses import dataclass, replace
+from functools import partial
+
+from fp8matrix.core.bundle import Bundle
+from fp8matrix.core.errors import MachineError
+from fp8matrix.core.runs import Report, Request
+from fp8matrix.worker.fleet.agent import Agent
+from fp8matrix.worker.fleet.connection import Connection
+from fp8matrix.worker.fleet.offer import describe, stacks_offered
+from fp8matrix.worker.fleet.outbox import Outbox
+from fp8matrix.worker.fleet.self_check import Trouble, self_check
+from fp8matrix.worker.isolation import confinement_problem, run_isolated
+from fp8matrix.worker.machine import Machine
+
+_PAUSE_S = 0.25  # A signal that lands on another thread does not wake the main one.
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What the operator allows."""
+
+    allow_python: bool = False
+    disposable: bool = False
+
+
+def agents(connection: Connection, machine: Machine, name: str | None, terms: Terms) -> list[Agent]:
+    if problem := confinement_problem():
+        consequence = (
+            "Bundles run unconfined." if terms.disposable else "It takes no bundles without --disposable."
+        )
+        log.warning("This machine cannot confine a job: %s %s", problem, consequence)
+    name = name or socket.gethostname()
+
+    def agent(own: Machine) -> Agent:
+        device = own.gpus[0].index if own.gpus else None
+
+        def run(request: Request, stop: threading.Event, bundle: Bundle | None = None) -> Report:
+            return run_isolated(request, device, stop, bundle, confined=problem is None)
+
+        def check(stop: threading.Event) -> Trouble | None:
+            return self_check(own, lambda request: run(request, stop))
+
+        offer = describe(own, f"{name[:190]}/{device}" if len(machine.gpus) > 1 else name)
+        offer.stacks = stacks_offered(own, terms.allow_python) if not problem or terms.disposable else {}
+        return Agent(connection, offer, run, check)
+
+    return [agent(replace(machine, gpus=(gpu,))) for gpu in machine.gpus] or [agent(machine)]
+
+
+def serve(connection: Connection, crew: Sequence[Agent], drain: bool = False) -> None:
+    """Until interrupted or refused, or with `drain` until no work is left. Jobs in hand are given back."""
+    try:
+        _together([connection.greet])
+        _together([Outbox(connection).resend])
+        # All join before any claims, or a newer GPU would take the jobs that an older one can run natively.
+        _together([agent.begin for agent in crew])
+        _together([partial(agent.work, drain) for agent in crew])
+    finally:
+        connection.stopping.set()
+        for agent in crew:
+            agent.leave()
+    if all(agent.trouble for agent in crew):
+        raise MachineError(
+            "this worker failed its own check, and took no more jobs. The lines above say how."
+        )
+
+
+def _together(tasks: Sequence[Callable[[], None]]) -> None:
+    """On threads that do not hold up an exit, as a pool's would for the length of a long poll."""
+
+    def settle(future: Future[None], task: Callable[[], None]) -> None:
+        try:
+            task()
+            future.set_result(None)
+        except BaseException as error:
+            future.set_exception(error)
+
+    pending = {Future[None]() for _ in tasks}
+    for pair in zip(pending, tasks, strict=True):
+        threading.Thread(target=settle, args=pair, daemon=True).start()
+    while pending:
+        done, pending = wait(pending, _PAUSE_S, FIRST_EXCEPTION)
+        for future in done:
+            future.result()

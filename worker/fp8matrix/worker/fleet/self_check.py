@@ -1,0 +1,41 @@
+"""A worker's check of itself on `builtin`, whose kernels are right."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from fp8matrix.core.archs import number, suffix
+from fp8matrix.core.cells import EVERYDAY_OPS, counted
+from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.protocol import LONGEST_MESSAGE
+from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.core.runs import Report, Request
+from fp8matrix.worker.machine import Machine
+
+
+@dataclass(frozen=True)
+class Trouble:
+    reason: str
+    may_pass: bool  # It could not check, as when the GPU is full. Wrong bits or a crash are for good.
+
+
+def self_check(machine: Machine, run: Callable[[Request], Report]) -> Trouble | None:
+    """On a GPU, every op of the nearest architecture. With none, that the compiler builds a kernel."""
+    if machine.toolchain is None:
+        return None  # It then runs nothing on a GPU, and builds no CUDA.
+    plain = [arch for arch in machine.toolchain.archs if not suffix(arch)]
+    runnable = [arch for arch in plain if machine.evidence_for(arch) is not Evidence.COMPILED]
+    arch = max(runnable, key=number, default=plain[0])
+    try:
+        report = run(Request("builtin", (arch,), () if runnable else EVERYDAY_OPS[:1], large=False))
+    except (MachineError, UsageError) as error:
+        return Trouble(f"`builtin` could not be run: {error}"[:LONGEST_MESSAGE], may_pass=True)
+    expected = Verdict.PASS if runnable else Verdict.REACHABLE
+    failed = [result for result in report.results if result.verdict is not expected]
+    if not failed:
+        return None if report.results else Trouble(f"`builtin` gave no results on {arch}.", may_pass=True)
+    worst = max(failed, key=lambda result: result.is_fault)
+    reason = (
+        f"{counted(len(failed), 'op')} of `builtin` failed on {arch}. "
+        f"`{worst.op}` is {worst.verdict}: {worst.message}"
+    )
+    return Trouble(reason[:LONGEST_MESSAGE], may_pass=not worst.is_fault)
