@@ -21,7 +21,7 @@ from fp8matrix.service.schemas import (
     State,
     TokenInfo,
 )
-from fp8matrix.service.store import results, targets, workers
+from fp8matrix.service.store import results, targets, work, workers
 from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
 from fp8matrix.service.store.tables import JobRow, RunRow, TargetRow, VersionRow
 
@@ -106,6 +106,7 @@ def finish_if_over(session: Session, run: RunRow) -> None:
     unfinished = select(JobRow.id).filter_by(run_id=run.id).where(JobRow.state.in_(UNFINISHED))
     if not run.finished_at and not session.scalar(unfinished.limit(1)):
         run.finished_at = clock.now()
+        work.run_finished(session, run)
 
 
 def status(session: Session, run: RunRow) -> RunStatus:

@@ -1,0 +1,1 @@
+"""Checks a repository's commits, and tells its forge what changed."""
