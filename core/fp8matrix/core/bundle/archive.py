@@ -96,7 +96,7 @@ class _Layout:
             raise _too_large(f"{MOST_UNPACKED_BYTES:,} bytes when unpacked")
 
 
-def _open(file: Path | None) -> IO[bytes]:
+def _open(file: Path | None) -> io.BufferedReader | io.BytesIO:
     return file.open("rb") if file else io.BytesIO()
 
 
@@ -104,7 +104,7 @@ def digest(index: Index, files: Files) -> str:
     whole = hashlib.sha256(index.model_dump_json().encode())
     for path in sorted(files):
         with _open(files[path]) as file:
-            whole.update(b"\0%b\0%b" % (path.encode(), hashlib.file_digest(file, "sha256").digest()))  # type: ignore[arg-type]
+            whole.update(b"\0%b\0%b" % (path.encode(), hashlib.file_digest(file, "sha256").digest()))
     return whole.hexdigest()
 
 

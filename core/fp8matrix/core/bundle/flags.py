@@ -1,6 +1,6 @@
 """The nvcc flags that a bundle may have: none that runs a program, or reads or writes elsewhere.
 
-nvcc hands its steps to a shell. It puts paths and macros in double quotes, which leave `$` and backticks
+nvcc hands its steps to a shell. It puts paths and macros in double quotes, which leave backticks
 live, and passes `-Xcompiler` and its kin bare. gcc reads more options from any word that starts with `@`.
 """
 
@@ -36,10 +36,10 @@ _SWITCH = re.compile(
     r"|expt-relaxed-constexpr|(?:expt-)?extended-lambda|extra-device-vectorization|restrict|noeh|no-exceptions"
     r"|keep-device-functions|res-usage|resource-usage|(?:no-)?err-no|(?:no-)?display-error-number|no-compress"
     r"|allow-unsupported-compiler|forward-unknown-to-host-compiler|nohdinitlist|no-host-device-initializer-list"
-    r"|nohdmoveforward|no-host-device-move-forward|shared|W[a-z][a-z\-]+)"
+    r"|nohdmoveforward|no-host-device-move-forward|shared|t\d+|W(?!error$)[a-z][a-z\-]+)"
 )
 _SETTINGS = (
-    "std|O|optimize|Ofc|Ofast-compile|dopt|x|m|machine|t|threads|split-compile|maxrregcount|ftz|fmad|prec-div"
+    "std|O|-optimize|Ofc|Ofast-compile|dopt|x|m|machine|t|threads|split-compile|maxrregcount|ftz|fmad|prec-div"
     "|prec-sqrt|rdc|relocatable-device-code|default-stream|cudart|cudadevrt|ftemplate-depth|jtd"
     "|ftemplate-backtrace-limit|jump-table-density|static-global-template-stub|compress-mode|frandom-seed"
     "|device-entity-has-hidden-visibility|device-stack-protector"

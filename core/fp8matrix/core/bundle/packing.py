@@ -50,11 +50,8 @@ def pack(manifest: Path, boundary: Path) -> Bundle:
     start = next((each for each in (boundary.absolute(), top) if spelt.is_relative_to(each)), None)
     name = str(spelt.relative_to(start)) if start else os.path.relpath(manifest.resolve(), top)
     with _paths_from(top):
-        try:
-            index, files = _laid_out(found := survey(top, name))
-            return _bundle(found, index, files, archive.write(index, files))
-        except PermissionError as error:
-            raise UsageError(f"cannot read {error.filename}: {error.strerror}. Correct its mode.") from None
+        index, files = _laid_out(found := survey(top, name))
+        return _bundle(found, index, files, archive.write(index, files))
 
 
 def read_bundle(data: bytes) -> Bundle:

@@ -52,13 +52,13 @@ class Survey:
 
 def _read(path: Path) -> Manifest:
     too_deep = UsageError(f"{path}: its keys or values are nested too deeply. Flatten them.")
-    if path.stat().st_size <= MAX_BYTES and _DEEP_KEY.search(read_source(path)):
-        raise too_deep
     try:
+        if path.stat().st_size <= MAX_BYTES and _DEEP_KEY.search(read_source(path)):
+            raise too_deep
         return read_manifest(path)
     except RecursionError:
         raise too_deep from None
-    except ValueError as error:  # Such as a number of too many digits.
+    except (OSError, ValueError) as error:  # Such as a number of too many digits.
         raise UsageError(f"{path}: {error}") from None
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape
@@ -13,6 +13,7 @@ from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest import Lookup
 
 SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
+_PIECE, _MOST_CONTINUED = 1 << 20, 1024
 _ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
 
 
@@ -30,6 +31,18 @@ class Module:
 
 def read_source(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def read_pieces(path: Path) -> Iterator[str]:
+    """A source of any size in bounded memory: whole lines, with those that a backslash continues joined."""
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        while piece := file.read(_PIECE):
+            lines = [piece]
+            while len(lines) <= _MOST_CONTINUED and (line := file.readline(_PIECE // _MOST_CONTINUED)):
+                lines.append(line)
+                if line.endswith("\n") and not line.endswith("\\\n"):
+                    break
+            yield "".join(lines).replace("\\\n", "")
 
 
 def module_name(file: str) -> str:

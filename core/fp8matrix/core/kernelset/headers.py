@@ -4,19 +4,21 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 
-from fp8matrix.core.kernelset.files import read_source
+from fp8matrix.core.kernelset.files import read_pieces, read_source
 from fp8matrix.core.kernelset.flags import first_headers, include_folders, macros
 from fp8matrix.core.kernelset.tree import OutsideError, Tree
 
 HEADERS = (".h", ".hh", ".hpp", ".hxx", ".cuh", ".inc", ".inl", ".ipp", ".tpp", ".def")
 
 _GAP = r"(?:[ \t]|/\*[^*\n]*+\*/)*+"
-_DIRECTIVE = re.compile(rf"^{_GAP}#{_GAP}(include(?:_next)?|import|embed|define)\b{_GAP}(.*)", re.MULTILINE)
+_DIRECTIVE = re.compile(
+    rf"^{_GAP}#{_GAP}(include(?:_next)?|import|embed|define)\b{_GAP}(.{{0,400}})", re.MULTILINE
+)
 _PROBE = re.compile(r"__has_(?:include(?:_next)?|embed)\s*+\(\s*+([^)\n]{1,400})")
 _QUOTED = re.compile(r'["<]([^">\n]+)')
 _WORD = re.compile(r"\w*")
 _FILE_LIKE = re.compile(r"[\w.+\-/]+")
-_BYTES_PER_STEP = 512
+_BYTES_PER_STEP = 256
 
 # The toolkit's own headers include these, so a vendored copy is reached by no line of the kernel set.
 _VENDORED = {"cuda/std": ("cuda/**", "nv/**"), "cub/detail": ("cub/**",), "thrust/detail": ("thrust/**",)}
@@ -83,9 +85,12 @@ class Headers:
 
     def _read(self, beside: Path, file: Path) -> None:
         self._tree.spend(file.stat().st_size // _BYTES_PER_STEP)
-        text = read_source(file).replace("\\\n", "")
+        for text in read_pieces(file):
+            self._scan(beside, text)
+
+    def _scan(self, beside: Path, text: str) -> None:
         for line in _DIRECTIVE.finditer(text):
-            self._tree.spend()
+            self._tree.spend(1 + len(line[2]) // 64)
             if line[1] != "define":
                 self._include(beside, line[2])
             elif name := _WORD.match(line[2]):

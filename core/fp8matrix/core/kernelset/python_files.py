@@ -25,7 +25,7 @@ _IMPORT = re.compile(
 _ALIAS = re.compile(r"([\w.]++)(?:\s++as\s++\w++)?")
 _BY_NAME = re.compile(r"""\b(?:import_module|__import__)\(\s*+["'](\.*+)([\w.]++)["']""")
 _FILE_NAME = re.compile(r"""["']([\w./+\-]++)(?=["'])""")
-_BYTES_PER_STEP = 64
+_BYTES_PER_STEP = 16
 
 
 def in_package(path: Path, tree: Tree | None = None) -> tuple[Path, str] | None:
@@ -39,8 +39,8 @@ def in_package(path: Path, tree: Tree | None = None) -> tuple[Path, str] | None:
 
 def _imports(source: str) -> Iterator[tuple[int, str]]:
     """Each module that may be imported: the dots before it, and its name."""
-    for dots, name in _BY_NAME.findall(source):
-        yield len(dots), name
+    for call in _BY_NAME.finditer(source):
+        yield len(call[1]), call[2]
     for statement in _IMPORT.finditer(_NOT_CODE.sub(" ", source)):
         level, module = (statement[1] or "").count("."), statement[2]
         if level or module:
@@ -79,13 +79,18 @@ def imported(
     package = in_package(path, tree)
     folders = [path.parent, root, *(package[:1] if package and tree.holds(package[0]) else ())]
     files, packages = {path}, set()
-    waiting = [(path, read_source(path) if source is None else source)]
+
+    def read(file: Path) -> str:
+        tree.spend(file.stat().st_size // _BYTES_PER_STEP)
+        return read_source(file)
+
+    waiting = [(path, read(path) if source is None else source)]
 
     def add(folder: Path, name: str) -> None:
         if (found := tree.take(folder, name)) and found not in files:
             files.add(found)
             if name.endswith(".py"):
-                waiting.append(((folder / name).parent.resolve() / Path(name).name, read_source(found)))
+                waiting.append(((folder / name).parent.resolve() / Path(name).name, read(found)))
 
     if package and source is None:
         tree.folders.update(map(str, folders))  # A package is imported by its folder's name.
@@ -93,9 +98,8 @@ def imported(
             add(folder, _INIT)
     while waiting:
         file, text = waiting.pop()
-        tree.spend(len(text) // _BYTES_PER_STEP)
         for dots, name in _imports(text):
-            tree.spend()
+            tree.spend(1 + dots)
             packages.add(name.partition(".")[0] if not dots else "")
             above = tree.find(file.parent, "../" * (dots - 1) or ".", is_folder=True) if dots else None
             for folder in [above] if above else folders:

@@ -112,6 +112,10 @@ class Tree:
     def take(self, folder: Path, name: str) -> Path | None:
         """Finds a file, and counts it among `files`."""
         if (file := self.find(folder, name, keep=True)) and file not in self.files:
+            try:
+                file.open("rb").close()
+            except OSError as error:
+                raise UsageError(f"cannot read `{name}`: {error.strerror}. Correct its mode.") from None
             self.files.add(file)
             self._bytes += file.stat().st_size
             if self._bytes > self._most_bytes:

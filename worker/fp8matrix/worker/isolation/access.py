@@ -22,7 +22,8 @@ _SYSTEM = (
     *("sbin/ldconfig*", "usr/share/zoneinfo", "usr/share/locale", "usr/share/nvidia"),
     *("etc/ld.so.cache", "etc/ld.so.preload", "etc/localtime", "etc/os-release", "etc/ssl/openssl.cnf"),
     *("proc/cpuinfo", "proc/meminfo", "proc/stat", "proc/version", "proc/filesystems", "proc/swaps"),
-    *("proc/devices", "proc/modules", "proc/driver/nvidia*", "proc/sys/vm", "proc/sys/kernel/osrelease"),
+    *("proc/devices", "proc/modules", "proc/driver/nvidia*", "proc/sys/vm", "proc/sys/kernel"),
+    *("proc/misc", "proc/zoneinfo", "proc/uptime", "proc/loadavg", "proc/bus/pci"),
     *("sys/devices", "sys/bus", "sys/class", "sys/module", "sys/kernel/mm", "sys/fs/cgroup"),
 )
 # `dxg` is the GPU under WSL, and `nvmap`, `nvhost` and `nvgpu` are a Jetson's.

@@ -16,9 +16,11 @@ from typing import NoReturn
 from fp8matrix.core.errors import MachineError, UsageError, unknown
 from fp8matrix.worker.isolation.abilities import abilities
 from fp8matrix.worker.isolation.confine import confine
+from fp8matrix.worker.isolation.limits import disk_use
 from fp8matrix.worker.isolation.linux import die_with_parent
 from fp8matrix.worker.isolation.order import ANSWER, Answer, Order, Place
 
+SCANNED_BYTES_PER_S = 8 << 20  # At the least. Loading also reads every header.
 SLOW_MANIFEST = (
     "takes too long to evaluate. Simplify its patterns: a repeat inside a repeat, or many `{a,b}` groups, "
     "can take for ever."
@@ -60,7 +62,7 @@ def _move_in(data: Path, place: Place) -> None:
 
 
 def _work(order: Order, place: Place) -> Answer:
-    # Not imported before the fork, since NumPy starts threads, and they would not be confined.
+    # Imported after the fork, so that the warden stays small and has no threads when it forks.
     from fp8matrix.worker.machine import discover
     from fp8matrix.worker.runner import run_all
     from fp8matrix.worker.targets import bundled, load_target
@@ -70,7 +72,7 @@ def _work(order: Order, place: Place) -> Answer:
     if order.data is None and order.request.target not in bundled():
         raise unknown("bundled target", order.request.target, bundled())
     if order.limits:
-        with _patience(order.limits.load_s):
+        with _patience(order.limits.load_s + disk_use(place.bundle) / SCANNED_BYTES_PER_S):
             load_target(order.request.target)
     return Answer(run_all([order.request], discover(order.device), may_be_empty=True)[0])
 

@@ -24,10 +24,8 @@ class StoppedError(Exception):
 
 
 def private_paths() -> tuple[Path, ...]:
-    """The worker's own: its data, its home, where it was started, and the files that its settings name."""
-    named = (value for name, value in os.environ.items() if name.startswith("FP8MATRIX_") and "TOKEN" in name)
-    files = (Path(value) for value in (*named, *sys.argv[1:]) if os.path.isfile(value))  # noqa: PTH113 - Never raises.
-    return tuple(path.resolve() for path in (data_dir(), Path("~").expanduser(), *files))
+    """They stay out of reach even inside a folder of the toolchain."""
+    return data_dir().resolve(), Path("~").expanduser().resolve()
 
 
 def _log_tail(place: Place) -> str:

@@ -29,7 +29,7 @@ class Limits:
     def too_many_processes(self) -> str:
         return f"It passed the limit of {self.processes:,} processes."
 
-    def passed(self, processes: list[psutil.Process], folders: Iterable[Path]) -> str | None:
+    def passed_by_processes(self, processes: list[psutil.Process]) -> str | None:
         """Which limit, if any. Memory is measured, since CUDA reserves far more addresses than it uses."""
         threads = memory = 0
         for process in processes:
@@ -42,6 +42,9 @@ class Limits:
             return f"It passed the limit of {self.threads:,} threads."
         if memory > self.memory_bytes:
             return f"It passed the limit of {self.memory_bytes >> 20:,} MiB of memory."
+        return None
+
+    def passed_on_disk(self, processes: list[psutil.Process], folders: Iterable[Path]) -> str | None:
         try:
             disk = sum(map(disk_use, folders)) + sum(dict(_nameless_files(processes)).values())
         except OSError as error:

@@ -43,6 +43,6 @@ def _unless_refused(result: Result) -> Result:
 
 
 def as_project(report: Report, project: str, version: str) -> Report:
-    report = _portable(report)
-    results = tuple(replace(_unless_refused(result), target=project) for result in report.results)
-    return replace(report, target=project, version=version, results=results)
+    portable: Report = _portable(report)
+    results = tuple(replace(_unless_refused(result), target=project) for result in portable.results)
+    return replace(portable, target=project, version=version, results=results)

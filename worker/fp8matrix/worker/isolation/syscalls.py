@@ -21,6 +21,7 @@ _ALLOWED = """
     eventfd eventfd2 signalfd signalfd4 futex futex_waitv set_robust_list set_tid_address rseq
     execve execveat exit exit_group wait4 waitid arch_prctl prctl setsid setpgid restart_syscall
     getpid getppid gettid getpgid getpgrp getsid getuid geteuid getgid getegid getresuid getresgid getgroups
+    setuid setgid setreuid setregid setresuid setresgid sync_file_range
     capget getrlimit setrlimit getrusage getpriority getcpu getrandom uname sysinfo times
     sched_yield sched_getaffinity sched_getparam sched_getscheduler sched_getattr sched_get_priority_max
     sched_get_priority_min rt_sigaction rt_sigprocmask rt_sigreturn rt_sigsuspend rt_sigpending

@@ -67,13 +67,20 @@ class Warden:
             return f"It passed the limit of {limits.output_bytes:,} bytes of output."
         return None
 
-    def _measure(self, limits: Limits) -> None:
-        folders = set(filter(None, (self._place.scratch, self._order.data)))
+    def _measure(self, passed: Callable[[], str | None]) -> None:
+        """Each measure has a thread, so that a slow one delays no other."""
         while True:
             started = time.thread_time()
-            if why := limits.passed(family.members(), folders) or self._too_much_output(limits):
+            if why := passed():
                 return self._end(why)
             time.sleep(max(POLL_S, 10 * (time.thread_time() - started)))
+
+    def _enforce(self, limits: Limits) -> None:
+        folders = set(filter(None, (self._place.scratch, self._order.data)))
+        self._start(self._measure, lambda: limits.passed_by_processes(family.members()))
+        self._start(self._measure, lambda: limits.passed_on_disk(family.members(), folders))
+        self._start(self._measure, lambda: self._too_much_output(limits))
+        self._start(self._keep_time, limits)
 
     def _keep_time(self, limits: Limits) -> None:
         time.sleep(limits.time_s)
@@ -90,8 +97,8 @@ class Warden:
         self._start(self._follow_worker)
         for descriptor in socket.recv_fds(ours, 1, 1)[1]:
             self._start((broker := Broker(descriptor, limits or Limits(), self._end)).serve)
-        for watch in (self._measure, self._keep_time) if limits else ():
-            self._start(watch, limits)
+        if limits:
+            self._enforce(limits)
 
         ending = self._endings.get()
         if broker:
