@@ -15,7 +15,7 @@ from fp8matrix.core.baseline import Baseline, Scope
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Steps
 from fp8matrix.core.runs import Request, Untested
-from fp8matrix.suites.catalog import OPS
+from fp8matrix.suites.catalog import OPS, SUITES
 from tests.core.cells import OP, cell, report
 
 SCRIPT = 'import torch\n\nif True:\n    print("```", "</details><b>", "[bold]x[/]")\n'
@@ -49,7 +49,7 @@ def test_a_ragged_matrix_stays_short_and_hides_no_op_and_no_fault():
 
     results = [result(*row, *column) for row in enumerate(OPS) for column in enumerate(ARCHS)]
     rows, matrix = rows_of(results), fold(report(*results))
-    assert len(rows) <= 60 and max(len(row.label) for row in rows) <= 48
+    assert len(rows) <= 10 * len(SUITES) and max(len(row.label) for row in rows) <= 48
     assert sorted(cells["sm_90"].op for row in rows for cells in row.ops) == sorted(OPS)
     for column in matrix.columns:
         for row, entry in zip(rows, column.entries, strict=True):

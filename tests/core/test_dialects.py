@@ -43,7 +43,9 @@ def test_inf_saturates_only_where_overflow_does(overflow, inf, coherent):
 
 @pytest.mark.parametrize("fmt", FP8, ids=str)
 def test_every_choice_is_documented(fmt):
-    lines = (Path(__file__).parents[2] / "docs/values.md").read_text().splitlines()
-    for axis, names in choices(fmt).items():
+    docs = Path(__file__).parents[2] / "docs"
+    lines = [line for page in ("values.md", "scaled.md") for line in (docs / page).read_text().splitlines()]
+    for axis, every in choices(fmt).items():
+        names = (every[0], every[-1]) if every[0].isdigit() else every  # A range goes by its ends.
         rows = [line for line in lines if line.startswith(f"| `{axis}` |")]
         assert any(all(f"`{name}`" in row for name in names) for row in rows), axis

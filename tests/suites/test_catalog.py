@@ -10,7 +10,15 @@ def ids(*patterns, suites=()):
 
 def test_each_suite_has_all_its_ops():
     sizes = {suite: len(select(suites=[suite])) for suite in SUITES}
-    assert sizes == {"cast": 135, "copy": 30, "compare": 75, "index": 115, "arith": 112, "interop": 20}
+    assert sizes == {
+        "cast": 135,
+        "copy": 30,
+        "compare": 75,
+        "index": 115,
+        "arith": 112,
+        "interop": 20,
+        "scaled": 92,
+    }
 
 
 def test_every_id_is_already_normal():

@@ -11,7 +11,7 @@ from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.targets import load_target
 from tests.worker.helpers import cells
 
-KERNEL_OPS = [op.id for op in OPS.values() if op.suite != "interop"]
+KERNEL_OPS = [op.id for op in OPS.values() if op.suite != "interop" and op.name != "matmul"]
 
 
 def test_a_token_is_not_the_display_name():

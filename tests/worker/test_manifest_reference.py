@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 
 from fp8matrix.core.schema import SCHEMA_FILE, schema_text
-from fp8matrix.worker.kernelset.sizes import OF_INDEXED, OF_VIEW
+from fp8matrix.worker.kernelset.sizes import OF_INDEXED, OF_MATMUL, OF_VIEW
 from tests.worker.helpers import DRIFT
 
 ROOT = DRIFT.parents[1]
@@ -29,4 +29,6 @@ def test_every_key_and_size_is_documented():
     schema, page = json.loads(schema_text()), (ROOT / "docs/manifest.md").read_text()
     keys = {key for table in (schema, *schema["$defs"].values()) for key in table.get("properties", ())}
     first_column = " ".join(line.split("|")[1] for line in page.splitlines() if line.startswith("|"))
-    assert [key for key in sorted({*keys, *OF_VIEW, *OF_INDEXED}) if f"`{key}`" not in first_column] == []
+    assert [
+        key for key in sorted({*keys, *OF_VIEW, *OF_INDEXED, *OF_MATMUL}) if f"`{key}`" not in first_column
+    ] == []

@@ -4,6 +4,23 @@ from dataclasses import dataclass
 
 from fp8matrix.core.dtypes import Format
 
+ACCUMULATOR_BITS = range(24, 7, -1)
+
+_SCALED = {
+    "quotient": ("divide", "reciprocal", "approximate"),
+    "clamp_nan": ("propagate", "limit"),
+    "f32_subnormals": ("keep", "flush"),
+    "scale_rule": ("amax", "source_type", "power_of_two"),
+    "zero_block": ("zero", "one", "floor"),
+    "amax_nan": ("propagate", "drop", "other"),
+    "mx_scale": ("floor", "rceil", "ceil", "even"),
+    "mx_zero_block": ("zero", "one", "floor"),
+    "mx_byte_00": ("exact", "doubled", "one"),
+    "product": ("f32", "output_type"),
+    "accumulator_bits": tuple(map(str, ACCUMULATOR_BITS)),
+    "long_sum_bits": tuple(map(str, ACCUMULATOR_BITS)),
+}
+
 
 @dataclass(frozen=True)
 class Dialect:
@@ -22,6 +39,18 @@ class Dialect:
     relu_nan: str = "nan"
     integer_range: str = "saturate"
     integer_nan: str = "zero"
+    quotient: str = "divide"
+    clamp_nan: str = "propagate"
+    f32_subnormals: str = "keep"
+    scale_rule: str = "amax"
+    zero_block: str = "zero"
+    amax_nan: str = "propagate"
+    mx_scale: str = "floor"
+    mx_zero_block: str = "zero"
+    mx_byte_00: str = "exact"
+    product: str = "f32"
+    accumulator_bits: str = "24"
+    long_sum_bits: str = "24"
 
     @property
     def coherent(self) -> bool:
@@ -45,6 +74,7 @@ def choices(fmt: Format) -> dict[str, tuple[str, ...]]:
             "round_ties": ("even", "away"),
             "sign_nan": ("nan", "zero"),
             "relu_nan": ("nan", "zero"),
+            **_SCALED,
         }
     return axes | {
         "rounding": ("up", "down", "nearest"),

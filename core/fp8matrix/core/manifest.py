@@ -54,6 +54,8 @@ class Requires(Table):
     """Of every operand's address, in bytes."""
     multiple: PositiveInt = 1
     """Of the number of elements."""
+    multiple_of: dict[str, PositiveInt] = {}
+    """Of a scaled op's sizes: `rows` and `cols`, or a matmul's `m`, `n` and `k`."""
     max_numel: PositiveInt | None = None
     contiguous: bool = False
     not_empty: bool = False
@@ -82,6 +84,12 @@ class Entry(Table):
     sentinel: Sentinel | None = None
     in_place: bool = False
     """`out` holds `x` on entry, and `x` is not passed."""
+    column_major: list[str] = []
+    """Operands of a scaled op that it takes column by column."""
+    inverse_scale: bool = False
+    """This quantize multiplies by the `scale` that it is given."""
+    result: str | None = None
+    """A matmul's output type: `bf16` (the default), `f16` or `f32`."""
     tokens: dict[str, Text] = {}
     """Overrides the manifest's tokens."""
     names: dict[str, Text] = {}
@@ -90,17 +98,29 @@ class Entry(Table):
     """Why these ops are absent on purpose."""
 
 
+Threads = Annotated[int, Field(ge=1, le=1024)]
+Block = Annotated[
+    Annotated[Threads, Tag("<number>")]
+    | Annotated[list[Threads], Field(min_length=1, max_length=3), Tag("<list>")],
+    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<number>"),
+]
+
+
 class Kernel(Entry):
     module: str | None = None
     """The stem of the kernel's file. It may be left out when there is one source."""
     symbol: Text | None = None
-    """The name that the host asks for, with `{name}`, `{dtype}`, `{index}`, `{src}` or `{dst}`."""
+    """The name that the host asks for, with fields such as `{name}`, `{dtype}`, `{src}` and `{dst}`."""
     args: list[Arg] | None = None
     """The kernel's parameters, in order."""
     threads: str | None = None
     """How many threads to launch. The default is one for each element."""
-    block: Annotated[int, Field(ge=1, le=1024)] | None = None
-    """Threads in a block. The default is 256, or the kernel's launch bound."""
+    grid: Annotated[list[str], Field(min_length=1, max_length=3)] | None = None
+    """How many blocks to launch along x, y and z, in place of `threads`."""
+    block: Block | None = None
+    """Threads in a block, or along its x, y and z. The default is 256, or the kernel's launch bound."""
+    shared_bytes: str | None = None
+    """Dynamic shared memory."""
     rank: PositiveInt | None = None
     """For a kernel of one rank: lower ranks get leading ones, and higher ranks are skipped."""
 
@@ -112,6 +132,8 @@ class Function(Entry):
     """`any` is for interop ops, whose tensors come from the producer."""
     compiler: Literal["triton", "inductor"] | None = None
     """What generates its GPU code, so that it can be retargeted. Triton is recognised by its import."""
+    native_only: str | None = None
+    """The vendor library that does its work. It is then untested on other architectures than the GPU's."""
     wrap: str | None = None
     """A function of the same file, applied to this one as a decorator would be."""
     out: bool = False

@@ -7,10 +7,12 @@ from difflib import get_close_matches
 
 from fp8matrix.core.dtypes import FP8, find_dtype, parse_dtype
 from fp8matrix.core.errors import NothingSelectedError, UsageError, unknown
-from fp8matrix.suites import arith, cast, compare, copy, index, interop
+from fp8matrix.suites import arith, cast, compare, copy, index, interop, scaled
 from fp8matrix.suites.op import Op
 
-OPS: dict[str, Op] = {op.id: op for suite in (cast, copy, compare, index, arith, interop) for op in suite.OPS}
+OPS: dict[str, Op] = {
+    op.id: op for suite in (cast, copy, compare, index, arith, interop, scaled) for op in suite.OPS
+}
 SUITES = tuple(dict.fromkeys(op.suite for op in OPS.values()))
 
 _WORDS = tuple(dict.fromkeys(word for op_id in OPS for word in op_id.split(".")))

@@ -6,19 +6,17 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fp8matrix.core.errors import UntestedError
-from fp8matrix.core.results import Cause, Depth, Result, Skipped, Verdict
+from fp8matrix.core.results import Cause, Depth, Result, Verdict
 from fp8matrix.suites.batch import Outputs, poison_for, run_batch
+from fp8matrix.suites.calls import UNCHECKED, Calls, refused
 from fp8matrix.suites.fault import as_wrong
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.large import Large, usable_rows
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Bits, Mask
-from fp8matrix.suites.plan import Case
 from fp8matrix.suites.record import Observed
-from fp8matrix.suites.subject import Callee, Memory, NoRoomError, UnsupportedError
+from fp8matrix.suites.subject import Callee, Memory, UnsupportedError
 from fp8matrix.suites.sweep import Spans, Sweep, choose_chunk
-
-TRIES = 3  # Refusals, with no case taken, after which the whole op counts as refused.
 
 
 @dataclass(frozen=True)
@@ -27,12 +25,6 @@ class Options:
     seed: int
     large: bool = True
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Dialects, by format.
-
-
-def _refused(cell: Result, limit: UnsupportedError) -> Result:
-    return replace(
-        cell, verdict=Verdict.UNREACHABLE, causes=(limit.cause,), message=str(limit), error=limit.error
-    )
 
 
 def reach(op: Op, callee: Callee, memory: Memory, seed: int, cell: Result, *, first_only: bool) -> Result:
@@ -51,7 +43,7 @@ def reach(op: Op, callee: Callee, memory: Memory, seed: int, cell: Result, *, fi
             callee(case)
         except UnsupportedError as limit:
             if case is cases[0]:
-                return _refused(cell, limit)
+                return refused(cell, limit)
         except UntestedError:
             if case is cases[0]:
                 raise
@@ -65,34 +57,8 @@ class Check:
         self._declared = options.declared.get(op.format.name, {})
         self._judge = Judge(op, self._plan.domain, self._declared)
         self._poison = poison_for(self._judge)
-        self._skipped: dict[str, dict[str, None]] = {}
-        self._refusals: list[UnsupportedError] = []
-        self._accepted = False  # Whether it has taken a case that is not empty.
+        self._call = Calls(callee)
         self._flaky = False
-
-    def _skip(self, case_id: str, reason: str) -> None:
-        self._skipped.setdefault(reason, {})[case_id] = None
-
-    def _call(self, case: Case) -> bool:
-        reason = self._callee.refusal(case)
-        if reason is None:
-            try:
-                self._callee(case)
-            except UnsupportedError as limit:
-                self._refusals.append(limit)
-                # Each try may cost a compile, and a dtype is the same in every case.
-                if not self._accepted and (
-                    limit.cause is Cause.DTYPE_REJECTED or len(self._refusals) >= TRIES
-                ):
-                    raise
-                reason = str(limit)
-            except NoRoomError:
-                reason = "its temporaries do not fit in the free memory"
-            else:
-                self._accepted |= case.numel > 0
-                return True
-        self._skip(case.id, reason)
-        return False
 
     def _cases(self, poison: Bits) -> Outputs:
         return run_batch(self._judge, self._plan.batch, poison, self._memory, self._call)
@@ -117,7 +83,7 @@ class Check:
             return None
         chunk = choose_chunk(self._callee, self._memory)
         if isinstance(chunk, str):
-            self._skip("sweep", chunk)
+            self._call.skip("sweep", chunk)
             return None
         return Sweep(self._judge, self._memory, self._callee, chunk)
 
@@ -142,14 +108,13 @@ class Check:
 
     def _values(self, cell: Result) -> Result:
         judge, outputs = self._judge, self._cases(self._poison)
-        if self._refusals and not self._accepted:
-            raise self._refusals[0]
+        self._call.raise_if_all_refused()
         sweep = self._sweep()
         try:
             swept = sweep.start() if sweep else None
         except UnsupportedError as limit:
             swept = None
-            self._skip("sweep", str(limit))
+            self._call.skip("sweep", str(limit))
         rows, got, counts = outputs.distinct(len(judge.domain))
         fit = judge.fit(rows, got, counts)
         spans = swept() if swept else None
@@ -160,7 +125,7 @@ class Check:
         if not failed and not (
             np.bincount(rows, minlength=len(judge.domain)).all() if self._plan.elementwise else rows.size
         ):
-            return replace(cell, message="It resolves, but the cases that check its values were skipped.")
+            return replace(cell, message=UNCHECKED)
         wrong = unwritten if fit.right else unwritten | judge.wrong(outputs.rows, outputs.got)
         if sweep and spans:
             # The cases hold every input at which dialects part, so the sweep cannot change the fit.
@@ -200,13 +165,12 @@ class Check:
         try:
             result = self._values(cell)
         except UnsupportedError as limit:
-            return _refused(cell, limit)
+            return refused(cell, limit)
         if isinstance(large := self._large(result), str):
-            self._skip("large", large)
+            self._call.skip("large", large)
         elif large and (failure := large.run(self._memory, self._call)):
             flaky = () if large.run(self._memory, self._call) else (Cause.NONDETERMINISTIC,)
             result = replace(result, verdict=Verdict.WRONG, causes=(*failure.causes, *flaky))
             result = replace(result, mismatches=failure.mismatches, message=failure.message)
             result = replace(result, examples=failure.examples)
-        skipped = tuple(Skipped(tuple(cases), reason) for reason, cases in self._skipped.items())
-        return replace(result, depth=self._options.depth, skipped=skipped)
+        return replace(result, depth=self._options.depth, skipped=self._call.skipped)

@@ -70,7 +70,7 @@ def codes_with_scalars(names: tuple[str, ...], settings: tuple[tuple[int, ...], 
     return Domain(columns, np.arange(256), special_bytes(), names, len(settings))
 
 
-def _grid(fmt: Format) -> Numbers:
+def grid(fmt: Format) -> Numbers:
     """Every magnitude of a format and every tie, up to the first magnitude that it lacks."""
     values = oracle.decode(fmt, CODES[: fmt.max_code + 1])
     step = 2.0 ** (np.frexp(values[-1])[1] - 1 - fmt.mantissa_bits)
@@ -113,17 +113,17 @@ def cast_inputs(src: DType, dst: Format, seed: int) -> Domain:
 
     The oracle is constant from each to the next in every dialect, also through an intermediate format.
     """
-    grid = _grid(dst)
-    tie = int(np.searchsorted(grid, 16)) + 1  # An ordinary one, which integers reach too.
-    specials = np.union1d(_specials(src), _around(src, grid[[1, tie, -3, -2]]))
-    boundaries = np.union1d(specials, _around(src, grid))
+    points = grid(dst)
+    tie = int(np.searchsorted(points, 16)) + 1  # An ordinary one, which integers reach too.
+    specials = np.union1d(_specials(src), _around(src, points[[1, tie, -3, -2]]))
+    boundaries = np.union1d(specials, _around(src, points))
     if src.bits == 16:
         inputs: Bits = np.arange(1 << 16, dtype=np.uint16)
     else:
         rng = np.random.default_rng(seed)
         anywhere = rng.integers(0, 1 << src.bits, SAMPLE, dtype=oracle.storage(src).type)
-        in_range = np.interp(rng.uniform(0, len(grid), SAMPLE // 4), np.arange(len(grid)), grid)
-        near = _around(src, np.concatenate([_false_ties(grid), in_range]))
+        in_range = np.interp(rng.uniform(0, len(points), SAMPLE // 4), np.arange(len(points)), points)
+        near = _around(src, np.concatenate([_false_ties(points), in_range]))
         inputs = np.unique(np.concatenate([boundaries, _specials(src) + 1, near, anywhere]))
     return Domain({"x": inputs}, np.searchsorted(inputs, boundaries), np.searchsorted(inputs, specials))
 

@@ -8,7 +8,9 @@ import numpy as np
 from fp8matrix.core.results import Cause, Example, Result, Verdict, in_cause_order
 from fp8matrix.suites import causes
 from fp8matrix.suites.batch import describe_stray
-from fp8matrix.suites.oracle import Mask
+from fp8matrix.suites.op import Op
+from fp8matrix.suites.oracle import Indices, Mask
+from fp8matrix.suites.plan import Batch
 from fp8matrix.suites.record import Observed
 from fp8matrix.suites.sweep import Spans
 
@@ -16,9 +18,27 @@ _ABOUT_PLACE = (Cause.LAYOUT, Cause.UNWRITTEN)
 _NOT_ABOUT_DIALECT = {*_ABOUT_PLACE, Cause.DOUBLE_ROUNDING, Cause.OUT_OF_BOUNDS, Cause.NONDETERMINISTIC}
 
 
-def _sentence(example: Example) -> str:
+FLAKY = "A second run on the same inputs failed in other places, or not at all."
+
+
+def tally(mismatches: int, checked: int, unit: str) -> str:
+    return f"{mismatches:,} of {checked:,} {unit} {'is' if mismatches == 1 else 'are'} wrong."
+
+
+def strayed(op: Op, batch: Batch, stray: Indices) -> str:
+    first = describe_stray(batch, int(stray[0]), {name: dtype.size for name, dtype in op.dtypes.items()})
+    return f"{stray.size:,} bytes outside the output were written, first {first}."
+
+
+def undelivered(unmet: Mapping[str, str], found: set[Cause]) -> list[str]:
+    """Names the declared choices that did not hold, where they may be why it is wrong."""
+    choices = ", ".join(f"{axis} = {name}" for axis, name in unmet.items())
+    return [f"The manifest declares {choices}."] if unmet and found - _NOT_ABOUT_DIALECT else []
+
+
+def sentence(example: Example, *, placed: bool = False) -> str:
     inputs = ", ".join(f"{name} = {value}" for name, value in example.input.items())
-    place = f" in case `{example.case}`" if example.cause in _ABOUT_PLACE else ""
+    place = f" in case `{example.case}`" if placed or example.cause in _ABOUT_PLACE else ""
     got = "left the output unwritten" if example.cause is Cause.UNWRITTEN else f"gave {example.got}"
     return f"{inputs} {got}{place}; right is {example.want}."
 
@@ -54,30 +74,22 @@ def as_wrong(
     sentences = []
     if examples:
         unit = "inputs" if observed.plan.elementwise and not op.moves else "outputs"
-        verb = "is" if result.mismatches == 1 else "are"
-        sentences.append(f"{result.mismatches:,} of {result.checked:,} {unit} {verb} wrong.")
+        sentences.append(tally(result.mismatches, result.checked, unit))
         first_of_each = {example.cause: example for example in reversed(examples)}
-        sentences += map(_sentence, reversed(first_of_each.values()))
+        sentences += map(sentence, reversed(first_of_each.values()))
     if Cause.DOUBLE_ROUNDING in found:
         sentences.append(f"It rounds twice, through {explanation.through}.")
     if outputs.stray.size:
         found.add(Cause.OUT_OF_BOUNDS)
-        sizes = {name: dtype.size for name, dtype in op.dtypes.items()}
-        first = describe_stray(observed.plan.batch, int(outputs.stray[0]), sizes)
-        sentences.append(f"{outputs.stray.size:,} bytes outside the output were written, first {first}.")
+        sentences.append(strayed(op, observed.plan.batch, outputs.stray))
     elif spans and spans.overran:
         found.add(Cause.OUT_OF_BOUNDS)
         sentences.append("Bytes next to `out` were written during the sweep.")
     if flaky:
         found.add(Cause.NONDETERMINISTIC)
-        sentences.append("A second run on the same inputs failed in other places, or not at all.")
-    unmet = [
-        f"{axis} = {name}"
-        for axis, name in declared.items()
-        if axis in op.axes and axis not in result.dialect
-    ]
-    if unmet and found - _NOT_ABOUT_DIALECT:
-        sentences.append(f"The manifest declares {', '.join(unmet)}.")
+        sentences.append(FLAKY)
+    unmet = {axis: name for axis, name in declared.items() if axis in op.axes and axis not in result.dialect}
+    sentences += undelivered(unmet, found)
     ordered = in_cause_order(found)
     return replace(
         result, verdict=Verdict.WRONG, causes=ordered, examples=examples, message=" ".join(sentences)

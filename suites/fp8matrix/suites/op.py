@@ -1,12 +1,13 @@
 """An op: its operands, its cases and its right answer."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from fp8matrix.core.dialects import Dialect
-from fp8matrix.core.dtypes import DType, Format
+from fp8matrix.core.dtypes import DType, Format, parse_dtype
 from fp8matrix.suites import oracle
 from fp8matrix.suites.oracle import Bits, Indices, Mask, Numbers
 from fp8matrix.suites.plan import Domain, Plan, Traits
@@ -43,15 +44,26 @@ class Op:
     moves: bool = False  # It keeps every bit, NaN payloads included.
     may_keep_inf: bool = False  # It needs no conversion, so a declared `inf = saturate` does not bind it.
     given_out: bool = False  # The output's layout or old contents are part of the op.
+    granularity: str = ""  # Which elements share a scale.
+    results: dict[str, DType] = field(default_factory=dict)  # What it writes besides `out`.
 
     @property
     def id(self) -> str:
-        name = () if self.suite == "cast" else (self.name,)
+        name = () if self.suite == "cast" else filter(None, (self.name, self.granularity))
         return ".".join((self.suite, *name, *(dtype.name for dtype in self.parts.values())))
 
     @property
     def dtypes(self) -> dict[str, DType]:
-        return self.operands | {"out": self.out}
+        return self.operands | self.results | {"out": self.out}
+
+    @property
+    def outputs(self) -> tuple[str, ...]:
+        """In the order that a function returns them."""
+        return "out", *self.results
+
+    def as_called(self, traits: Traits) -> Self:
+        """With the output type that its callee has."""
+        return replace(self, out=parse_dtype(traits.result)) if traits.result else self
 
     def canonical(self, got: Bits) -> Bits:
         """Outputs as the oracle would write them: where payloads are free, all NaNs are one."""

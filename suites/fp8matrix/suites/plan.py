@@ -29,6 +29,12 @@ class Traits:
     max_numel: int | None = None
     sentinel: int | None = None
     sentinel_skips: bool = False
+    # Of the scaled ops.
+    multiples: tuple[tuple[str, int], ...] = ()  # A size, and what it must be a multiple of.
+    column_major: frozenset[str] = frozenset()
+    strided_outputs: frozenset[str] = frozenset()
+    inverse_scale: bool = False
+    result: str | None = None  # The name of a matmul's output type.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +69,10 @@ class View:
     def contiguous(self) -> bool:
         dims = zip(self.shape, self.strides, row_major(self.shape), strict=True)
         return all(size <= 1 or stride == dense for size, stride, dense in dims)
+
+    @property
+    def transposed(self) -> "View":
+        return View(self.offset, self.shape[::-1], self.strides[::-1])
 
     @property
     def span(self) -> int:

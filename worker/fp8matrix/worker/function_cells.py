@@ -36,7 +36,13 @@ class FunctionCells:
         arch, stack, machine = blank.arch, binding.stack, self._machine
         if arch != CPU and machine.gpu_for(arch) and machine.toolchain_problem:
             raise MachineError(machine.toolchain_problem)  # The checker's own kernels need it.
-        self._queues.demand(evidence := stack_evidence(stack, machine, arch), arch)
+        evidence = stack_evidence(stack, machine, arch)
+        if binding.native_only and evidence is not Evidence.NATIVE:
+            self._queues.demand(None, arch)
+            raise UntestedError(
+                f"Its work is done by {binding.native_only}, which runs only on the real GPU."
+            )
+        self._queues.demand(evidence, arch)
         if evidence is None:
             newer = " or newer" if stack.can_forward(arch) else ""
             raise UntestedError(f"It runs only on a GPU of {arch}{newer}, and this machine has none.")
@@ -55,7 +61,7 @@ class FunctionCells:
         for op, tickets in self._tickets.items():
             binding, refusals = target.functions[op], self._results(op).values()
             assert isinstance(binding, FunctionBinding)
-            if not any(
+            if binding.native_only or not any(
                 r.verdict is Verdict.UNREACHABLE and _ABOUT_THE_ARCHITECTURE.search(r.message)
                 for r in refusals
             ):
@@ -91,4 +97,6 @@ class FunctionCells:
         if (op := OPS[result.op]).suite == "interop" or result.location or "not_declared" in result.causes:
             return result
         root, seed = self._selection.target.root, self._selection.request.seed
-        return replace(result, reproducer=reproducer(op, binding, root, result, seed))
+        return replace(
+            result, reproducer=reproducer(op.as_called(binding.needs.traits), binding, root, result, seed)
+        )

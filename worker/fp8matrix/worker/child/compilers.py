@@ -5,16 +5,19 @@ A process does this once: Triton keeps state from the first architecture that it
 
 import re
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
 from fp8matrix.core.archs import CPU, number
 from fp8matrix.core.results import Evidence
+from fp8matrix.suites.op import Op
 
 _EAGER_CALL = re.compile(
     r"^[^#\n]*?\b(?:torch\.ops\.)?((?:aten|prims|extern_kernels)\.\w+)[\w.]*\(", re.MULTILINE
 )
+_MULTIPLIES = re.compile(r"(^|_)(b?mm|addmm|matmul|linear|einsum|gemm)(_|\.|$)")
 
 
 class Compiler:
@@ -25,6 +28,10 @@ class Compiler:
 
     def begin(self) -> None:
         """Before each cell."""
+
+    def watching(self, op: Op) -> AbstractContextManager[object]:
+        """Around each cell's calls."""
+        return nullcontext()
 
     def fallback(self, *, ran: bool) -> str | None:
         """What did this cell's work in place of the compiler's own code, if anything."""
@@ -85,7 +92,7 @@ def _without_a_gpu(arch: str) -> None:
 
 class Triton(Compiler):
     def __init__(self, arch: str, evidence: Evidence) -> None:
-        self._launched = False
+        self._launched, self._native, self._eager = False, evidence is Evidence.NATIVE, set[str]()
         if evidence is Evidence.FORWARDED:
             _forward(arch)
         elif evidence is Evidence.COMPILED:
@@ -101,9 +108,24 @@ class Triton(Compiler):
 
     def begin(self) -> None:
         self._launched = False
+        self._eager.clear()
+
+    def watching(self, op: Op) -> AbstractContextManager[object]:
+        """A matmul may launch a Triton kernel, and still leave the product to a vendor's library."""
+        if self._native or op.name != "matmul":
+            return nullcontext()
+
+        def note(mode: object, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
+            if _MULTIPLIES.search(name := getattr(function, "__name__", "")):
+                self._eager.add(f"torch's {name}")
+            return function(*arguments, **keywords or {})
+
+        base = import_module("torch.overrides").TorchFunctionMode
+        watcher: AbstractContextManager[object] = type("Watcher", (base,), {"__torch_function__": note})()
+        return watcher
 
     def fallback(self, *, ran: bool) -> str | None:
-        return "eager PyTorch" if ran and not self._launched else None
+        return ", ".join(sorted(self._eager)) or ("eager PyTorch" if ran and not self._launched else None)
 
 
 class Inductor(Compiler):

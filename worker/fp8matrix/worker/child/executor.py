@@ -14,6 +14,8 @@ from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.check import Check, reach
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case
+from fp8matrix.suites.scaled.check import ScaledCheck
+from fp8matrix.suites.scaled.op import ScaledOp
 from fp8matrix.suites.subject import Callee
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
@@ -123,12 +125,14 @@ class Executor:
         announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
         if item.cell.evidence is Evidence.COMPILED or item.probe:
             return reach(op, announced, memory, options.seed, item.cell, first_only=item.probe)
+        if isinstance(op, ScaledOp):
+            return ScaledCheck(op, announced, memory, options).run(item.cell)
         return Check(op, announced, memory, options).run(item.cell)
 
     def _function(self, item: Item, binding: FunctionBinding, memory: "HostMemory | GpuMemory") -> Result:
         cell, op, root, on_gpu = (
             item.cell,
-            OPS[item.cell.op],
+            OPS[item.cell.op].as_called(binding.needs.traits),
             self._setup.root,
             self._setup.device is not None,
         )
@@ -150,7 +154,8 @@ class Executor:
                 if compile_only
                 else FunctionCallee(op, binding, root, memory)
             )
-            result = self._judge(item, op, callee, memory)
+            with self._compiler.watching(op):
+                result = self._judge(item, op, callee, memory)
         except CalleeError as error:
             self.spoilt = is_gpu_fault(str(error))
             result = error.result(cell)
@@ -173,7 +178,7 @@ class Executor:
         from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
         assert item.image and not isinstance(memory, HostMemory)
-        op = OPS[item.cell.op]
+        op = OPS[item.cell.op].as_called(item.binding.needs.traits)
         return self._judge(
             item, op, KernelCallee(op, item.binding, get_function(item.image, item.symbol), memory), memory
         )

@@ -12,7 +12,7 @@ from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.results import Cause, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Op
-from fp8matrix.suites.plan import Case, View
+from fp8matrix.suites.plan import Case, Shape, View
 from fp8matrix.suites.subject import NoRoomError, UnsupportedError
 from fp8matrix.worker.child import raised
 from fp8matrix.worker.child.arrays import LIBRARIES, Array, NumpyArrays
@@ -31,6 +31,10 @@ def library(name: str, on_gpu: bool) -> NumpyArrays:
         return LIBRARIES[name](on_gpu)
     except ImportError as error:
         raise MachineError(f"`{name}` cannot be imported ({error}). Install it: pip install {name}") from None
+
+
+def _long_axes(shape: Shape) -> list[int]:
+    return [size for size in shape if size != 1]
 
 
 class FunctionCallee:
@@ -80,11 +84,19 @@ class FunctionCallee:
         )
 
     def _finish(self, result: Any, out: Array | None, case: Case) -> None:
-        """With `out = true` only `out` counts. Where the op gives one, a new array may stand for it."""
+        """With `out = true` only the outputs count. Where the op gives one, a new array may stand for it."""
         replaces_out = not self._binding.out and hasattr(result, "dtype") and result is not out
-        if out is None or replaces_out or self._binding.arrays == "jax":
-            self._check_returned(result, case)
-            self._arrays.store(result, self._raw(case.views["out"], self._op.out))
+        if out is not None and not replaces_out and self._binding.arrays != "jax":
+            return
+        names = self._op.outputs
+        if names[1:] and not (isinstance(result, tuple | list) and len(result) == len(names)):
+            raise MachineError(
+                f"{self._named} must return ({', '.join(names)}). Correct it, or the manifest."
+            )
+        for name, array in zip(names, result if names[1:] else [result], strict=True):
+            self._arrays.store(
+                self._checked(array, name, case), self._raw(case.views[name], self._op.dtypes[name])
+            )
 
     def __call__(self, case: Case) -> None:
         op = self._op
@@ -92,32 +104,37 @@ class FunctionCallee:
             self._operand(name, case) for name in op.operands if name in case.scalars or name in case.views
         ]
         axis = () if case.axis is None else (case.axis,)
-        given = {"out": self._operand("out", case)} if self._binding.out or op.given_out else {}
+        given = {name: self._operand(name, case) for name in op.outputs if self._binding.out or op.given_out}
         try:
             with np.errstate(all="ignore"):
                 result = self._function(*operands, *axis, **given, **self._kwargs)
             self._finish(result, given.get("out"), case)  # Queued work may fail only now.
-        except CalleeError:
+        except (CalleeError, MachineError):
             raise
         except (Exception, SystemExit) as error:
             raise self._classify(error, case) from None
 
-    def _check_returned(self, result: Any, case: Case) -> None:
-        out, shape = self._op.out, case.views["out"].shape
-        accepted = [self._arrays.dtype(out), *([self._arrays.dtype(U8)] if out in (*FP8, BOOL) else [])]
+    def _checked(self, result: Any, name: str, case: Case) -> Array:
+        dtype, shape = self._op.dtypes[name], case.views[name].shape
+        accepted = [self._arrays.dtype(dtype), *([self._arrays.dtype(U8)] if dtype in (*FP8, BOOL) else [])]
         cause = Cause.VALUE
         if not hasattr(result, "dtype"):
             returned = f"{type(result).__name__}, not an array"
-        elif result.dtype not in accepted and getattr(result.dtype, "name", None) != out.array_name:
+        elif result.dtype not in accepted and getattr(result.dtype, "name", None) != dtype.array_name:
             returned = f"{result.dtype}, not {accepted[0]}"
-        elif tuple(result.shape) != shape:
+            if self._op.name == "matmul":  # Its id does not fix the type.
+                raise MachineError(f"{self._named} returned {returned}. Set `result` in the manifest.")
+        elif tuple(result.shape) == shape:
+            return result
+        elif name in self._op.results and _long_axes(result.shape) == _long_axes(shape):
+            return result.reshape(shape)
+        else:
             cause, returned = (
                 Cause.LAYOUT,
                 f"the shape {tuple(result.shape)}, not {shape}, in case `{case.id}`",
             )
-        else:
-            return
-        raise CalleeError(Verdict.WRONG, cause, f"{self._named} returned {returned}.", case=case.id)
+        as_what = f", as `{name}`," if self._op.results else ""
+        raise CalleeError(Verdict.WRONG, cause, f"{self._named} returned{as_what} {returned}.", case=case.id)
 
     def _classify(self, error: BaseException, case: Case) -> Exception:
         said, whole = f"{self._named} raised {raised.summary(error)}", raised.whole(error, self._root)
@@ -133,7 +150,8 @@ class FunctionCallee:
             return MachineError(
                 f"{self._named} does not take this op's arguments ({error}). Correct the manifest."
             )
-        if (cause := raised.cause_of(error)) is Cause.FAULT:
+        limit = raised.limit_of(error) if self._op.granularity else None
+        if (cause := limit or raised.cause_of(error)) is Cause.FAULT:
             return CalleeError(
                 Verdict.CRASHED, cause, f"{said} in case `{case.id}`.", error=whole, case=case.id
             )

@@ -1,5 +1,6 @@
 """Launches a CUDA kernel on a case, with the arguments that its manifest lists."""
 
+import math
 from dataclasses import dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -18,7 +19,8 @@ from fp8matrix.worker.kernelset.sizes import Expression, NoSuchSizeError, Sizes
 from fp8matrix.worker.kernelset.target import KernelBinding, Needs
 
 DEFAULT_BLOCK = 256
-MAX_BLOCKS = 2**31 - 1
+MAX_BLOCKS = (2**31 - 1, 65535, 65535)
+USUAL_SHARED_BYTES = 48 << 10  # A kernel has to ask for more.
 NULL = np.uint64(0)
 
 
@@ -39,6 +41,8 @@ def _device_array(values: tuple[int, ...], dtype: str) -> Any:
 @dataclass(frozen=True)
 class _Launch:
     threads: int
+    grid: tuple[int, ...]  # Empty where it follows from `threads`.
+    shared_bytes: int
     arguments: tuple[Any, ...]
     pointers: tuple[tuple[int, int], ...]  # A position among the arguments, and an offset in memory.
 
@@ -55,6 +59,12 @@ def _whole(expression: Expression, value: int, dtype: Integer) -> int:
     return value
 
 
+def _count(expression: Expression | None, sizes: Sizes) -> int:
+    value = expression(sizes) if expression else 0
+    assert isinstance(value, int)
+    return value
+
+
 class KernelCallee:
     replayable = True
 
@@ -63,7 +73,7 @@ class KernelCallee:
         self._op, self._signature, self._needs = op, binding.signature, binding.needs
         self._kernel, self._memory = kernel, memory
         self.traits = binding.needs.traits
-        self._block = self._signature.block or min(DEFAULT_BLOCK, kernel.max_threads_per_block)
+        self._block = self._signature.block or (min(DEFAULT_BLOCK, kernel.max_threads_per_block),)
         widens = any(isinstance(argument, Scalar) and argument.wide for argument in self._signature.arguments)
         self._launches = _launches(self._signature, self._needs, op.format if widens else None)
 
@@ -86,8 +96,9 @@ class KernelCallee:
                     tuple(_whole(item, value, dtype) for item, value in flat), dtype.array_name
                 )
             case Scalar(operand, wide):
-                code = np.array([case.scalars[operand]], np.uint8)
-                return (oracle.encode(wide, oracle.decode(self._op.format, code)) if wide else code)[0]
+                held = self._op.operands[operand]
+                code = np.array([case.scalars[operand]], oracle.storage(held))
+                return (oracle.encode(wide, oracle.decode(held, code)) if wide else code)[0]
             case Constant(number, fmt):
                 return oracle.encode(fmt, np.array([number]))[0]
             case Pointer():
@@ -97,21 +108,21 @@ class KernelCallee:
         signature = self._signature
         if reason := self._needs.refusal(case):
             return reason
-        if any(not view.contiguous and name not in signature.strided for name, view in case.views.items()):
+        if self._needs.strided(case) - signature.strided:
             return "its `args` describe no strides for these operands"
         sizes = Sizes(case, signature.rank)
         try:
             arguments = tuple(self._value(argument, case, sizes) for argument in signature.arguments)
-            threads = signature.threads(sizes)
+            threads, shared_bytes = _count(signature.threads, sizes), _count(signature.shared_bytes, sizes)
+            grid = tuple(max(_count(blocks, sizes), 1) for blocks in signature.grid)
         except NoSuchSizeError as error:
             return str(error)
-        assert isinstance(threads, int)
         pointers = tuple(
             (position, case.views[argument.operand].offset)
             for position, argument in enumerate(signature.arguments)
             if isinstance(argument, Pointer) and argument.operand
         )
-        return _Launch(threads, arguments, pointers)
+        return _Launch(threads, grid, shared_bytes, arguments, pointers)
 
     def _launch(self, case: Case) -> _Launch | str:
         if (launch := self._launches.get(case)) is None:
@@ -121,9 +132,11 @@ class KernelCallee:
     def refusal(self, case: Case) -> str | None:
         if isinstance(launch := self._launch(case), str):
             return launch
-        return (
-            "it would need more blocks than a grid has" if launch.threads > MAX_BLOCKS * self._block else None
-        )
+        too_many = any(blocks > most for blocks, most in zip(self._grid(launch), MAX_BLOCKS, strict=False))
+        return "it would need more blocks than a grid has" if too_many else None
+
+    def _grid(self, launch: _Launch) -> tuple[int, ...]:
+        return launch.grid or (max(-(-launch.threads // math.prod(self._block)), 1),)
 
     def __call__(self, case: Case) -> None:
         launch = self._launch(case)
@@ -131,4 +144,6 @@ class KernelCallee:
         arguments = list(launch.arguments)
         for position, offset in launch.pointers:
             arguments[position] = np.uint64(self._memory.address + offset)
-        self._kernel((max(-(-launch.threads // self._block), 1),), (self._block,), tuple(arguments))
+        if launch.shared_bytes > USUAL_SHARED_BYTES:
+            self._kernel.max_dynamic_shared_size_bytes = launch.shared_bytes
+        self._kernel(self._grid(launch), self._block, tuple(arguments), shared_mem=launch.shared_bytes)

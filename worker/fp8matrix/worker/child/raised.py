@@ -33,6 +33,14 @@ _GPU_FAULT = re.compile(
     r"illegal (memory access|instruction|address)|misaligned address|device-side assert"
     r"|ILLEGAL_ADDRESS|launch failure|LAUNCH_FAILED"
 )
+_NEEDS_ANOTHER_GPU = re.compile(r"compute capability|only supported .*\bsm_?\d|on your device", re.IGNORECASE)
+_DEMANDS = re.compile(
+    r"divisible|multiple of|(row|col|column)[-_ ]major|contiguous|\balign|scaling configuration"
+    r"|(only|not) support.*(scal|stride|shape|layout)|scaling .*(only|not) support|scaling requires"
+    r"|CUBLAS_STATUS_(NOT_SUPPORTED|INVALID_VALUE)",
+    re.IGNORECASE,
+)
+_ASSERTS_A_LAYOUT = re.compile(r"^assert .*(%|contiguous|stride)")
 
 
 class CalleeError(Exception):
@@ -108,6 +116,17 @@ def from_a_compiler(error: BaseException) -> bool:
 
 def is_gpu_fault(message: str) -> bool:
     return bool(_GPU_FAULT.search(message))
+
+
+def limit_of(error: BaseException) -> Cause | None:
+    """Where it refuses a GPU, a shape, a layout or a kind of scale, as the scaled ops of any stack do."""
+    line, frames = summary(error), traceback.extract_tb(error.__traceback__)
+    if is_gpu_fault(line) or re.search(r"\berror\s*: (?!CUBLAS)", line):  # A compiler's own diagnostic.
+        return None
+    if _NEEDS_ANOTHER_GPU.search(line):
+        return Cause.ARCH_GUARD
+    asserted = isinstance(error, AssertionError) and _ASSERTS_A_LAYOUT.search(frames[-1].line or "")
+    return Cause.NOT_IMPLEMENTED if asserted or _DEMANDS.search(line) else None
 
 
 def cause_of(error: BaseException) -> Cause:

@@ -43,10 +43,12 @@ _SYNONYMS = {
     "gelu_tanh": "gelu",
 }
 _AMBIGUOUS = {"gelu": "`gelu` may also be `gelu_erf`"}
-_NAMES = {op.name.replace("_", ""): op.name for op in OPS.values()} | {
+# A name does not tell a scaled op's granularity or its scales' layout, so those are never drafted.
+_DRAFTED = [op for op in OPS.values() if not op.granularity]
+_NAMES = {op.name.replace("_", ""): op.name for op in _DRAFTED} | {
     word: name for name, words in _SYNONYMS.items() for word in words.split()
 }
-_BY_PARTS = {(op.name, *op.parts.values()): op for op in OPS.values() if op.suite != "interop"}
+_BY_PARTS = {(op.name, *op.parts.values()): op for op in _DRAFTED if op.suite != "interop"}
 _FILLERS = {"to", "from", "kernel", "k", "op", "cuda", "gpu", "elementwise", "unary", "binary", "fp8", "f8"}
 _WORD = re.compile(r"[^_]+?(?:(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Z][a-z]{1,}(?![a-z]*\d))|(?=_)|$)")
 _LONGEST_SPELLING = 4  # In words, as in `nv_fp8_e4m3_fn`.

@@ -17,6 +17,7 @@ from fp8matrix.core.symbols import meaning
 from fp8matrix.suites import catalog
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
+from fp8matrix.worker.kernelset.scaled_traits import with_scaled_keys
 from fp8matrix.worker.kernelset.signature import Signature, check_operands, parse_argument, parse_array
 from fp8matrix.worker.kernelset.sizes import parse_expression
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Needs, Unsupported
@@ -25,7 +26,9 @@ from fp8matrix.worker.reproducer.source import definitions
 E = TypeVar("E", bound=Entry)
 
 _FIELD = re.compile(r"\{(\w*)\}")
-_OP_NAMES = {name for op in catalog.OPS.values() for name in (op.name, f"{op.suite}.{op.name}")}
+_OP_NAMES = {
+    name for op in catalog.OPS.values() for name in (op.name, f"{op.suite}.{op.name}", op.granularity) if name
+}
 
 
 @contextmanager
@@ -48,6 +51,12 @@ def _alternatives(pattern: str) -> list[str]:
     return [each for choice in braces[1].split(",") for each in _alternatives(head + choice.strip() + tail)]
 
 
+def _matching(pattern: str) -> list[Op]:
+    """Scaled ops take other operands, so a pattern that matches other suites too does not mean them."""
+    ops = catalog.matching(pattern)
+    return [op for op in ops if not op.granularity] or ops
+
+
 def assign(entries: Sequence[E], key: str) -> dict[Op, tuple[str, E]]:
     """An op goes to the entry that names it exactly, or else to the first whose pattern matches."""
     exact: dict[Op, tuple[str, E]] = {}
@@ -57,7 +66,7 @@ def assign(entries: Sequence[E], key: str) -> dict[Op, tuple[str, E]]:
         with at(f"`{place}.ops`"):
             for pattern in (each for typed in entry.ops for each in _alternatives(typed)):
                 chosen = exact if catalog.normalise(pattern) in catalog.OPS else matched
-                for op in catalog.matching(pattern):
+                for op in _matching(pattern):
                     if (first := chosen.setdefault(op, (place, entry))[0]) != place and chosen is exact:
                         raise UsageError(f"`{op.id}` is already in `{first}`. Keep it in one of them.")
     assigned = matched | exact
@@ -80,6 +89,7 @@ def _needs(entry: Entry, op: Op) -> Needs:
         assert isinstance(index, Integer)
         value = index.highest if sentinel.index == "max" else -1
         traits = replace(traits, sentinel=value, sentinel_skips=sentinel.means == "skip")
+    traits = with_scaled_keys(traits, entry, op)
     only, why = (tuple(entry.cases.only), entry.cases.reason) if entry.cases else (None, "")
     return Needs(traits, requires.alignment, requires.contiguous, requires.not_empty, only, why)
 
@@ -95,7 +105,7 @@ class Binder:
         self.host = HostSource(root / manifest.host_root)
         self._tokens, self._names = self._spellings(manifest.tokens, manifest.names, "")
         self._own: dict[str, tuple[dict[DType, str], dict[str, str]]] = {}
-        self._signatures: dict[tuple[str, str, str], Signature] = {}
+        self._signatures: dict[tuple[str, ...], Signature] = {}
         self._text, self._uses_triton = cache(self.host.text), cache(_uses_triton)
 
     def _spellings(
@@ -119,6 +129,8 @@ class Binder:
             self._own[place] = self._tokens | tokens, self._names | names
         tokens, names = self._own[place]
         ours = {"suite": op.suite, "name": names.get(f"{op.suite}.{op.name}", names.get(op.name, op.name))}
+        if op.granularity:
+            ours["granularity"] = names.get(op.granularity, op.granularity)
         hosts = ours | {field: tokens.get(dtype, dtype.name) for field, dtype in op.parts.items()}
         ours |= {field: dtype.name for field, dtype in op.parts.items()}
         for field in set(_FIELD.findall(template)) - ours.keys():
@@ -145,7 +157,7 @@ class Binder:
         return name or next(iter(self._modules))
 
     def _signature(self, entry: Kernel, op: Op, place: str) -> Signature:
-        if (key := (place, op.suite, op.name)) not in self._signatures:
+        if (key := (place, op.suite, op.name, op.granularity)) not in self._signatures:
             with at(f"`{place}.args`"):
                 arguments = tuple(
                     parse_argument(arg, op, entry.rank)
@@ -158,7 +170,16 @@ class Binder:
             usual = "max(x_numel, out_numel)" if op.suite == "index" and op.given_out else "numel"
             with at(f"`{place}.threads`"):
                 threads = parse_expression(entry.threads or usual, op, rank=entry.rank)
-            self._signatures[key] = Signature(arguments, threads, entry.block, entry.rank)
+            with at(f"`{place}.grid`"):
+                if entry.grid and entry.threads:
+                    raise UsageError("`threads` also gives the launch's size. Keep one of them.")
+                grid = tuple(parse_expression(size, op, rank=entry.rank) for size in entry.grid or ())
+            with at(f"`{place}.shared_bytes`"):
+                shared = (
+                    parse_expression(entry.shared_bytes, op, rank=entry.rank) if entry.shared_bytes else None
+                )
+            block = (entry.block,) if isinstance(entry.block, int) else tuple(entry.block or ())
+            self._signatures[key] = Signature(arguments, threads, block or None, entry.rank, grid, shared)
         return self._signatures[key]
 
     def kernel(self, op: Op, entry: Kernel, place: str) -> KernelBinding | Unsupported:
@@ -172,7 +193,9 @@ class Binder:
             template = self._text(entry.symbol)
         signature = self._signature(entry, op, place)
         by_value, omitted = signature.by_value - op.scalars, op.optional - signature.by_value
-        needs = replace(needs, traits=replace(needs.traits, by_value=by_value, omitted=omitted))
+        strided = signature.strided.intersection(op.outputs if op.granularity else ())
+        traits = replace(needs.traits, by_value=by_value, omitted=omitted, strided_outputs=strided)
+        needs = replace(needs, traits=traits)
         return KernelBinding(module, *self._spell(template, op, entry, place), place, signature, needs)
 
     def function(self, op: Op, entry: Function, place: str) -> FunctionBinding | Unsupported:
@@ -199,7 +222,9 @@ class Binder:
         )
         compiler = entry.compiler or ("triton" if uses_triton else None)
         out = entry.out or entry.in_place
-        return FunctionBinding(file, name, entry.arrays, needs, out, entry.kwargs, compiler, entry.wrap)
+        return FunctionBinding(
+            file, name, entry.arrays, needs, out, entry.kwargs, compiler, entry.wrap, entry.native_only
+        )
 
     def names(self, entry: Resolve, place: str) -> Iterator[KernelBinding]:
         with at(f"`{place}`"):

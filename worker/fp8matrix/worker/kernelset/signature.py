@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from fp8matrix.core.dtypes import FP8, I64, U8, U32, DType, Format, Integer, find_dtype
+from fp8matrix.core.dtypes import F32, F64, FP8, I64, U8, U32, DType, Format, Integer, find_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.suites.op import Op
 from fp8matrix.worker.kernelset.sizes import DESCRIBE_A_VIEW, Expression, parse_expression, size_names
@@ -77,8 +77,10 @@ def byte_size(argument: Argument) -> int:
 class Signature:
     arguments: tuple[Argument, ...]
     threads: Expression
-    block: int | None
+    block: tuple[int, ...] | None
     rank: int | None
+    grid: tuple[Expression, ...] = ()  # When it is given, `threads` is not used.
+    shared_bytes: Expression | None = None
 
     @cached_property
     def by_value(self) -> frozenset[str]:
@@ -136,6 +138,11 @@ def parse_argument(text: str, op: Op, rank: int | None) -> Argument:
         if isinstance(dtype, Integer):
             raise UsageError(f"`{name}` is a number of the op's format. Pass it as `fp8`, `f32` or `f64`.")
         return Scalar(name, dtype if isinstance(dtype, Format) and dtype not in FP8 else None)
+    if op.granularity == "tensor" and name.startswith("scale") and name in op.operands:
+        if (wide := _c_type(c_type)) not in (F32, F64):
+            raise UsageError(f"`{name}` is an f32. Pass it as a pointer, as `{name}:f32` or as `{name}:f64`.")
+        assert isinstance(wide, Format)
+        return Scalar(name, wide)
     if name in op.dtypes:
         raise UsageError(f"`{name}` is a pointer and takes no type. Write `{name}` alone.")
     if isinstance(dtype := _c_type(c_type), Format) and re.fullmatch(r"[-+]?\d+(\.\d*)?(e[-+]?\d+)?", name):

@@ -59,6 +59,7 @@ OF_INDEXED: dict[str, Callable[[Shape, Shape, int], int]] = {
     "inner": lambda indexed, other, axis: math.prod(indexed[axis + 1 :]),
     "axis": lambda indexed, other, axis: axis,
 }
+OF_MATMUL = {"m": "a_rows", "n": "b_rows", "k": "a_cols"}
 LISTS = ("shape", "strides")
 DESCRIBE_A_VIEW = ("strides", "pitch", "step")
 
@@ -73,6 +74,7 @@ def size_names(op: Op) -> list[str]:
         "cols",
         "shape",
         *indexed,
+        *(OF_MATMUL if "a" in op.operands else ()),
         *(f"{t}_{size}" for t in tensors for size in OF_VIEW),
     ]
 
@@ -87,7 +89,7 @@ class Sizes(dict[str, int | Shape]):
     def __missing__(self, name: str) -> int | Shape:
         if name in OF_INDEXED:
             return OF_INDEXED[name](*_indexed(self._case))
-        operand, _, size = name.rpartition("_")
+        operand, _, size = OF_MATMUL.get(name, name).rpartition("_")
         if size not in OF_VIEW:
             raise KeyError(name)
         views = self._case.views

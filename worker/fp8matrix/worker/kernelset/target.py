@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fp8matrix.core.kernelset.files import Module
 from fp8matrix.core.results import LONG_CASES
@@ -12,6 +12,7 @@ from fp8matrix.core.stacks import STACKS, Stack
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
+from fp8matrix.worker.kernelset.sizes import Sizes
 
 RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
 
@@ -32,12 +33,24 @@ class Needs:
     only: tuple[str, ...] | None = None  # Patterns of the small cases' ids.
     why_only: str = ""
 
+    def strided(self, case: Case) -> set[str]:
+        """The operands that are not dense, in the order that the callee takes them."""
+        by_column = self.traits.column_major
+        return {
+            name
+            for name, view in case.views.items()
+            if not (view.transposed if name in by_column else view).contiguous
+        }
+
     def refusal(self, case: Case) -> str | None:
         views, traits = case.views.values(), self.traits
         if self.only is not None and not _is_among(case.id, self.only):
             return self.why_only
-        if self.contiguous and not all(view.contiguous for view in views):
+        if self.contiguous and self.strided(case):
             return "it requires contiguous operands"
+        for size, multiple in traits.multiples:
+            if cast(int, Sizes(case, None)[size]) % multiple:
+                return f"it requires `{size}` to be a multiple of {multiple}"
         if self.alignment > 1 and any(view.offset % self.alignment for view in views):
             return f"it requires {self.alignment}-byte alignment"
         if self.not_empty and not case.numel:
@@ -69,6 +82,7 @@ class FunctionBinding:
     kwargs: dict[str, Any]
     compiler: str | None = None
     wrap: str | None = None
+    native_only: str | None = None  # The vendor library that does its work.
 
     @property
     def stack(self) -> Stack:
@@ -78,6 +92,7 @@ class FunctionBinding:
         """The extra arguments, with a dtype for each field such as `{dst}`."""
         dtypes: dict[str, object] = {f"{{{name}}}": dtype for name, dtype in op.parts.items()}
         dtypes |= {f"{{{name}.name}}": dtype.array_name for name, dtype in op.parts.items()}
+        dtypes |= {"{granularity}": op.granularity} if op.granularity else {}
         return {
             key: dtypes.get(value, value) if isinstance(value, str) else value
             for key, value in self.kwargs.items()

@@ -1,5 +1,8 @@
 """A short script that makes one failing call of a Python function."""
 
+import base64
+import zlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +15,13 @@ from fp8matrix.core.results import LONG_CASES, Cause, Evidence, Example, Result,
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
-from fp8matrix.suites.plan import ALIGNMENT, Bytes, Case, Shape, View
+from fp8matrix.suites.plan import ALIGNMENT, Batch, Bytes, Case, Shape, View
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.reproducer.source import definitions
 
 LENGTH = 128  # Enough for the widest vectorised path.
 MAX_CASE_ELEMENTS = 2200
+MAX_PACKED_CHARACTERS = 24_000  # Of a script that holds a scaled op's case.
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,18 @@ _LIBRARIES = {
 }
 
 
+def _listed(data: Bytes, dtype: DType) -> str:
+    if dtype.size == 1:
+        return f'list(bytes.fromhex("{data.tobytes().hex()}"))'
+    return str(data.view(oracle.storage(dtype)).tolist())
+
+
+def _packed(data: Bytes, dtype: DType) -> str:
+    text = base64.b64encode(zlib.compress(data.tobytes(), 9)).decode()
+    unpacked = f'zlib.decompress(base64.b64decode("{text}"))'
+    return f'memoryview({unpacked}).cast("{oracle.storage(dtype).char}").tolist()'
+
+
 class _Script:
     def __init__(self, op: Op, binding: FunctionBinding, result: Result) -> None:
         self._op, self._binding, self._result = op, binding, result
@@ -97,16 +113,13 @@ class _Script:
             )
         return repr(float(oracle.decode(self._op.format, np.array([code], np.uint8))[0]))
 
-    def from_case(self, case: Case, buffer: Bytes) -> dict[str, str]:
+    def from_case(
+        self, case: Case, buffer: Bytes, spell: Callable[[Bytes, DType], str] = _listed
+    ) -> dict[str, str]:
         def tensor(view: View, dtype: DType) -> str:
             shift = view.offset % ALIGNMENT // dtype.size
             data = buffer[view.offset - shift * dtype.size :][: (shift + view.span) * dtype.size]
-            bits = (
-                f'list(bytes.fromhex("{data.tobytes().hex()}"))'
-                if dtype.size == 1
-                else data.view(oracle.storage(dtype)).tolist()
-            )
-            array = self._array(self._library.array, dtype, bits=bits)
+            array = self._array(self._library.array, dtype, bits=spell(data, dtype))
             if view.contiguous and not shift:
                 return self._typed(f"{array}.reshape({view.shape})", dtype)
             byte_strides = tuple(stride * dtype.size for stride in view.strides)
@@ -148,7 +161,18 @@ class _Script:
                 operands[name] = self._typed(bits, dtype) + note
         return operands
 
-    def text(self, root: Path, operands: dict[str, str], axis: int | None, check: str) -> str:
+    def from_block(self, example: Example, case: Case) -> str:
+        """`x` for a computed scale: the example's value, and its amax once in every 32 elements."""
+        x, amax = example.input["x"], example.input["amax"]
+        view, dtype = case.views["x"], self._op.operands["x"]
+        bits = self._array(
+            self._library.array, dtype, bits=f"([{x.bits}] * 31 + [{amax.bits}]) * {view.numel // 32}"
+        )
+        return f"{self._typed(f'{bits}.reshape({view.shape})', dtype)}  # {x.number} and {amax.number}"
+
+    def text(
+        self, root: Path, operands: dict[str, str], axis: int | None, check: str, output: str = "out"
+    ) -> str:
         op, binding, result = self._op, self._binding, self._result
         imports, functions = definitions(root / binding.file, filter(None, (binding.function, binding.wrap)))
         if (package := in_package(root / binding.file)) and any(
@@ -162,21 +186,27 @@ class _Script:
             for name in op.operands
             if name in operands and not (name == "x" and binding.needs.traits.in_place)
         ]
-        arguments = [*names, *([] if axis is None else [str(axis)]), *(["out=out"] if takes_out else [])]
+        outputs = op.outputs if takes_out else ()
+        arguments = [*names, *([] if axis is None else [str(axis)]), *(f"{name}={name}" for name in outputs)]
         for key, value in binding.keywords(op).items():
             arguments.append(f"{key}={self._dtype(value) if isinstance(value, DType) else repr(value)}")
         call = f"{binding.wrap}({binding.function})" if binding.wrap else binding.function
-        body = [f"{name} = {operands[name]}" for name in (*names, *(["out"] if takes_out else []))]
-        body.append(f"got = {call}({', '.join(arguments)})")
-        body += ["got = out" if binding.out else "got = out if got is None else got"] if takes_out else []
+        body = [f"{name} = {operands[name]}" for name in (*names, *outputs)]
+        if any("zlib" in line for line in body):
+            imports = [*imports, "import base64", "import zlib"]
+        pick = f"[{op.outputs.index(output)}]" if op.results and not takes_out else ""
+        body.append(f"got = {call}({', '.join(arguments)}){pick}")
+        body += (
+            [f"got = {output}" if binding.out else "got = out if got is None else got"] if takes_out else []
+        )
         where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
         seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label})"
         header = f"# {op.id}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
         lines = sorted({*imports, *self._library.imports}, key=lambda line: ("import " not in line, line))
         return "\n\n".join(("\n".join((header, *lines)), *functions, "\n".join((*body, check)))) + "\n"
 
-    def check(self, example: Example | None, position: int, case: Case | None) -> str:
-        bits = self._array(self._library.bits, self._op.out, position=position)
+    def check(self, example: Example | None, position: int, case: Case | None, output: str = "out") -> str:
+        bits = self._array(self._library.bits, self._op.dtypes[output], position=position)
         if example:
             complaint = f'f"got 0x{{bits:02X}}; right is {example.want}"'
             return f"bits = {bits}\nassert bits == {example.want.bits}, {complaint}"
@@ -187,6 +217,32 @@ class _Script:
         return "print(got.shape)" if case and not case.numel else f"print({bits})"
 
 
+def _of_scaled(script: _Script, op: Op, root: Path, result: Result, batch: Batch) -> str | None:
+    """One value throughout where the value is the cause, and otherwise the whole case, compressed."""
+    example = next(iter(result.examples), None)
+    case_id = example.case if example else result.case
+    case = next((case for case in batch.cases if case.id == case_id), batch.cases[0])
+    output = "out" if example is None or "x" in example.input or not op.results else "scale"
+    if example is None and result.verdict is Verdict.WRONG and op.results:
+        return None  # It returned another shape or type, which the message says in full.
+    by_value = (
+        "x" in example.input and example.cause not in (Cause.LAYOUT, Cause.UNWRITTEN, Cause.VALUE)
+        if example
+        else result.verdict is not Verdict.CRASHED
+    )
+    if by_value and all(view.contiguous for view in case.views.values()):
+        operands = script.from_input(example, LENGTH, case)
+        if example and op.results:
+            case = batch.cases[0]  # Its blocks are whole.
+            operands = script.from_input(None, LENGTH, case) | {"x": script.from_block(example, case)}
+        return script.text(root, operands, None, script.check(example, 0, case))
+    check = script.check(example, example.position or 0 if example else 0, case, output)
+    operands = script.from_case(case, batch.buffer, _packed)
+    blank = script.from_input(None, LENGTH, case)
+    text = script.text(root, operands | {name: blank[name] for name in op.outputs}, None, check, output)
+    return text if len(text) <= MAX_PACKED_CHARACTERS else None
+
+
 def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, seed: int) -> str | None:
     """None for a failure that one short call cannot show."""
     example = next(iter(result.examples), None)
@@ -195,6 +251,8 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
     ):
         return None
     script, case_id = _Script(op, binding, result), example.case if example else result.case
+    if op.granularity:
+        return _of_scaled(script, op, root, result, op.plan(binding.needs.traits, seed).batch)
     by_place = example is not None and example.cause in (Cause.LAYOUT, Cause.UNWRITTEN)
     # A compiler that fails does so on the first case, whatever it holds.
     needs_case = (

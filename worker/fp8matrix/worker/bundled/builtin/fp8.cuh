@@ -124,8 +124,11 @@ DEVICE void narrow(float x, f32 &out) { out = x; }
 DEVICE void narrow(float x, f64 &out) { out = x; }
 DEVICE void narrow(float x, pred &out) { out.bits = x != 0.0f; }
 DEVICE void narrow(float x, f16 &out) { asm("cvt.rn.f16.f32 %0, %1;" : "=h"(out.bits) : "f"(x)); }
-// Every FP8 value fits bf16, and a NaN keeps its top mantissa bit.
-DEVICE void narrow(float x, bf16 &out) { out.bits = __float_as_uint(x) >> 16; }
+
+DEVICE void narrow(float x, bf16 &out) {
+    const u32 bits = __float_as_uint(x);
+    out.bits = x != x ? bits >> 16 | 0x40 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+}
 
 // Integers saturate, and NaN gives zero.
 DEVICE void narrow(float x, i32 &out) { out = __float2int_rz(x); }

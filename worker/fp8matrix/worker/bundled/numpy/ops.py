@@ -1,5 +1,6 @@
 """Each op as NumPy's users write it, on arrays of ml_dtypes' types. These are also printed as reproducers."""
 
+import ml_dtypes
 import numpy as np
 
 
@@ -175,3 +176,62 @@ def arith_recip(x):
 
 def arith_relu(x):
     return np.maximum(x, x.dtype.type(0))
+
+
+def spread(scale, x, block):
+    return np.repeat(scale.astype(np.float32), block, axis=1)[:, : x.shape[1]]
+
+
+def block_amax(x, block):
+    return np.maximum.reduceat(np.abs(x.astype(np.float32)), np.arange(0, x.shape[1], block), axis=1)
+
+
+def scale_for(amax, dtype):
+    return np.maximum(amax, np.float32(1e-12)) / np.float32(ml_dtypes.finfo(dtype).max)
+
+
+def quantize(x, scale, dtype):
+    largest = float(ml_dtypes.finfo(dtype).max)
+    return np.clip(x.astype(np.float32) / scale, -largest, largest).astype(dtype)
+
+
+def quantize_block128(x, scale, dtype):
+    return quantize(x, spread(scale, x, 128), dtype)
+
+
+def quantize_mx(x, scale, dtype):
+    return quantize(x, spread(scale, x, 32), dtype)
+
+
+def quantize_tensor_dynamic(x, dtype):
+    scale = scale_for(np.abs(x.astype(np.float32)).max(keepdims=True), dtype)
+    return quantize(x, scale, dtype), scale
+
+
+def quantize_row_dynamic(x, dtype):
+    scale = scale_for(np.abs(x.astype(np.float32)).max(axis=1, keepdims=True), dtype)
+    return quantize(x, scale, dtype), scale
+
+
+def quantize_block128_dynamic(x, dtype):
+    scale = scale_for(block_amax(x, 128), dtype)
+    return quantize_block128(x, scale, dtype), scale
+
+
+def quantize_mx_dynamic(x, dtype):
+    amax = block_amax(x, 32)
+    exponent = np.maximum((amax.view(np.int32) >> 23) - (ml_dtypes.finfo(dtype).maxexp - 1), 0)
+    scale = np.where(np.isnan(amax), 0xFF, exponent).astype(np.uint8).view(ml_dtypes.float8_e8m0fnu)
+    return quantize_mx(x, scale, dtype), scale
+
+
+def dequantize(x, scale, dtype):
+    return (x.astype(np.float32) * scale).astype(dtype)
+
+
+def dequantize_block128(x, scale, dtype):
+    return dequantize(x, spread(scale, x, 128), dtype)
+
+
+def dequantize_mx(x, scale, dtype):
+    return dequantize(x, spread(scale, x, 32), dtype)

@@ -8,6 +8,10 @@ def compiled(function):
     return torch.compile(function, fullgraph=True, dynamic=True)
 
 
+def compiled_static(function):
+    return torch.compile(function, fullgraph=True, dynamic=False)
+
+
 def cast(x, dtype):
     return x.to(dtype)
 
@@ -206,3 +210,92 @@ def arith_gelu_tanh(x):
 
 def arith_gelu_erf(x):
     return F.gelu(x)
+
+
+def spread(scale, x, block):
+    return scale.float().repeat_interleave(block, dim=1)[:, : x.shape[1]]
+
+
+def block_amax(x, block):
+    return F.pad(x.float().abs(), (0, -x.shape[1] % block)).unflatten(1, (-1, block)).amax(dim=2)
+
+
+def scale_for(amax, dtype):
+    return amax.clamp(min=1e-12) / torch.finfo(dtype).max
+
+
+def quantize(x, scale, dtype):
+    largest = torch.finfo(dtype).max
+    return (x.float() / scale).clamp(-largest, largest).to(dtype)
+
+
+def quantize_block128(x, scale, dtype):
+    return quantize(x, spread(scale, x, 128), dtype)
+
+
+def quantize_mx(x, scale, dtype):
+    return quantize(x, spread(scale, x, 32), dtype)
+
+
+def quantize_tensor_dynamic(x, dtype):
+    scale = scale_for(x.float().abs().amax(), dtype)
+    return quantize(x, scale, dtype), scale
+
+
+def quantize_row_dynamic(x, dtype):
+    scale = scale_for(x.float().abs().amax(dim=1, keepdim=True), dtype)
+    return quantize(x, scale, dtype), scale
+
+
+def quantize_block128_dynamic(x, dtype):
+    scale = scale_for(block_amax(x, 128), dtype)
+    return quantize_block128(x, scale, dtype), scale
+
+
+def quantize_mx_dynamic(x, dtype):
+    amax = block_amax(x, 32)
+    exponent = ((amax.view(torch.int32) >> 23) - (8 if dtype == torch.float8_e4m3fn else 15)).clamp(min=0)
+    inverse = ((254 - exponent) << 23).view(torch.float32)
+    scale = torch.where(amax.isnan(), 0xFF, exponent).to(torch.uint8)
+    return quantize(x.float() * spread(inverse, x, 32), 1.0, dtype), scale
+
+
+def dequantize(x, scale, dtype):
+    return (x.float() * scale).to(dtype)
+
+
+def dequantize_block128(x, scale, dtype):
+    return dequantize(x, spread(scale, x, 128), dtype)
+
+
+def dequantize_mx(x, scale, dtype):
+    return dequantize(x, spread(scale, x, 32), dtype)
+
+
+def matmul(a, b, scale_a, scale_b):
+    return torch._scaled_mm(a, b.t(), scale_a, scale_b.t(), out_dtype=torch.bfloat16)
+
+
+def column_major(scale):
+    return scale.t().contiguous().t()
+
+
+def matmul_block128(a, b, scale_a, scale_b):
+    return matmul(a, b, column_major(scale_a), column_major(scale_b))
+
+
+def matmul_block128x128(a, b, scale_a, scale_b):
+    blocks = scale_b.shape[1]
+    aligned = F.pad(scale_b, (0, -blocks % 4)).contiguous()[:, :blocks]  # cuBLASLt reads rows of 16 bytes.
+    return matmul(a, b, column_major(scale_a), aligned)
+
+
+def swizzled(scale):
+    """In cuBLASLt's tiles of 128 rows by 4 blocks."""
+    padded = F.pad(scale.view(torch.uint8), (0, -scale.shape[1] % 4, 0, -scale.shape[0] % 128))
+    tiles = padded.reshape(-1, 4, 32, padded.shape[1] // 4, 4).permute(0, 3, 2, 1, 4)
+    return tiles.flatten().view(scale.dtype)
+
+
+def matmul_mx(a, b, scale_a, scale_b):
+    return matmul(a, b, swizzled(scale_a), swizzled(scale_b))

@@ -1,0 +1,156 @@
+"""matmul: `a` of (m, k) times the transpose of `b` of (n, k), each times its scales, with no tolerance.
+
+Scales are powers of two. A sum has at most 16 terms that are not zero, each at most 16 times the
+smallest, so every partial sum fits 8 bits: it is exact in any order, and in bf16.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from fp8matrix.core.dtypes import BF16, F16, I32, DType, Format, parse_dtype
+from fp8matrix.core.results import Cause
+from fp8matrix.suites import oracle
+from fp8matrix.suites.domains import CODES
+from fp8matrix.suites.op import Answer
+from fp8matrix.suites.oracle import Bits, Numbers
+from fp8matrix.suites.plan import Draft, Plan, Shape, Traits
+from fp8matrix.suites.scaled import accumulator
+from fp8matrix.suites.scaled.blocks import GRANULARITIES, Blocks
+from fp8matrix.suites.scaled.cases import VALUES, Drafter, Operands, as_plan
+from fp8matrix.suites.scaled.op import FORMATS, SUITE, Part, Run, ScaledOp, joined
+
+SIZES = ("m", "n", "k")
+VALUES_SHAPE, VIEW_SHAPE = (256, 256, 512), (16, 256, 256)
+SHAPES = (
+    (1, 128, 512),
+    (16, 16, 16),
+    (48, 80, 144),
+    (132, 144, 400),
+    (32, 32, 2176),
+    (33, 17, 131),
+    (5, 7, 3),
+)
+TERMS = 16
+PRODUCTS = f"{VALUES}products"
+
+# The blocks of `a` and of `b`.
+PAIRS = {name: (blocks, blocks) for name, blocks in GRANULARITIES.items()}
+PAIRS["block128x128"] = GRANULARITIES["block128"], Blocks(128, 128)
+
+
+@dataclass(frozen=True)
+class _Side:
+    name: str
+    format: Format
+    blocks: Blocks
+
+    def operands(self, values: Bits, scales: Numbers | None = None) -> Operands:
+        scales = np.ones(self.blocks.shape(values.shape)) if scales is None else scales
+        return {self.name: values, f"scale_{self.name}": oracle.encode(self.blocks.dtype, scales)}
+
+    def integers(self, shape: Shape, rng: np.random.Generator, *, sparse: bool) -> Operands:
+        rows, k = shape
+        # With a period that divides no size, since a reproducer then holds it in a few lines.
+        values = np.resize(rng.choice(oracle.encode(self.format, np.array([-2.0, -1, 1, 2])), 251), shape)
+        if sparse:  # The rows share out the columns, and all have the last.
+            kept = np.zeros(shape, bool)
+            kept[np.arange(rows)[:, None], np.resize(rng.permutation(k), (rows, TERMS - 1))] = True
+            kept[:, -1] = True
+            values = values * kept
+        grid = self.blocks.shape(shape)
+        # Neighbouring rows of blocks never share a scale, and no scale is one.
+        by_row = np.resize(rng.permutation([-6, -4, -2, 1, 3] if self.name == "a" else [-3, 1]), (grid[0], 1))
+        return self.operands(values, np.exp2(by_row + rng.integers(2, size=grid)))
+
+    def codes(self, shape: Shape) -> Operands:
+        """Every code, in one column."""
+        values = np.zeros(shape, np.uint8)
+        values[:, 37] = np.resize(CODES, shape[0])
+        return self.operands(values)
+
+    def scaled(self, bits: dict[str, Bits]) -> Numbers:
+        values = oracle.decode(self.format, bits[self.name])
+        scales = oracle.decode(self.blocks.dtype, bits[f"scale_{self.name}"])
+        return values * scales.take(self.blocks.numbers(values.shape))
+
+
+def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Iterator[Draft]:
+    def sums(shape: Shape, sparse: _Side = a) -> Operands:
+        m, n, k = shape
+        return a.integers((m, k), rng, sparse=sparse is a) | b.integers((n, k), rng, sparse=sparse is b)
+
+    drafter = Drafter(traits, SIZES, lambda shape: shape[:2])
+    m, n, k = shape = drafter.fitted(VALUES_SHAPE)
+    yield drafter.draft(f"{VALUES}sparse-a", shape, sums(shape))
+    operands = sums(shape, b)
+    if a.blocks.is_mx:
+        operands["scale_a"][3, 1] = operands["scale_b"][5, 2] = a.blocks.dtype.nan_code
+    yield drafter.draft(f"{VALUES}sparse-b", shape, operands)
+    yield drafter.draft(PRODUCTS, shape, a.codes((m, k)) | b.codes((n, k)))
+    left, right = (
+        side.operands(oracle.encode(side.format, values))
+        for side, values in zip((a, b), accumulator.operands(shape), strict=True)
+    )
+    yield drafter.draft(accumulator.CASE, shape, left | right)
+    yield from drafter.layouts(SHAPES, VIEW_SHAPE, ["out"], sums)
+
+
+def _plan(a: _Side, b: _Side, traits: Traits, seed: int) -> Plan:
+    out = parse_dtype(traits.result) if traits.result else BF16
+    return as_plan(_drafts(a, b, traits, np.random.default_rng(seed)), out.size)
+
+
+def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
+    out = run.op.out
+    assert isinstance(out, Format)
+    shapes = {each.case.id: each.bits["out"].shape for each in run.seen}
+    exact = joined(np.einsum("mk,nk->mn", a.scaled(each.bits), b.scaled(each.bits)) for each in run.seen)
+    got = oracle.decode(out, run.bits("out"))
+    free = (exact == 0) & (got == 0)  # A sum of zeros has the sign that its order gives it.
+    lost, measured = np.zeros(len(exact), bool), {}
+    for axis in accumulator.SPACINGS if accumulator.CASE in shapes else ():
+        needed = joined(
+            accumulator.needed_bits(axis, shape) if case_id == accumulator.CASE else np.zeros(shape, np.int64)
+            for case_id, shape in shapes.items()
+        )
+        kept, explained = accumulator.measure(needed, got - exact)
+        lost |= explained
+        free |= explained & (needed > int(run.declared.get(axis, 0)))
+        if kept >= accumulator.FEWEST_BITS:
+            measured[axis] = str(kept)
+    if str(F16.mantissa_bits + 1) in measured.values():  # An f16 accumulator has f16's range too.
+        beyond = (np.abs(exact) > oracle.largest(F16)) | (np.abs(exact) < 2.0**F16.min_exponent)
+        free |= beyond & (exact != 0) & joined(np.full(s, name == PRODUCTS) for name, s in shapes.items())
+
+    answer = Answer((oracle.encode(out, exact),), free, exact)
+    shown: dict[str, tuple[DType, Bits]] = {
+        name: (I32, joined(np.indices(shape, np.uint32)[axis] for shape in shapes.values()))
+        for axis, name in enumerate(("row", "column"))
+    }
+    return [Part("out", shown, lambda dialect: answer, (), {Cause.ROUNDING: lost}, measured)]
+
+
+def _op(granularity: str, a: _Side, b: _Side) -> ScaledOp:
+    return ScaledOp(
+        SUITE,
+        "matmul",
+        {"a": a.format, "b": b.format},
+        {"a": a.format, "b": b.format, "scale_a": a.blocks.dtype, "scale_b": b.blocks.dtype},
+        BF16,
+        b.format,
+        partial(_plan, a, b),
+        judged=partial(_judged, a, b),
+        granularity=granularity,
+        sizes=SIZES,
+    )
+
+
+OPS = [
+    _op(granularity, _Side("a", a, of_a), _Side("b", b, of_b))
+    for granularity, (of_a, of_b) in PAIRS.items()
+    for a in FORMATS
+    for b in FORMATS
+]
