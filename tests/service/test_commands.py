@@ -13,7 +13,6 @@ from fp8matrix.core.results import Evidence
 from fp8matrix.service.listener import LOOPBACK, listen
 from fp8matrix.service.schemas import Scope
 from fp8matrix.service.store import runs, tokens
-from fp8matrix.suites import catalog
 from fp8matrix.worker.machine import discover
 from fp8matrix.worker.selection import default_archs, evidence_for
 from fp8matrix.worker.targets import bundled, load_target
@@ -141,7 +140,7 @@ def test_up_serves_builtin_as_passing_on_every_architecture_that_the_gpu_can_run
     for arch in in_order([*load_target("builtin").archs, *own]):
         evidence = max((evidence_on(gpu, arch) for gpu in own), key=lambda level: level.strength)
         verdict = "reachable" if evidence is Evidence.COMPILED else "pass"
-        expected |= {(op, arch): (verdict, evidence) for op in catalog.OPS if not op.startswith("interop.")}
+        expected |= {(op, arch): (verdict, evidence) for op in load_target("builtin").kernels}
 
     up = start("up", "--port", "0")
     up.prints("builtin is done:", patience_s=1800)
