@@ -9,14 +9,17 @@ import uvicorn
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.service.app import create_app
+from fp8matrix.service.ci import settings
+from fp8matrix.service.listener import address
 from fp8matrix.service.store.database import Database
 
 _GRACE_S = 5
 
 
 class _Server(uvicorn.Server):
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, public_url: str) -> None:
         self.app = create_app(database)
+        self.app.state.address = public_url
         self.settled = threading.Event()
         super().__init__(uvicorn.Config(self.app, log_level="warning", timeout_graceful_shutdown=_GRACE_S))
 
@@ -37,7 +40,7 @@ class _Server(uvicorn.Server):
 
 @contextmanager
 def serving(database: Database, listener: socket.socket) -> Iterator[threading.Thread]:
-    server = _Server(database)
+    server = _Server(database, settings.public_url(address(listener)))
     thread = threading.Thread(target=server.run, args=([listener],), name="service")
     thread.start()
     try:

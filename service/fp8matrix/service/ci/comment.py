@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from fp8matrix.core.archs import in_order
-from fp8matrix.core.cells import counted, grouped, listed
+from fp8matrix.core.cells import counted, listed
 from fp8matrix.service.ci.schemas import Check, CheckState, Diff
+from fp8matrix.service.ci.wording import alike, escaped, plain
 
 MOST_BYTES = 60_000  # GitHub takes 65,536 characters, and the sender adds a link.
 
@@ -24,17 +24,6 @@ _HEADLINES = {
 }
 
 
-def plain(text: str, most: int) -> str:
-    """One line of characters that show as themselves. GitHub's statuses refuse any of four bytes."""
-    line = " ".join(text.split())[: most + 1]
-    safe = "".join(map(_shown, line))
-    return safe if len(safe) <= most else f"{safe[: most - 3]}..."
-
-
-def _shown(character: str) -> str:
-    return character if character.isprintable() and character <= "\uffff" else ascii(character)[1:-1]
-
-
 def _code(text: str) -> str:
     """With no backtick inside, no forge's parser can end the span early."""
     return f"`{plain(text, _LONGEST_LINE).replace('`', chr(39)) or ' '}`"
@@ -42,7 +31,7 @@ def _code(text: str) -> str:
 
 def _block(diff: str) -> str:
     """No line starts with `/`, which GitLab would run as a command, and none can close the fence."""
-    lines = ("".join(map(_shown, line.expandtabs(4))) for line in diff.splitlines())
+    lines = (escaped(line.expandtabs(4)) for line in diff.splitlines())
     return "```diff\n" + re.sub("``+|~~+|>>+", lambda run: " ".join(run[0]), "\n".join(lines)) + "\n```"
 
 
@@ -61,14 +50,7 @@ def _findings(diff: Diff) -> Iterator[str]:
 
 
 def _changes(diff: Diff, fails: bool) -> Iterator[str]:
-    chosen = (change for change in diff.changes if change.fails is fails)
-    for (kind, detail), alike in grouped(chosen, lambda change: (change.kind, change.detail)).items():
-        for archs, ops in grouped(
-            grouped(alike, lambda change: change.op).items(),
-            lambda each: ", ".join(in_order(change.arch for change in each[1])),
-        ).items():
-            said = f"{listed(op for op, _ in ops)} on {archs}: {detail}"
-            yield f"**{kind.replace('_', ' ')}**: {_code(said)}"
+    return (f"**{kind}**: {_code(text)}" for kind, text in alike(diff, fails))
 
 
 def _sections(check: Check, diff: Diff | None) -> Iterator[str]:

@@ -127,6 +127,7 @@ def _joint_doubts(base: Side, head: Side, lowered: Collection[str]) -> Iterator[
         yield f"{_named(cells)} went untested. {reason}".strip()
     blind = base.unknown(head)
     blind |= {cell for cell, (result, _) in base.cells.items() if result.verdict is Verdict.ERROR}
+    blind |= base.gaps.keys() - base.cells.keys() - head.gaps.keys()
     if suspects := [cell for cell in blind if cell not in head.cells or head.cells[cell][0].is_fault]:
         yield f"the base has no result for {_named(suspects)}, which is now faulty or gone."
     if dropped := in_order(head.leaves_out(base) - base.archs):

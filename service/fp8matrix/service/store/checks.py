@@ -76,6 +76,21 @@ def info(row: CheckRow) -> Check:
     )
 
 
+def held(database: Database, viewer: Viewer, project: str, commit: str) -> list[int]:
+    """The checks of a commit that wait for approval. A part of its name would be easy to forge."""
+    with database.read() as session:
+        name = targets.find(session, viewer, project).name
+        waiting = select(CheckRow.id, CheckRow.commit).filter_by(
+            project=name, state=CheckState.NEEDS_APPROVAL
+        )
+        if found := [check_id for check_id, its in session.execute(waiting) if its == commit.lower()]:
+            return found
+    raise NotFoundError(
+        f"no check of `{name}` waits for approval of {commit!a}. Give all 40 digits of the commit. "
+        "`fp8matrix project checks` lists the checks."
+    )
+
+
 def approve(database: Database, token: TokenInfo, check_id: int) -> Check:
     """Lets this one commit of a fork run. Approving it twice changes nothing."""
     access.require(token, Scope.ADMIN)

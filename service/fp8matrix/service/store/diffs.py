@@ -34,8 +34,7 @@ def between(database: Database, viewer: Viewer, target: str, base: str, head: st
 def of_version(session: Session, version: VersionRow) -> Side:
     reported = (
         select(JobRow.arch, RunRow.request)
-        .filter_by(version_id=version.id)
-        .where(JobRow.results.is_not(None))
+        .where(JobRow.version_id == version.id, JobRow.results.is_not(None))
         .join(RunRow)
         .order_by(JobRow.id.desc())
         .limit(_JOBS_CONSIDERED)

@@ -1,0 +1,91 @@
+"""GitHub and GitHub Enterprise."""
+
+from typing import Any
+
+from gidgethub import ValidationFailure
+from gidgethub.sansio import validate_event
+
+from fp8matrix.service.ci.forges.base import Call, Headers, IgnoredError, pushed
+from fp8matrix.service.ci.schemas import OPEN, CheckState, Event, EventKind, Status
+from fp8matrix.service.ci.wording import plain
+
+GIT_USER = "x-access-token"
+SET_UP = "Settings > Webhooks > Add webhook, with the events Pushes and Pull requests"
+COMMENTS = "/issues/{pull}/comments"
+OLDEST_FIRST = ""
+EDIT_COMMENT = ("PATCH", "/issues/comments/{id}")
+
+_LONGEST_DESCRIPTION = 140
+_ACTIONS = ("opened", "reopened", "synchronize", "closed")
+_STATES = dict.fromkeys(OPEN, "pending") | {
+    CheckState.SUCCESS: "success",
+    CheckState.FAILURE: "failure",
+    CheckState.ERROR: "error",
+    CheckState.CANCELLED: "error",
+}
+
+
+def api_url(origin: str) -> str:
+    is_hosted = origin == "https://github.com" or origin.endswith(".ghe.com")
+    return origin.replace("://", "://api.") if is_hosted else f"{origin}/api/v3"
+
+
+def repository_path(path: str) -> str:
+    return f"/repos/{path}"
+
+
+def is_signed(headers: Headers, body: bytes, secret: str) -> bool:
+    signature = headers.get("x-hub-signature-256", "")
+    if not (signature.startswith("sha256=") and signature.isascii()):
+        return False
+    try:
+        validate_event(body, signature=signature, secret=secret)
+    except ValidationFailure:
+        return False
+    return True
+
+
+def delivery_id(headers: Headers) -> str | None:
+    return headers.get("x-github-delivery")
+
+
+def read(headers: Headers, payload: Any) -> Event:
+    match name := headers.get("x-github-event", ""):
+        case "push":
+            # For an annotated tag, `after` is the tag's own object.
+            commit = (payload.get("head_commit") or {}).get("id") or payload["after"]
+            return pushed(payload["ref"], payload.get("before"), None if payload.get("deleted") else commit)
+        case "pull_request":
+            return _pull(payload)
+        case "ping":
+            raise IgnoredError("Pong. The address and the secret are right.")
+    raise IgnoredError(f"The event `{plain(name, 50)}` is not used. Pushes and pull requests are.")
+
+
+def _pull(payload: Any) -> Event:
+    action, pull = payload["action"], payload["pull_request"]
+    if action not in _ACTIONS and not (action == "edited" and "base" in (payload.get("changes") or {})):
+        raise IgnoredError(f"A pull request's `{plain(action, 50)}` changes neither its commit nor its base.")
+    head, base = pull["head"], pull["base"]
+    source = (head.get("repo") or {}).get("id")  # A fork that was deleted has none.
+    return Event(
+        kind=EventKind.PULL,
+        ref=head["ref"],
+        commit=head["sha"],
+        before=payload.get("before"),
+        pull=pull["number"],
+        base_branch=base["ref"],
+        is_fork=source is None or source != base["repo"]["id"],
+        is_closed=action == "closed" or pull.get("state") == "closed",
+        changed_at=pull.get("updated_at"),
+    )
+
+
+def set_status(call: Call, status: Status, link: str) -> None:
+    body = {
+        "state": _STATES[status.state],
+        "context": status.context,
+        "description": plain(status.description, _LONGEST_DESCRIPTION),
+        "target_url": link,
+    }
+    call("POST", f"/statuses/{status.commit}", body)

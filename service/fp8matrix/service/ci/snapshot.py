@@ -1,0 +1,123 @@
+"""All that a check needs from git: its base, both bundles, the gate, and where the commit stands now."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import PurePosixPath
+
+from fp8matrix.core.bundle import Bundle
+from fp8matrix.core.errors import UsageError
+from fp8matrix.service import clock
+from fp8matrix.service.ci import gate, mirror
+from fp8matrix.service.ci.comparison import text_diff
+from fp8matrix.service.ci.errors import GiveUpError
+from fp8matrix.service.ci.git import GitError
+from fp8matrix.service.ci.mirror import Mirror, Refs
+from fp8matrix.service.ci.packing import NoManifestError, pack_commit
+from fp8matrix.service.ci.schemas import Event, EventKind
+from fp8matrix.service.store.repositories import Repository
+
+_BASES_TRIED = 5
+
+
+@dataclass(frozen=True)
+class Standing:
+    as_of: datetime  # From before the remote was asked.
+    is_tip: bool  # Its branch or its tag names the commit now.
+    is_default: bool  # It was pushed to the default branch.
+    position: int | None  # In the default branch's history.
+
+
+@dataclass(frozen=True)
+class Base:
+    commit: str | None = None
+    bundle: Bundle | None = None
+    problem: str | None = None  # Why a manifest that is there gave no bundle.
+    note: str | None = None
+
+
+@dataclass(frozen=True)
+class Plan:
+    head: Bundle
+    base: Base
+    gate: gate.Gate
+    manifest_diff: str
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    standing: Standing
+    plan: Plan | str  # Or what is wrong with the commit's manifest.
+
+
+def take(repository: Repository, event: Event) -> Snapshot:
+    with mirror.opened(repository) as copy:
+        as_of = clock.now()
+        own = f"refs/tags/{event.ref}" if event.kind is EventKind.TAG else f"refs/heads/{event.ref}"
+        refs = copy.refs(*([f"refs/heads/{event.base_branch}"] if event.pull else [own, f"{own}^{{}}"]))
+        tip = refs.branch(event.base_branch or refs.default)
+        if event.pull and not tip:
+            raise GiveUpError(f"the repository has no branch `{event.base_branch}` to compare it with.")
+        copy.fetch(head=event.commit, base=tip)
+        shared = copy.merge_base(event.commit, tip) if tip else None
+        standing = _standing(copy, event, refs, as_of, shared == event.commit)
+        base = _before(copy, event) if standing.is_default or shared == event.commit else shared or tip
+        ruling = base if standing.is_default or tip == event.commit else tip  # No commit sets its own gate.
+        try:
+            plan = _plan(copy, repository.manifest, event.commit, base, ruling)
+        except UsageError as error:
+            return Snapshot(standing, str(error))
+        return Snapshot(standing, plan)
+
+
+def _standing(copy: Mirror, event: Event, refs: Refs, as_of: datetime, is_merged: bool) -> Standing:
+    is_push = event.kind is EventKind.PUSH
+    named = refs.branch(event.ref) if is_push else refs.tag(event.ref)
+    is_default = is_push and event.ref == refs.default
+    position = copy.depth(event.commit) if is_default and is_merged else None
+    return Standing(as_of, not event.pull and named == event.commit, is_default, position)
+
+
+def _before(copy: Mirror, event: Event) -> str | None:
+    """For a commit that its base branch already has: where the push began, or else its parent."""
+    if event.before and event.kind is EventKind.PUSH:
+        if not (shared := copy.merge_base(event.commit, event.before)):
+            with suppress(GitError):  # After a force-push, the forge may no longer have it.
+                copy.fetch(before=event.before)
+                shared = copy.merge_base(event.commit, event.before)
+        if shared and shared != event.commit:
+            return shared
+    return copy.parent(event.commit)
+
+
+def _plan(copy: Mirror, manifest: str, commit: str, base_commit: str | None, ruling: str | None) -> Plan:
+    head = pack_commit(copy, commit, manifest)
+    path = str(PurePosixPath(manifest).with_name(gate.FILE_NAME))
+    texts = {each: copy.text(each, path) if each else "" for each in {commit, base_commit, ruling}}
+    gate.Gate.parse(texts[commit])  # Or it would break every check once it is merged.
+    try:
+        rules = gate.Gate.parse(texts[ruling])
+    except UsageError as error:
+        raise GiveUpError(f"the base branch's {error}") from None
+    base = _base(copy, manifest, base_commit)
+    changes = text_diff(manifest, base.bundle.manifest_text if base.bundle else "", head.manifest_text)
+    return Plan(head, base, rules, text_diff(path, texts[base_commit], texts[commit]) + changes)
+
+
+def _base(copy: Mirror, manifest: str, first: str | None) -> Base:
+    """A base with a broken manifest gives way to its ancestors, so that a repair is judged too."""
+    commit, problem = first, None
+    for _ in range(_BASES_TRIED):
+        if commit is None:
+            break
+        try:
+            bundle = pack_commit(copy, commit, manifest)
+        except NoManifestError:
+            pass  # It may have been deleted only just now.
+        except (UsageError, GiveUpError) as error:
+            problem = problem or str(error)
+        else:
+            note = f"The base has no usable manifest, so its ancestor {commit[:7]} stands in for it."
+            return Base(commit, bundle, note=None if commit == first else note)
+        commit = copy.parent(commit)
+    return Base(first, problem=problem)

@@ -1,0 +1,91 @@
+"""What each kind of task does in one try, and what is said once the tries are used up.
+
+A try can be repeated after a crash, or run twice at once, and must do no harm then.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import timedelta
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.service import clock
+from fp8matrix.service.ci import mirror, sending, settings, snapshot
+from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
+from fp8matrix.service.store import (
+    check_runs,
+    ci_retention,
+    deliveries,
+    hooks,
+    repositories,
+    retention,
+    verdicts,
+)
+from fp8matrix.service.store.ci_tables import Task
+from fp8matrix.service.store.database import Database
+
+TRIES_FOR_A_DAY = 1440  # The pause between two grows to a minute.
+
+
+@dataclass(frozen=True)
+class Service:
+    database: Database
+    address: str  # At which people reach it.
+
+
+@dataclass(frozen=True)
+class Recipe:
+    attempt: Callable[[Service, int], None]
+    give_up: Callable[[Service, int, str], None]
+    tries: int = TRIES_FOR_A_DAY
+
+
+def _start(service: Service, check_id: int) -> None:
+    if wanted := check_runs.to_fetch(service.database, check_id):
+        try:
+            check_runs.start(service.database, check_id, snapshot.take(*wanted))
+        except TryLaterError as error:
+            check_runs.note_try(service.database, check_id, str(error))
+            raise TryLaterError(f"the commit cannot be fetched. {error}") from None
+        except (GiveUpError, UsageError) as error:
+            raise GiveUpError(f"the commit cannot be checked: {error}") from None
+    verdicts.judge(service.database, check_id)
+
+
+def _give_up_start(service: Service, check_id: int, why: str) -> None:
+    check_runs.give_up(service.database, check_id, why)
+
+
+def _finish(service: Service, run_id: int) -> None:
+    for check_id in verdicts.waiting_for(service.database, run_id):
+        verdicts.judge(service.database, check_id)
+    hooks.tell_of_run(service.database, run_id)
+
+
+def _give_up_finish(service: Service, run_id: int, why: str) -> None:
+    for check_id in verdicts.waiting_for(service.database, run_id):
+        check_runs.give_up(service.database, check_id, why)
+
+
+def _send(service: Service, delivery_id: int) -> None:
+    sending.send(service.database, service.address, delivery_id)
+
+
+def _give_up_sending(service: Service, delivery_id: int, why: str) -> None:
+    deliveries.give_up(service.database, delivery_id, why)
+
+
+RECIPES = {
+    Task.START: Recipe(_start, _give_up_start, tries=7),  # The project's other commits wait behind it.
+    Task.FINISH: Recipe(_finish, _give_up_finish),
+    Task.SEND: Recipe(_send, _give_up_sending),
+}
+
+
+def tidy(database: Database) -> None:
+    retention.prune(database)
+    ci_retention.prune(database, clock.now() - timedelta(days=settings.kept_days()))
+    trim_mirrors(database)
+
+
+def trim_mirrors(database: Database) -> None:
+    mirror.trim(repositories.uids(database))

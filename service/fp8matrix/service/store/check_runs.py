@@ -1,0 +1,176 @@
+"""Gives a check its runs, and lets the matrix follow the default branch."""
+
+import re
+from collections.abc import Mapping
+
+from sqlalchemy import select
+from sqlalchemy.orm import Session, selectinload
+
+from fp8matrix.core.archs import CPU, in_order
+from fp8matrix.core.results import Evidence
+from fp8matrix.service.ci.schemas import CheckState, DeliveryState, Event, EventKind
+from fp8matrix.service.ci.snapshot import Plan, Snapshot, Standing
+from fp8matrix.service.routing import meets, strongest
+from fp8matrix.service.schemas import UNFINISHED, RunRequest, State
+from fp8matrix.service.store import bundles, checks, repositories, submissions, targets, work, workers
+from fp8matrix.service.store.ci_tables import CheckRow, RepositoryRow
+from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.tables import JobRow, RevisionRow, RunRow, VersionRow
+
+_LIKE_A_COMMIT = re.compile("[0-9a-f]{40}")
+
+
+def to_fetch(database: Database, check_id: int) -> tuple[repositories.Repository, Event] | None:
+    with database.read() as session:
+        check = session.get(CheckRow, check_id)
+        if not check or (check.event.pull and check.state is not CheckState.QUEUED):
+            return None
+        return repositories.whole(session.get_one(RepositoryRow, check.project)), check.event
+
+
+def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
+    """A check that has started before only has its commit placed again."""
+    standing, plan = snapshot.standing, snapshot.plan
+    with database.write() as session:
+        if not (check := checks.lock(session, check_id)):
+            return
+        is_due = check.state is CheckState.QUEUED
+        if isinstance(plan, Plan):
+            # In one order, as each version is locked.
+            packed = sorted(filter(None, (plan.head, plan.base.bundle)), key=lambda bundle: bundle.digest)
+            stored = {bundle.digest: bundles.store(session, check.project, bundle) for bundle in packed}
+            head, base = (
+                stored[plan.head.digest],
+                stored[plan.base.bundle.digest] if plan.base.bundle else None,
+            )
+            if is_due:
+                _queue_runs(session, check, plan, head, base)
+            _place(session, check.event, standing, head)
+        elif is_due:
+            checks.move(session, check, CheckState.FAILURE, unusable(plan))
+        if is_due:
+            outcome = f"Check {check.id}: {f'run {check.run.id}.' if check.run else check.description}"
+            checks.note_events(session, check, DeliveryState.DONE, outcome)
+        is_newest = check.event.kind is EventKind.PUSH and standing.is_tip and not standing.is_default
+    if is_newest:  # In a transaction of its own, since runs are locked before versions.
+        _cancel_older(database, check_id)
+
+
+def unusable(problem: str) -> str:
+    return f"The manifest cannot be used: {problem}"
+
+
+def note_try(database: Database, check_id: int, problem: str) -> None:
+    with database.write() as session:
+        if (check := checks.lock(session, check_id)) and check.state is CheckState.QUEUED:
+            checks.note_events(session, check, DeliveryState.QUEUED, problem)
+
+
+def give_up(database: Database, check_id: int, why: str) -> None:
+    with database.write() as session:
+        if (check := checks.lock(session, check_id)) and check.state in (
+            CheckState.QUEUED,
+            CheckState.RUNNING,
+        ):
+            checks.move(session, check, CheckState.ERROR, f"Could not tell: {why}")
+            checks.note_events(session, check, DeliveryState.FAILED, check.description)
+
+
+def _cancel_older(database: Database, check_id: int) -> None:
+    with database.write() as session:
+        if check := checks.lock(session, check_id):
+            running = select(CheckRow).filter_by(
+                project=check.project, line=check.line, state=CheckState.RUNNING
+            )
+            for other in session.scalars(running.where(CheckRow.commit != check.commit)).all():
+                checks.retire(session, other, f"The branch has moved on to {check.commit[:7]}.")
+
+
+def _queue_runs(
+    session: Session, check: CheckRow, plan: Plan, head: VersionRow, base: VersionRow | None
+) -> None:
+    check.gate, check.manifest_diff = plan.gate, plan.manifest_diff
+    check.base_commit, check.base_problem = plan.base.commit, plan.base.problem
+    check.notes = [plan.base.note] if plan.base.note else []
+    # A base that was checked during an outage has little to show, so the matrix's version counts too.
+    earlier = set(filter(None, (base, targets.hold(session, check.project).version)))
+    had = _evidence_had(session, earlier) | plan.gate.evidence
+    declared = {CPU, *(arch for version in earlier for arch in version.archs)}
+    gpus = [arch for arch, evidence in had.items() if evidence is Evidence.NATIVE and arch not in declared]
+    fleet = workers.fleet(session).values()
+
+    def run(version: VersionRow, commit: str | None) -> RunRow:
+        is_native = version.contents and version.contents.native
+        archs = in_order([*submissions.default_archs(version, fleet), *(gpus if is_native else ())])
+        least = {
+            arch: strongest((plan.gate.min_evidence, had.get(arch))) for arch in archs
+        } | plan.gate.evidence
+        minimums = {arch: evidence for arch, evidence in least.items() if evidence and arch in archs}
+        return shared_run(session, version, plan.gate.request(version.target, archs, commit), minimums)
+
+    base_run = run(base, check.base_commit) if base and base is not head else None
+    check.run = run(head, check.commit)
+    check.base_run = check.run if base is head else base_run
+    if base and check.base_commit:
+        _name_if_free(session, base, check.base_commit)
+    check.state = CheckState.RUNNING
+    say_running(session, check)
+
+
+def say_running(session: Session, check: CheckRow) -> None:
+    """Unless its verdict is only a moment away."""
+    unfinished = (run for run in (check.run, check.base_run) if run and not run.finished_at)
+    if archs := in_order(job.arch for run in unfinished for job in run.jobs if job.state in UNFINISHED):
+        checks.move(session, check, CheckState.RUNNING, f"Waiting for results on {', '.join(archs)}.")
+
+
+def _evidence_had(session: Session, versions: set[VersionRow]) -> dict[str, Evidence]:
+    """By architecture, the best that they have, or that a check has asked of them."""
+    jobs = select(JobRow.arch).join(RunRow).where(JobRow.version_id.in_([each.id for each in versions]))
+    given = jobs.add_columns(JobRow.evidence).where(JobRow.results.is_not(None))
+    asked = jobs.add_columns(JobRow.min_evidence).where(RunRow.submitted_by == work.SUBMITTER)
+    pairs = [
+        (arch, level)
+        for query in (given, asked)
+        for arch, level in session.execute(query.distinct())
+        if level
+    ]
+    return dict(sorted(pairs, key=lambda pair: pair[1].strength))
+
+
+def shared_run(
+    session: Session, version: VersionRow, request: RunRequest, minimums: Mapping[str, Evidence]
+) -> RunRow:
+    """Another check's, if one is at the same work: a push and its pull request come together."""
+    unfinished = select(RunRow).filter_by(
+        version_id=version.id, finished_at=None, submitted_by=work.SUBMITTER
+    )
+    for run in session.scalars(unfinished.options(selectinload(RunRow.jobs))).all():
+        is_same = (run.request.inputs, run.request.archs) == (request.inputs, request.archs)
+        if is_same and all(_will_do(job, minimums.get(job.arch)) for job in run.jobs):
+            return run
+    return submissions.queue(session, version, request, work.SUBMITTER, minimums)
+
+
+def _will_do(job: JobRow, least: Evidence | None) -> bool:
+    if job.state is State.DONE:
+        return meets(job.evidence, least)
+    return job.state in UNFINISHED and job.min_evidence is (least or Evidence.COMPILED)
+
+
+def _place(session: Session, event: Event, standing: Standing, head: VersionRow) -> None:
+    if standing.is_default:
+        revision = bundles.name(session, head, event.commit, position=standing.position)
+        if standing.is_tip:
+            targets.publish(session, revision, standing.as_of)
+        return
+    _name_if_free(session, head, event.commit)
+    if event.kind is EventKind.TAG and standing.is_tip and not _LIKE_A_COMMIT.fullmatch(event.ref):
+        bundles.name(session, head, event.ref, is_tag=True)
+
+
+def _name_if_free(session: Session, version: VersionRow, commit: str) -> None:
+    """Moving a name could change what the matrix shows."""
+    targets.lock(session, version.target)
+    if not session.scalar(select(RevisionRow.id).filter_by(target=version.target, name=commit)):
+        bundles.name(session, version, commit)

@@ -1,0 +1,172 @@
+from fp8matrix.service.schemas import Scope
+from tests.service.ci.project import CLEAN, DOWN, UP, answer, manifest, on_both, source
+from tests.service.lab import refusal
+from tests.service.processes import on_sqlite
+
+BUILDS = {"sm_75": "compiled", "sm_86": "compiled"}
+
+
+@on_both
+def test_a_pull_request_is_judged_against_its_merge_base_in_one_comment(project, forge):
+    project.join()
+    fork_point = project.commit(CLEAN | source(f"wrong {DOWN}"))
+    project.commit(source("main has fixed it since"))
+    forge.comments += [{"id": number, "pull": 1, "body": "Looks good."} for number in range(120)]
+
+    harmless = project.commit(source(f"wrong {DOWN}", "tidied"), "topic", on=fork_point)
+    check = project.verdict(project.pull(harmless))
+    assert (check.state, check.base_commit) == ("success", fork_point)
+    assert check.base_run < check.run
+
+    worse = project.commit(source(f"wrong {DOWN}", f"wrong {UP}"), "topic")
+    project.verdict(project.pull(worse, before=harmless))
+    assert project.status(worse, "pull")["state"] == forge.FAILURE
+    (ours,) = forge.comments[120:]
+    assert f"'{UP}' gave wrong bits: rounding" in ours["body"] and worse[:10] in ours["body"]
+    assert project.shown() is None
+
+
+@on_sqlite
+def test_dropping_an_op_or_an_architecture_fails_and_an_error_is_nobodys_fault(project, forge):
+    project.join()
+    base = project.commit(CLEAN)
+    cases = [
+        (manifest(ops=[UP]), "failure", f"`{DOWN}` on sm_75: it was pass, and is gone"),
+        (manifest(archs=["sm_86"]), "failure", "on sm_75: it was pass, and is gone"),
+        (source(f"error {UP}"), "error", f"an error kept `{UP}`"),
+    ]
+    for number, (files, state, said) in enumerate(cases, 1):
+        commit = project.commit(files, f"b{number}", on=base)
+        project.verdict(project.pull(commit, number))
+        assert project.status(commit, "pull")["state"] == state
+        assert said in project.status(commit, "pull")["description"]
+    assert "-archs = ['sm_75', 'sm_86']\n+archs = ['sm_86']" in forge.comments[1]["body"]
+
+
+@on_both
+def test_a_newer_push_cancels_the_older_runs_and_a_late_event_cancels_nothing(project, forge):
+    base = project.commit(CLEAN)
+    one, two, three = (project.commit(source(line), "topic", on=base) for line in "123")
+    forge.repository.git("update-ref", "refs/heads/topic", one)
+    events = forge.pull(one), forge.pull(two, before=one), forge.pull(three, before=two)
+    old, pushed = project.deliver(events[0])["check"], project.push(one, ref="refs/heads/topic")
+    project.settle()
+    assert project.check(old).run == project.check(pushed).run
+
+    forge.repository.git("update-ref", "refs/heads/topic", three)
+    new = project.deliver(events[2])["check"]
+    project.push(three, one, ref="refs/heads/topic")
+    assert project.deliver(events[1])["check"] is None
+    project.settle()
+    states = {run.id: run.state for run in project.runs()}
+    assert (states[project.check(old).run], states[project.check(new).run]) == ("cancelled", "queued")
+    assert "moved on" in project.status(one, "pull")["description"]
+
+    project.pull(three, is_closed=True)
+    assert project.check(new).state == "cancelled"
+    project.join()
+    assert project.verdict(project.pull(three)).state == "success"
+
+
+@on_both
+def test_a_forks_commit_is_not_even_fetched_until_that_commit_is_approved(project, forge):
+    project.join()
+    lab, base = project.lab, project.commit(CLEAN)
+    first = project.commit(source("1"), "refs/pull/1/head", on=base)
+    held = project.pull(first, is_fork=True)
+    project.settle()
+    assert (forge.fetches, project.runs(), project.status(first, "pull")["state"]) == (0, [], "pending")
+
+    admin = lab.headers("maintainer", Scope.ADMIN, projects=["mine"])
+    refusal(lab.http.post(f"/api/v1/checks/{held}/approve", headers=lab.submitter), 403)
+    lab.http.post(f"/api/v1/checks/{held}/approve", headers=admin).raise_for_status()
+    check = project.verdict(held)
+    assert (check.state, check.approved_by) == ("success", "maintainer")
+    assert {each.state for each in project.deliveries()} <= {"done", "skipped"}
+    assert "topic" not in {each.get("ref") for each in forge.statuses}
+
+    second, third = (project.commit(source(line), "refs/pull/1/head") for line in "23")
+    stale, latest = (
+        project.pull(second, before=first, is_fork=True),
+        project.pull(third, before=second, is_fork=True),
+    )
+    assert "cancelled" in refusal(lab.http.post(f"/api/v1/checks/{stale}/approve", headers=admin), 409)
+    assert project.check(latest).state == "needs_approval"
+
+
+@on_both
+def test_with_every_gpu_away_a_pull_request_waits_and_ends_as_an_error(project, forge, pass_time):
+    gpu = project.join()
+    base = project.commit(CLEAN | {"fp8matrix-gate.toml": "deadline_s = 1000"})
+    project.verdict(project.push(base))
+    project.leave(gpu)
+    project.join("builder", **BUILDS)
+    lax = 'deadline_s = 100000\n[evidence]\nsm_75 = "compiled"\nsm_86 = "compiled"'
+    commit = project.commit(source(f"wrong {UP}") | {"fp8matrix-gate.toml": lax}, "topic", on=base)
+    check_id = project.pull(commit)
+    project.settle()
+    project.work()
+    assert project.check(check_id).state == "running"
+    pass_time(20)
+    check = project.verdict(check_id)
+    assert project.status(commit, "pull")["state"] == forge.ERROR
+    assert "did not run" in check.description and "+[evidence]" in check.manifest_diff
+
+    # Once the base branch itself says so, a build will do.
+    project.commit({"fp8matrix-gate.toml": lax})
+    admin = project.lab.headers("admin", Scope.ADMIN)
+    retry = f"/api/v1/deliveries/{project.deliveries('event')[0].id}/retry"
+    project.lab.http.post(retry, headers=admin).raise_for_status()
+    assert "4 built, not run" in project.verdict(check_id).description
+    assert project.status(commit, "pull")["state"] == "success"
+
+
+@on_sqlite
+def test_an_outage_that_left_the_base_unchecked_lowers_no_minimum(project):
+    gpu = project.join()
+    project.verdict(project.push(project.commit(CLEAN)))
+    project.leave(gpu)
+    project.join("builder", **BUILDS)
+    unchecked = project.commit(source("merged during the outage"))
+    project.pull(project.commit(source("new"), "topic", on=unchecked))
+    project.settle()
+    assert [job.min_evidence for job in project.runs()[0].jobs] == ["forwarded", "native"]
+
+
+@on_sqlite
+def test_a_gpu_that_joins_between_base_and_head_does_not_blame_the_head_for_an_old_fault(project):
+    builder = project.join("builder", **BUILDS)
+    base = project.commit(CLEAN | source(f"wrong {UP}"))
+    check_id = project.pull(project.commit(source(f"wrong {UP}", "tidied"), "topic", on=base))
+    project.settle()
+    for _ in BUILDS:
+        answer(builder, builder.claim()).raise_for_status()
+    project.join()
+    assert project.verdict(check_id).state == "success"
+
+
+@on_sqlite
+def test_a_second_pull_request_cannot_turn_a_failed_commit_green(project):
+    project.join()
+    base = project.commit(CLEAN)
+    faulty = project.commit(source(f"wrong {UP}"), "stack", on=base)
+    commit = project.commit({"README": ""}, "topic", on=faulty)
+    assert project.verdict(project.pull(commit, 1)).state == "failure"
+    assert project.verdict(project.pull(commit, 2, base="stack")).state == "success"
+    assert project.status(commit, "pull")["state"] == "failure"
+    project.pull(commit, 1, is_closed=True)
+    project.settle()
+    assert project.status(commit, "pull")["state"] == "success"
+
+
+@on_sqlite
+def test_repairing_the_manifest_is_not_blamed_for_old_faults(project):
+    project.join()
+    old = project.commit(CLEAN | source(f"wrong {UP}"))
+    broken = project.commit({"fp8matrix.toml": "["})
+    check = project.verdict(project.pull(project.commit(manifest(), "topic", on=broken)))
+    assert (check.state, check.base_commit) == ("success", old)
+
+    rejected = project.commit(manifest() | source("unusable"))
+    check = project.verdict(project.pull(project.commit(source(f"wrong {UP}"), "other", on=rejected), 2))
+    assert check.state == "error" and "may have been there already" in check.description
