@@ -1,4 +1,4 @@
-"""The worker's loop against a running service. Each test ends it as Ctrl-C would."""
+"""A worker's loop against a running service, with a function in place of the real run."""
 
 import logging
 import threading
@@ -6,112 +6,241 @@ from datetime import timedelta
 
 import pytest
 
-from fp8matrix.core.errors import UsageError
+from fp8matrix.core.client import ALLOW_HTTP, UnavailableError
+from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.protocol import Assignment
+from fp8matrix.core.results import Cause, Verdict
 from fp8matrix.core.runs import Request
 from fp8matrix.service import clock
+from fp8matrix.service.access import OPERATOR
 from fp8matrix.service.listener import LOOPBACK, address, listen
 from fp8matrix.service.schemas import RunRequest, Scope
 from fp8matrix.service.server import serving
-from fp8matrix.service.store import jobs, runs, tokens, versions
-from fp8matrix.worker.agent import Agent
-from fp8matrix.worker.connection import Connection
-from tests.service.lab import OP, eventually, offer, report_on
+from fp8matrix.service.store import jobs, runs, submissions, targets, tokens, workers
+from fp8matrix.worker.fleet import agent as agents
+from fp8matrix.worker.fleet.agent import Agent
+from fp8matrix.worker.fleet.connection import Connection
+from fp8matrix.worker.fleet.crew import serve
+from fp8matrix.worker.fleet.self_check import Trouble
+from tests.service.lab import OP, bundle_of, eventually, offer, report_on
+
+CRASHED = {"verdict": Verdict.CRASHED, "causes": (Cause.FAULT,)}
+BAD_CARD = Trouble("`cast.f32.e5m2` is wrong.", may_pass=False)
 
 
-def connect(lab):
-    return Connection(lab.url, tokens.create(lab.database, "agent", [Scope.WORKER]))
+@pytest.fixture(autouse=True)
+def _quick_drain(monkeypatch):
+    monkeypatch.setattr(agents, "_LAST_WAIT_S", 0)
 
 
-def work(connection, *steps):
-    """Runs a job with each step in turn, and is interrupted in the job after the last."""
-    remaining = iter(steps)
-
-    def run(request):
-        if step := next(remaining, None):
-            return step(request)
-        raise KeyboardInterrupt
-
-    with connection, pytest.raises(KeyboardInterrupt):
-        Agent(connection, offer("agent"), run).work()
+@pytest.fixture
+def connection(lab):
+    with Connection(lab.url, tokens.create(lab.database, "agent", [Scope.WORKER])) as opened:
+        yield opened
 
 
-def succeed(request):
-    return report_on(request, offer("agent"))
+def succeed(request, _stop=None, bundle=None, **changes):
+    return report_on(request, offer("agent"), bundle and bundle.digest, **changes)
 
 
-def test_it_reports_each_job_and_hands_back_the_one_that_is_interrupted(lab):
-    lab.join()
-    first, second = lab.submit(), lab.submit()
-    work(connect(lab), succeed)
-    assert (lab.job(first)["verdicts"], lab.job(first)["worker"]) == ({"pass": 1}, "agent")
-    assert (lab.job(second)["state"], lab.job(second)["notes"]) == ("queued", [])
+def agent(connection, *steps, checks=(), offered=None):
+    """It runs a job with each step in turn, and then succeeds. Its checks give `checks`, and then pass."""
+    remaining, outcomes = iter(steps), iter(checks)
+    return Agent(
+        connection,
+        offered or offer("agent"),
+        lambda *arguments: next(remaining, succeed)(*arguments),
+        lambda _stop: next(outcomes, None),
+    )
 
 
-def test_it_outlives_a_job_that_raises_or_whose_report_is_refused(lab):
-    def misuse(_request):
-        raise UsageError("no such kernel")
+def drain(connection, *steps, **more):
+    serve(connection, [agent(connection, *steps, **more)], drain=True)
 
-    lab.join()
-    doomed, _ = lab.submit(), lab.submit()
-    work(connect(lab), misuse, lambda _: 1 / 0, lambda request: report_on(request, offer(version="9")))
+
+def raising(error):
+    def step(*_arguments):
+        raise error
+
+    return step
+
+
+def announce(lab):
+    lab.join().leave()
+
+
+def test_it_drains_the_queue_and_leaves(lab, connection):
+    announce(lab)
+    submitted = [lab.submit(), lab.submit()]
+    drain(connection)
+    assert [(lab.job(run)["verdicts"], lab.job(run)["worker"]) for run in submitted] == [
+        ({"pass": 1}, "agent")
+    ] * 2
+    assert lab.get("/api/v1/workers") == {"workers": []}
+
+
+def test_it_hands_back_a_job_that_is_interrupted(lab, connection):
+    announce(lab)
+    run = lab.submit()
+    with pytest.raises(KeyboardInterrupt):
+        drain(connection, raising(KeyboardInterrupt))
+    assert (lab.job(run)["state"], lab.job(run)["notes"]) == ("queued", [])
+
+
+def test_each_gpu_of_a_mixed_box_gets_its_own_architecture(lab, connection):
+    announce(lab)
+    run = lab.submit(archs=[])
+    cards = [offer("box/0"), offer("box/1", sm_75="native", sm_86="compiled")]
+    crew = [
+        Agent(connection, card, lambda r, *_, card=card: report_on(r, card), lambda _: None) for card in cards
+    ]
+    serve(connection, crew, drain=True)
+    assert [(job["arch"], job["worker"], job["evidence"]) for job in lab.get(run)["jobs"]] == [
+        ("sm_75", "box/1", "native"),
+        ("sm_86", "box/0", "native"),
+    ]
+
+
+def test_it_outlives_a_job_that_raises_or_whose_report_is_refused(lab, connection):
+    announce(lab)
+    doomed, after = lab.submit(), lab.submit()
+    steps = raising(UsageError("no such kernel")), raising(ZeroDivisionError())
+    drain(connection, *steps, lambda request, *_: report_on(request, offer(version="9")))
     job = lab.job(doomed)
-    assert job["state"] == "error"
+    assert (job["state"], job["rejection"], lab.job(after)["state"]) == ("error", None, "done")
     for note, reason in zip(job["notes"], ["no such kernel", "ZeroDivisionError", "kernels 9"], strict=True):
         assert reason in note
 
 
-def test_it_sends_heartbeats_while_a_job_runs(lab, monkeypatch):
-    beats, heartbeat = [], jobs.heartbeat
-    monkeypatch.setattr(clock, "HEARTBEAT", timedelta(milliseconds=10))
-    monkeypatch.setattr(jobs, "heartbeat", lambda *arguments: beats.append(heartbeat(*arguments)))
-    lab.join()
+def test_a_bundle_that_cannot_be_used_is_not_tried_again(lab, connection, tmp_path):
+    version = lab.upload("mine", bundle_of(tmp_path).data).json()["version"]
+    run = lab.submit(target="mine", version=version)
+    drain(connection, raising(UsageError("the pattern matches nothing")))
+    job = lab.job(run)
+    assert (job["state"], job["attempt"], job["rejection"]) == ("error", 1, "the pattern matches nothing")
+
+
+def test_a_card_that_fails_its_first_check_is_shown_in_quarantine_and_gets_no_job(lab, connection):
+    announce(lab)
+    run = lab.submit()
+    quarantined = agent(connection, checks=[BAD_CARD])
+    quarantined.begin()
+    quarantined.work(drain=True)
+    (shown,) = lab.get("/api/v1/workers")["workers"]
+    assert (shown["state"], shown["quarantine"]) == ("quarantined", BAD_CARD.reason)
+    assert "a worker that has kernels" in lab.job(run)["waiting_for"]
+
+
+@pytest.mark.parametrize(
+    "step", [lambda request, *_: succeed(request, **CRASHED), raising(MachineError("died"))]
+)
+def test_a_crash_on_a_bad_card_blames_no_kernel_and_uses_up_no_try(lab, connection, step):
+    announce(lab)
+    run = lab.submit()
+    with pytest.raises(MachineError, match="failed its own check"):
+        drain(connection, step, checks=[None, BAD_CARD])
+    assert (lab.job(run)["state"], lab.job(run)["notes"], lab.cells()) == ("queued", [], [])
+
+
+def test_a_crash_on_a_good_card_is_reported(lab, connection):
+    announce(lab)
+    lab.submit()
+    drain(connection, lambda request, *_: succeed(request, **CRASHED))
+    assert [cell["verdict"] for cell in lab.cells()] == ["crashed"]
+
+
+def test_a_card_that_could_not_be_checked_is_checked_again(lab, connection, monkeypatch):
+    monkeypatch.setattr(agents, "RECHECK_S", 0)
+    monkeypatch.setattr(agents, "LONGEST_POLL_S", 0)
+    announce(lab)
     run, _ = lab.submit(), lab.submit()
-    work(connect(lab), lambda request: eventually(lambda: len(beats) >= 3) and succeed(request))
+    full = Trouble("The GPU is full.", may_pass=True)
+    with pytest.raises(KeyboardInterrupt):
+        serve(connection, [agent(connection, succeed, raising(KeyboardInterrupt), checks=[full, full])])
     assert lab.job(run)["state"] == "done"
 
 
-def test_it_never_runs_a_target_that_it_did_not_offer(lab, monkeypatch, tmp_path):
-    lab.join()
-    run, _ = lab.submit(), lab.submit()
+def test_a_cancelled_job_is_stopped_at_its_next_heartbeat(lab, connection, monkeypatch):
+    monkeypatch.setattr(clock, "HEARTBEAT", timedelta(milliseconds=200))
+    announce(lab)
+    run, after = lab.submit(), lab.submit()
+    stopped = []
+
+    def endless(_request, stop, _bundle):
+        lab.http.post(f"{run}/cancel", headers=lab.submitter).raise_for_status()
+        stopped.append(stop.wait(120))
+        raise MachineError("stopped")
+
+    drain(connection, endless)
+    assert (stopped, lab.job(run)["state"], lab.job(after)["state"]) == ([True], "cancelled", "done")
+
+
+def test_it_joins_again_when_the_service_has_forgotten_it(lab, connection, pass_time):
+    forgotten = agent(connection)
+    forgotten.begin()
+    pass_time(leases=61)
+    workers.forget_silent(lab.database)
+    assert lab.get("/api/v1/workers") == {"workers": []}
+    run = lab.submit()
+    forgotten.work(drain=True)
+    assert lab.job(run)["state"] == "done"
+
+
+def test_it_never_runs_what_it_did_not_offer(lab, connection, monkeypatch, tmp_path):
+    announce(lab)
+    path = lab.submit()
+    version = lab.upload("mine", bundle_of(tmp_path).data).json()["version"]
+    bundled = lab.submit(target="mine", version=version)
     claim = jobs.claim
 
     def with_a_path(*arguments):
-        job = claim(*arguments)
-        return Assignment(job=1, attempt=job.attempt, request=Request(str(tmp_path))) if job.job == 1 else job
+        kind, job = claim(*arguments)
+        if job and job.job == 1:
+            job = Assignment(job=1, attempt=job.attempt, request=Request(str(tmp_path)))
+        return kind, job
 
     monkeypatch.setattr(jobs, "claim", with_a_path)
-    work(connect(lab))
-    assert lab.job(run)["state"] == "error"
-    assert "does not offer the target" in lab.job(run)["notes"][0]
+    unwilling = agent(connection, offered=(offered := offer("agent")))
+    unwilling.begin()
+    offered.stacks = {}
+    unwilling.work(drain=True)
+    assert "does not offer the target" in lab.job(path)["notes"][0]
+    assert "does not take bundles with cuda" in lab.job(bundled)["notes"][0]
 
 
-def test_a_report_waits_out_a_restart_of_the_service(database, caplog):
+def test_a_finished_report_outlives_an_outage_and_the_worker(database, caplog, tmp_path, monkeypatch):
     caplog.set_level(logging.WARNING)
+    monkeypatch.setenv("FP8MATRIX_DATA_DIR", str(tmp_path))
     listener = listen(LOOPBACK, 0)
-    port = listener.getsockname()[1]
-    connection = Connection(address(listener), tokens.create(database, "agent", [Scope.WORKER]))
-    running, stopped = threading.Event(), threading.Event()
+    port, url = listener.getsockname()[1], address(listener)
+    token = tokens.create(database, "agent", [Scope.WORKER])
+    running, stopped, first = threading.Event(), threading.Event(), Connection(url, token)
 
-    def slow(request):
+    def slow(request, *_):
         running.set()
         stopped.wait()
         return succeed(request)
 
-    agent = threading.Thread(target=work, args=(connection, slow), daemon=True)
+    def work():
+        with pytest.raises(UnavailableError):
+            serve(first, [agent(first, slow)])
+
+    worker = threading.Thread(target=work, daemon=True)
     with listener, serving(database, listener):
-        agent.start()
-        eventually(lambda: versions.targets(database).targets)
-        run = runs.submit(database, RunRequest(target="kernels", ops=[OP]), "me")
+        worker.start()
+        eventually(lambda: targets.listing(database, None).targets)
+        run = submissions.submit(database, RunRequest(target="kernels", archs=["sm_86"], ops=[OP]), OPERATOR)
         eventually(running.is_set)
     stopped.set()
-    eventually(lambda: "Cannot reach" in caplog.text)
-    with listen(LOOPBACK, port) as again, serving(database, again):
-        agent.join()
-    assert [(job.state, job.attempt) for job in runs.get(database, run.id).jobs] == [
-        ("done", 1),
-        ("queued", 1),
-    ]
+    eventually(lambda: "No answer" in caplog.text)
+    first.stopping.set()
+    worker.join()
+    assert len(list(tmp_path.glob("outbox/*.json"))) == 1
+
+    with listen(LOOPBACK, port) as again, serving(database, again), Connection(url, token) as second:
+        drain(second, raising(AssertionError("it ran the job again")))
+    (job,) = runs.get(database, None, run.id).jobs
+    assert (job.state, job.attempt, job.notes, list(tmp_path.glob("outbox/*"))) == ("done", 1, [], [])
 
 
 def test_a_bad_token_or_address_is_named(lab):
@@ -122,4 +251,12 @@ def test_a_bad_token_or_address_is_named(lab):
         (lab.url.removeprefix("http://"), "fp8m_x", "not a service's address"),
     ]:
         with pytest.raises(UsageError, match=cause), Connection(server, token) as connection:
-            connection.join(offer())
+            connection.greet()
+
+
+def test_a_token_crosses_a_network_in_plain_only_when_allowed(monkeypatch):
+    # Making a connection sends nothing.
+    with pytest.raises(UsageError, match="plain HTTP"):
+        Connection("http://service.invalid", "fp8m_x")
+    monkeypatch.setenv(ALLOW_HTTP, "1")
+    assert Connection("http://service.invalid", "fp8m_x").server == "http://service.invalid"

@@ -219,3 +219,91 @@ def test_runs_are_paged_latest_first(lab):
 @pytest.mark.parametrize(("path", "status"), [("runs/7", 404), (f"runs/{2**70}", 422), ("nothing", 404)])
 def test_every_refusal_has_one_shape(lab, path, status):
     assert refusal(lab.http.get(f"/api/v1/{path}"), status)
+
+
+def test_one_waiting_worker_of_a_kind_asks_for_all(database, request, monkeypatch):
+    monkeypatch.setattr(dispatch, "SWEEP_S", 3600)
+    claims, claim = [], jobs.claim
+    monkeypatch.setattr(jobs, "claim", lambda *arguments: claims.append(found := claim(*arguments)) or found)
+    lab = request.getfixturevalue("lab")
+    crew = [lab.join(f"box{n}") for n in range(20)]
+    with ThreadPoolExecutor(len(crew)) as pool:
+        polls = [pool.submit(worker.claim, wait_s=20) for worker in crew]
+        eventually(lambda: len(claims) >= len(crew))
+        lab.submit(archs=[])
+        eventually(lambda: sum(poll.done() for poll in polls) == 2)
+        assert len(claims) < len(crew) + 8
+        for _ in range(9):
+            lab.submit(archs=[])
+        assert len({poll.result().job for poll in polls}) == len(crew)
+
+
+def test_a_claim_whose_reply_was_lost_is_answered_again(lab):
+    worker = lab.join()
+    lab.submit(archs=[])
+    assert worker.claim() == worker.claim()
+
+
+def test_a_late_report_or_heartbeat_counts_while_no_other_has_the_job(lab, pass_time):
+    worker, other = lab.join(), lab.join("other")
+    run = lab.submit()
+    job = worker.claim()
+    pass_time(leases=1.1)
+    assert lab.job(run)["state"] == "queued"
+    worker.send("heartbeat", job).raise_for_status()
+    assert other.claim() is None
+    pass_time(leases=1.1)
+    worker.report(job).raise_for_status()
+    assert (lab.job(run)["state"], other.claim()) == ("done", None)
+
+
+def test_a_run_ends_at_its_deadline_and_says_what_it_lacked(lab, pass_time):
+    worker = lab.join()
+    run = lab.submit(archs=["V100", "sm_75", "sm_86"], deadline_s=30)
+    worker.report(worker.claim())
+    held = worker.claim()
+    pass_time(leases=0.6)
+    status = lab.get(run)
+    assert (status["state"], [job["state"] for job in status["jobs"]]) == (
+        "error",
+        ["error", "done", "error"],
+    )
+    assert "deadline" in (note := status["jobs"][0]["notes"][0]) and "can serve sm_70" in note
+    refusal(worker.report(held), 409)
+
+
+def test_a_cancelled_run_keeps_what_is_in_and_takes_no_more(lab):
+    worker = lab.join()
+    run = lab.submit(archs=[])
+    worker.report(worker.claim())
+    held = worker.claim()
+    for _ in range(2):
+        status = lab.http.post(f"{run}/cancel", headers=lab.submitter).raise_for_status().json()
+    assert [(job["state"], len(job["notes"])) for job in status["jobs"]] == [("done", 0), ("cancelled", 1)]
+    assert "which is cancelled" in refusal(worker.send("heartbeat", held), 409)
+    assert [cell["arch"] for cell in lab.cells()] == ["sm_75"]
+
+
+def test_an_idempotency_key_gives_one_run_even_in_a_race(lab):
+    def post(**more):
+        headers = {**lab.submitter, "Idempotency-Key": "build 7"}
+        return lab.http.post("/api/v1/runs", json={"target": "kernels", **more}, headers=headers)
+
+    lab.join()
+    with ThreadPoolExecutor(6) as pool:
+        assert {reply.json()["id"] for reply in pool.map(lambda _: post(), range(6))} == {1}
+    assert "for another request" in refusal(post(seed=1), 409)
+
+
+def test_weaker_evidence_is_upgraded_once_when_a_native_card_joins(lab):
+    laptop = lab.join("laptop", sm_75="compiled", sm_86="compiled")
+    lab.submit(archs=[], seed=5)
+    laptop.drain()
+    lab.join("another laptop", sm_75="compiled", sm_86="compiled")
+    first, _ = (lab.join(name, sm_75="native", sm_86="compiled") for name in ("t4/0", "t4/1"))
+    (upgrade,) = lab.get("/api/v1/runs", unfinished=True)["runs"]
+    assert (upgrade["request"]["archs"], upgrade["request"]["seed"]) == (["sm_75"], 5)
+    first.drain()
+    assert [cell["evidence"] for cell in lab.cells()] == ["native", "compiled"]
+    lab.join("t4/2", sm_75="native")
+    assert len(lab.get("/api/v1/runs")["runs"]) == 2

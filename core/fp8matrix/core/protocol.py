@@ -30,7 +30,7 @@ BUNDLED = (
     "torch-compile",
     "triton",
 )  # No project's name.
-BUNDLE_TYPE = "application/gzip"
+BUNDLE_TYPE = "application/octet-stream"
 LONGEST_POLL_S = 20.0
 LONGEST_MESSAGE = 20_000
 MOST_REPORT_BYTES = 128 << 20

@@ -2,9 +2,9 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fp8matrix.core.cells import skipped_cases
 from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict, in_cause_order
@@ -23,8 +23,7 @@ class Observation(NamedTuple):
     worker: str
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(NamedTuple):
     result: Result
     origin: Observation  # Where `result` comes from.
     dissent: tuple[Observation, ...]  # What other GPUs or toolchains saw, where that differs.
@@ -37,13 +36,13 @@ class _Seen(NamedTuple):
     place: int
     source: Hashable  # The hardware and toolchain. Observations that share them ought to agree.
     authority: tuple[int, int]
+    seed: int
     verdict: Verdict
     causes: tuple[Cause, ...]
     dialect: frozenset[tuple[str, str]]
     fell_back: bool
     is_fault: bool
     depth: Depth | None
-    seed: int
     skipped: frozenset[str]
     case: str | None
 
@@ -52,11 +51,15 @@ class _Seen(NamedTuple):
         return self.verdict, self.causes, self.dialect, self.fell_back
 
 
+# The arguments of `_seen` for each observation. Plain tuples are several times quicker to make.
+_Facts = tuple[tuple[Any, ...], ...]
+
+
 def resolve(observations: Sequence[Observation]) -> Cell:
     """The cell that one or more observations, oldest first, add up to."""
     if len(observations) == 1:
         return Cell(observations[0].result, observations[0], (), (observations[0],))
-    origin, is_flaky, dissent, standing = _decide(tuple(map(_seen, range(len(observations)), observations)))
+    origin, is_flaky, dissent, standing = _decide(_facts(observations))
     result = observations[origin].result
     return Cell(
         _nondeterministic(result) if is_flaky else result,
@@ -66,30 +69,37 @@ def resolve(observations: Sequence[Observation]) -> Cell:
     )
 
 
-def _seen(place: int, observation: Observation) -> _Seen:
-    result, environment, _, worker = observation
-    source: Hashable = environment.compiler, frozenset(environment.packages.items())
-    if result.evidence is not Evidence.COMPILED:
-        source = environment.gpu_uuid or worker, environment.driver, source
-    return _Seen(
-        place,
-        source,
-        (result.evidence.strength, environment.suite_version),
-        result.verdict,
-        result.causes,
-        frozenset(result.dialect.items()),
-        result.fallback is not None,
-        result.is_fault,
-        result.depth,
-        environment.seed,
-        skipped_cases(result) if result.skipped else frozenset(),
-        result.case,
-    )
+def _facts(observations: Sequence[Observation]) -> _Facts:
+    facts, last = [], None
+    for result, environment, _, worker in observations:
+        if result is not last:
+            last, traits = result, _traits(result)
+        hardware = environment.gpu_uuid or worker, environment.driver
+        software = environment.compiler, frozenset(environment.packages.items())
+        facts.append(
+            (hardware, software, environment.suite_version, environment.seed, result.evidence, traits)
+        )
+    return tuple(facts)
+
+
+def _traits(result: Result) -> tuple[Any, ...]:
+    """The fields of `_Seen` from `verdict` on."""
+    skipped = skipped_cases(result) if result.skipped else frozenset()
+    outcome = result.verdict, result.causes, frozenset(result.dialect.items()), result.fallback is not None
+    return *outcome, result.is_fault, result.depth, skipped, result.case
+
+
+def _seen(
+    place: int, hardware: Hashable, software: Hashable, suite: int, seed: int, evidence: Evidence, traits: Any
+) -> _Seen:
+    source = software if evidence is Evidence.COMPILED else (hardware, software)
+    return _Seen(place, source, (evidence.strength, suite), seed, *traits)
 
 
 @lru_cache(maxsize=512)
-def _decide(observations: tuple[_Seen, ...]) -> tuple[int, bool, list[int], list[int]]:
+def _decide(facts: _Facts) -> tuple[int, bool, list[int], list[int]]:
     """The origin, whether it is contradicted, the dissent and what stands, each by its place."""
+    observations = [_seen(place, *each) for place, each in enumerate(facts)]
     verdicts = [seen for seen in observations if seen.verdict is not Verdict.ERROR]
     distinct = _latest_of_each(verdicts) or [observations[-1]]
     standing = [seen for seen in distinct if not any(_replaces(other, seen) for other in distinct)]

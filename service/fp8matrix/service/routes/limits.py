@@ -24,6 +24,7 @@ T = TypeVar("T")
 MOST_BODY_BYTES = 1 << 20
 _WINDOW_S = 10
 _TOKEN_FACTOR = 10  # One token may stand for a whole fleet.
+_SMALL_BYTES = 1 << 17
 _LARGE_BODIES_AT_ONCE = 2
 _LIMIT = "fp8matrix.most_body_bytes"
 
@@ -60,10 +61,10 @@ class _BodyLimit:
 async def with_large_body(request: Request, most_bytes: int, work: Callable[[bytes], T]) -> T:
     """Runs `work` on a thread. A large body waits for its turn on disk, so that few are in memory at once."""
     request.scope[_LIMIT][0] = most_bytes
-    with SpooledTemporaryFile(MOST_BODY_BYTES) as spool:
+    with SpooledTemporaryFile(_SMALL_BYTES) as spool:
         async for chunk in request.stream():
             spool.write(chunk)
-        turns = request.app.state.large_bodies if spool.tell() > MOST_BODY_BYTES else None
+        turns = request.app.state.large_bodies if spool.tell() > _SMALL_BYTES else None
         spool.seek(0)
         return await to_thread.run_sync(lambda: work(spool.read()), limiter=turns)
 

@@ -10,7 +10,19 @@ from enum import StrEnum
 from typing import Any, TypeVarTuple
 
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Select, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    ARRAY,
+    URL,
+    Connection,
+    Select,
+    any_,
+    create_engine,
+    event,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import QueryableAttribute, Session
@@ -152,8 +164,13 @@ def in_batches(
     session: Session, query: Select[*Row], column: QueryableAttribute[Any], values: Sequence[object]
 ) -> Iterator[tuple[*Row]]:
     """The query's rows whose `column` is among `values`, of which one statement takes only so many."""
+    connection = session.connection()
     for start in range(0, len(values), _MOST_VALUES):
-        yield from session.connection().execute(query.where(column.in_(values[start : start + _MOST_VALUES])))
+        batch = values[start : start + _MOST_VALUES]
+        # As one array, the statement is the same each time, and PostgreSQL's driver need not parse it.
+        is_sqlite = connection.dialect.name == "sqlite"
+        among = column.in_(batch) if is_sqlite else column == any_(literal(batch, ARRAY(column.type)))
+        yield from connection.execute(query.where(among)).all()
 
 
 def _configured_url() -> URL:

@@ -87,7 +87,7 @@ def listing(database: Database, viewer: Viewer) -> WorkerList:
         held = (
             select(JobRow.worker_id, JobRow.run_id, targets.visible_to(viewer))
             .filter_by(state=State.RUNNING)
-            .join(VersionRow)
+            .join_from(JobRow, VersionRow)
             .join(TargetRow, TargetRow.name == VersionRow.target)
         )
         runs = {worker: run if is_visible else None for worker, run, is_visible in session.execute(held)}
