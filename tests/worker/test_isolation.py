@@ -114,7 +114,7 @@ HOLD = "; time.sleep(15)"
         ("time.sleep(15)", {"time_s": 2}, "limit of 2 s"),
         ("held = b'x' * (600 << 20)" + HOLD, {"memory_bytes": 500 << 20}, "500 MiB of memory"),
         (
-            "[os.fork() or os._exit(time.sleep(15) or 0) for _ in range(40)]",
+            "[os.fork() or os._exit(time.sleep(15) or 0) for _ in range(40)]" + HOLD,
             {"processes": 20},
             "20 processes",
         ),

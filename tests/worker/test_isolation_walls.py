@@ -95,7 +95,7 @@ def test_the_assembler_and_a_flag_that_runs_a_program_cannot_read_it_either(tmp_
             said = repr(run_set(folder, bundle=unchecked(folder), confined=confined))
         except UsageError as error:
             said = str(error)
-        assert "error: done" in said
+        assert "error: done" in said, said
         assert (SECRET in said) is not confined
 
 
@@ -182,6 +182,7 @@ def test_confined_python_reaches_nothing_but_what_the_driver_and_compilers_need(
         "own child": "subprocess.Popen(['sleep', '99']).kill()",
         "own group": "os.killpg(subprocess.Popen(['sleep', '99'], start_new_session=True).pid, 9)",
         "no capability": "'CapEff:\\t' + '0' * 16 in subprocess.getoutput('cat /proc/self/status')",
+        "shell pipelines": "subprocess.getoutput('for i in $(seq 200); do true | true | true; done') == ''",
         "devices": "open('/proc/devices').read()",
     }
     assert reached(tmp_path / "set", attempts | needed, landlock_abi=abi) == set(needed)

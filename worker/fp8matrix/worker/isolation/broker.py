@@ -1,6 +1,6 @@
 """Decides, in the warden, the system calls that no fixed rule can.
 
-It lets a job signal only its own processes, counts its forks, and opens a process's own files in /proc.
+It lets a job signal only its own processes, and opens a process's own files in /proc.
 The CUDA driver needs those, and Landlock could allow them only along with every other process's.
 """
 
@@ -9,7 +9,6 @@ import errno
 import os
 import re
 import threading
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,8 +16,7 @@ from seccompy import syscall_name
 from seccompy.notify import FdFlag, Listener, Notification, RespFlag
 
 from fp8matrix.worker.isolation import family
-from fp8matrix.worker.isolation.limits import Limits
-from fp8matrix.worker.isolation.syscalls import AT_A_PROCESS, FORKS
+from fp8matrix.worker.isolation.syscalls import AT_A_PROCESS, NEW_GROUP
 
 # None is a link or leads through one, and only a thread's name can be written.
 _OWN_FILE = re.compile(
@@ -29,21 +27,11 @@ _LONGEST_PATH = 64
 
 
 class Broker:
-    def __init__(self, descriptor: int, limits: Limits, end: Callable[[str], None]) -> None:
-        self._listener, self._limits, self._end = Listener(descriptor), limits, end
-        self._at_most = 1  # Processes: the last count, and the forks since.
-        self.closed = threading.Event()  # No more forks, so that killing them all comes to an end.
+    def __init__(self, descriptor: int) -> None:
+        self._listener = Listener(descriptor)
+        self.closed = threading.Event()  # No new process groups, so that no fork outruns killing them all.
         with suppress(OSError):  # It makes an answer quicker, from Linux 6.6.
             self._listener.set_flags(FdFlag.SYNC_WAKE_UP)
-
-    def _may_fork(self) -> bool:
-        if self._at_most >= self._limits.processes and not self.closed.is_set():
-            self._at_most = len(family.members())
-            if self._at_most >= self._limits.processes:
-                self.closed.set()
-                self._end(self._limits.too_many_processes())
-        self._at_most += 1
-        return not self.closed.is_set()
 
     def _own_file(self, call: Notification) -> int | None:
         """Opened here, from our own copy of its path, which the caller can no longer change."""
@@ -75,8 +63,8 @@ class Broker:
 
     def _answer(self, call: Notification) -> None:
         name, target = syscall_name(call.nr), ctypes.c_int(call.args[0]).value
-        if name in FORKS and not self._may_fork():
-            self._listener.respond(call.id, error=errno.EAGAIN)
+        if name in NEW_GROUP and self.closed.is_set():
+            self._listener.respond(call.id, error=errno.EPERM)
         elif name in AT_A_PROCESS and not (
             family.has_process(target) if target > 0 else target < -1 and family.has_group(-target)
         ):

@@ -1,6 +1,7 @@
 """The processes under the warden. It adopts orphans, so none can leave."""
 
 import os
+import signal
 from contextlib import suppress
 
 import psutil
@@ -30,6 +31,9 @@ def has_group(group: int) -> bool:
 
 
 def kill() -> None:
+    """By groups, since that also takes a child that is being forked."""
     for member in members():
-        with suppress(psutil.Error):
+        with suppress(psutil.Error, ProcessLookupError):
+            if member.is_running() and (group := os.getpgid(member.pid)) != os.getpgrp():
+                os.killpg(group, signal.SIGKILL)
             member.kill()

@@ -82,6 +82,8 @@ def _answer(order: Order, place: Place, to_broker: socket.socket) -> Answer:
         with to_broker:
             if order.data:
                 _move_in(order.data, place)
+            if order.limits:
+                order.limits.cap_tasks()
             if order.confined:
                 try:
                     confine(order, place, to_broker)

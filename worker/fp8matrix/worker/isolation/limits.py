@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -26,8 +27,12 @@ class Limits:
     disk_bytes: int = 8 << 30
     output_bytes: int = 64 << 20  # Of its report, and of what it prints.
 
-    def too_many_processes(self) -> str:
-        return f"It passed the limit of {self.processes:,} processes."
+    def cap_tasks(self) -> None:
+        """For the calling process and its children, against forks that outrun measuring. Root ignores it."""
+        running = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[2])
+        given = resource.getrlimit(resource.RLIMIT_NPROC)[0]
+        most = running + 2 * self.threads  # The count is the user's, so other jobs are in it too.
+        resource.setrlimit(resource.RLIMIT_NPROC, (most if given < 0 else min(most, given),) * 2)
 
     def passed_by_processes(self, processes: list[psutil.Process]) -> str | None:
         """Which limit, if any. Memory is measured, since CUDA reserves far more addresses than it uses."""
@@ -37,7 +42,7 @@ class Limits:
                 threads += process.num_threads()
                 memory += _memory(process.pid)
         if len(processes) > self.processes:
-            return self.too_many_processes()
+            return f"It passed the limit of {self.processes:,} processes."
         if threads > self.threads:
             return f"It passed the limit of {self.threads:,} threads."
         if memory > self.memory_bytes:

@@ -6,7 +6,7 @@ import os
 import socket
 from contextlib import suppress
 
-from seccompy import Action, Args, CmpOp, Filter, FilterFlag, syscall_nr
+from seccompy import Action, Args, CmpOp, Filter, FilterFlag, flag_supported, syscall_nr
 
 # Each is harmless, or acts only on the caller, on what it has open, or on paths that Landlock checks.
 _ALLOWED = """
@@ -19,7 +19,7 @@ _ALLOWED = """
     mbind get_mempolicy set_mempolicy move_pages pkey_alloc pkey_free pkey_mprotect map_shadow_stack
     poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait epoll_pwait2
     eventfd eventfd2 signalfd signalfd4 futex futex_waitv set_robust_list set_tid_address rseq
-    execve execveat exit exit_group wait4 waitid arch_prctl prctl setsid setpgid restart_syscall
+    execve execveat exit exit_group wait4 waitid arch_prctl prctl fork vfork restart_syscall
     getpid getppid gettid getpgid getpgrp getsid getuid geteuid getgid getegid getresuid getresgid getgroups
     setuid setgid setreuid setregid setresuid setresgid sync_file_range
     capget getrlimit setrlimit getrusage getpriority getcpu getrandom uname sysinfo times
@@ -46,10 +46,10 @@ AT_A_PROCESS = (
     *("kill", "tkill", "tgkill", "rt_sigqueueinfo", "rt_tgsigqueueinfo", "prlimit64"),
     *("sched_setaffinity", "sched_setscheduler", "sched_setparam", "sched_setattr"),
 )
-FORKS = ("fork", "vfork", "clone")
+NEW_GROUP = ("setsid", "setpgid")
 
 _INT = 0xFFFFFFFF  # The kernel ignores the upper half of an `int`, so a rule must too.
-_CLONE_THREAD, _CLONE_NEW_NAMESPACES = 0x10000, 0x7E020000
+_CLONE_NEW_NAMESPACES = 0x7E020000
 _F_SETOWN_EX, _SET_DUMPABLE, _SOCKET_TYPE, _GET_NOTIF_SIZES = 15, 4, 0xF, 3
 _REFUSED_IOCTLS = {
     "FIOSETOWN": 0x8901,
@@ -73,7 +73,9 @@ def _bits(index: int, mask: int, value: int) -> tuple[int, int, int, int]:
 
 def system_calls() -> Filter:
     """The first rule that fits a call decides. A call with none seems not to exist."""
-    calls = Filter(Action.ERRNO | errno.ENOSYS, flags=FilterFlag.NEW_LISTENER)
+    flags = FilterFlag.NEW_LISTENER | FilterFlag.WAIT_KILLABLE_RECV
+    has_both = flag_supported(flags)  # From Linux 5.19.
+    calls = Filter(Action.ERRNO | errno.ENOSYS, flags=flags if has_both else FilterFlag.NEW_LISTENER)
 
     def rule(names: str | tuple[str, ...], action: Action | int, args: Args | None = None) -> None:
         for name in filter(_exists, [names] if isinstance(names, str) else names):
@@ -92,10 +94,10 @@ def system_calls() -> Filter:
     rule(("socket", "socketpair", "accept", "accept4", "truncate"), errno.EACCES)
     rule("connect", errno.ENOENT)
 
-    for name, flags in (("open", 1), ("openat", 2)):
+    for name, mode in (("open", 1), ("openat", 2)):
         # Before ABI 3, Landlock lets a file be emptied by opening it to read. It never checks mode 3.
-        rule(name, errno.EACCES, [_bits(flags, os.O_ACCMODE | os.O_TRUNC, os.O_TRUNC)])
-        rule(name, errno.EACCES, [_bits(flags, os.O_ACCMODE, os.O_ACCMODE)])
+        rule(name, errno.EACCES, [_bits(mode, os.O_ACCMODE | os.O_TRUNC, os.O_TRUNC)])
+        rule(name, errno.EACCES, [_bits(mode, os.O_ACCMODE, os.O_ACCMODE)])
     # gcc opens each header with O_NOCTTY, and need not wait for the broker.
     rule("openat", Action.USER_NOTIF, [_bits(2, os.O_NOCTTY | os.O_PATH, 0)])
 
@@ -107,9 +109,9 @@ def system_calls() -> Filter:
 
     rule(AT_A_PROCESS, Action.ALLOW, [_bits(0, _INT, 0)])
     rule(AT_A_PROCESS, Action.USER_NOTIF)
-    rule("clone", Action.ALLOW, [_bits(0, _CLONE_NEW_NAMESPACES | _CLONE_THREAD, _CLONE_THREAD)])
-    rule("clone", Action.USER_NOTIF, [_bits(0, _CLONE_NEW_NAMESPACES, 0)])
-    rule(("fork", "vfork"), Action.USER_NOTIF)
+    rule(NEW_GROUP, Action.USER_NOTIF)
+    # Not for the broker: a signal can interrupt the wait for it, and a shell does not try a fork again.
+    rule("clone", Action.ALLOW, [_bits(0, _CLONE_NEW_NAMESPACES, 0)])
 
     rule("seccomp", Action.ALLOW, [_bits(0, _INT, _GET_NOTIF_SIZES)])  # Loading this filter ends with it.
     rule(_IGNORED, 0)

@@ -96,7 +96,7 @@ class Warden:
         limits, broker, reaper = self._order.limits, None, self._start(self._reap, job)
         self._start(self._follow_worker)
         for descriptor in socket.recv_fds(ours, 1, 1)[1]:
-            self._start((broker := Broker(descriptor, limits or Limits(), self._end)).serve)
+            self._start((broker := Broker(descriptor)).serve)
         if limits:
             self._enforce(limits)
 
