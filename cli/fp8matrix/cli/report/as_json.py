@@ -1,23 +1,43 @@
 """The JSON report, which leaves nothing out."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from datetime import UTC, datetime
 from functools import lru_cache
+from pathlib import Path
 
 from pydantic_core import to_json
 
 from fp8matrix.cli.report.outcome import Outcome, overall
+from fp8matrix.core.bundle import pack
 from fp8matrix.core.diff import Change
 from fp8matrix.core.divergence import Split
+from fp8matrix.core.errors import UsageError
 from fp8matrix.core.findings import Finding
 from fp8matrix.core.ranges import Difference, cast_dtypes
 from fp8matrix.suites.record import value
+from fp8matrix.worker.targets import bundled, load_target
+
+
+def _bundle(outcome: Outcome) -> str | None:
+    """The digest by which a service knows the kernel set, unless its files have changed since the run."""
+    with suppress(UsageError, OSError):
+        target = load_target(outcome.request.target)
+        if target.version == outcome.report.version:
+            return pack(target.manifest, Path("/")).digest
+    return None
 
 
 def _run(outcome: Outcome) -> dict[str, object]:
-    report = outcome.report
+    report, is_bundled = outcome.report, outcome.request.target.lower() in bundled()
     return {
         "target": report.target,
         "version": report.version,
+        "is_bundled": is_bundled,
+        "bundle": None if is_bundled else _bundle(outcome),
+        "request": {**asdict(outcome.request), "target": report.target},
+        "installed": report.installed,
         "agrees_with": report.agrees_with,
         "environment": report.environment,
         "untested": report.untested,
@@ -73,6 +93,7 @@ def _change(change: Change) -> dict[str, object]:
 def render(outcomes: Sequence[Outcome]) -> bytes:
     document = {
         "exit_status": overall(outcomes),
+        "finished_at": datetime.now(UTC).replace(microsecond=0),
         "runs": [_run(outcome) for outcome in outcomes],
         "findings": [_finding(outcome, finding) for outcome in outcomes for finding in outcome.findings],
         "changes": [_change(change) for outcome in outcomes for change in outcome.changes],

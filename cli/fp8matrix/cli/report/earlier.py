@@ -1,17 +1,19 @@
 """Reads the reports back from an earlier `--json` file."""
 
+from codecs import BOM_UTF8
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, BaseModel, ValidationError, model_validator
+from pydantic import AfterValidator, AwareDatetime, BaseModel, ValidationError, model_validator
 
 from fp8matrix.core.cells import cell_id, grouped
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Result
-from fp8matrix.core.runs import Environment, Report
+from fp8matrix.core.runs import Environment, Report, Request, Unreached, Untested
 from fp8matrix.core.wellformed import flaw
+from fp8matrix.service.archive.problems import first_problem
 
 
 @dataclass(frozen=True)
@@ -26,14 +28,23 @@ def _checked(result: Result) -> Result:
     return result
 
 
-class _Run(BaseModel):
+class Run(BaseModel):
     target: str
     version: str
     environment: Environment
+    is_bundled: bool | None = None
+    bundle: str | None = None
+    request: Request | None = None
+    untested: tuple[Untested, ...] = ()
+    unreached: tuple[Unreached, ...] = ()
+    notes: tuple[str, ...] = ()
+    agrees_with: str | None = None
+    installed: bool = True
 
 
-class _Document(BaseModel):
-    runs: list[_Run]
+class Document(BaseModel):
+    finished_at: AwareDatetime | None = None
+    runs: list[Run]
     results: list[Annotated[Result, AfterValidator(_checked)]]
 
     @model_validator(mode="after")
@@ -43,26 +54,37 @@ class _Document(BaseModel):
                 raise ValueError(f"`{cell.op}` of {cell.target} has {times} results on {cell.arch}")
         return self
 
+    def reports(self) -> list[tuple[Run, Report]]:
+        """Of the targets that have results."""
+        results = grouped(self.results, lambda result: result.target)
+        return [(run, _report(run, results[run.target])) for run in self.runs if run.target in results]
+
+
+def _report(run: Run, results: list[Result]) -> Report:
+    remarks = run.untested, run.unreached, run.notes, run.agrees_with, run.installed
+    return Report(run.target, run.version, run.environment, tuple(results), *remarks)
+
+
+def parse(data: bytes) -> Document:
+    """It raises `ValidationError`."""
+    return Document.model_validate_json(data.removeprefix(BOM_UTF8))
+
 
 def read(path: Path) -> Earlier:
     try:
-        document = _Document.model_validate_json(path.read_bytes())
+        document = parse(path.read_bytes())
     except OSError as error:
         raise UsageError(
             f"--against: cannot read `{path}`: {error.strerror}. `--json FILE` writes one."
         ) from error
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = ": ".join(
-            filter(None, (".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")))
-        )
-        raise UsageError(f"--against: `{path}` is not a report that `--json` wrote. {problem}.") from None
-    results = grouped(document.results, lambda result: result.target)
+        raise UsageError(
+            f"--against: `{path}` is not a report that `--json` wrote. {first_problem(error)}."
+        ) from None
     return Earlier(
         path,
         {
-            run.target: Report(run.target, run.version, run.environment, tuple(results[run.target]))
-            for run in document.runs
-            if run.target in results
+            run.target: Report(run.target, run.version, run.environment, report.results)
+            for run, report in document.reports()
         },
     )

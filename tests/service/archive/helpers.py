@@ -1,0 +1,40 @@
+import json
+import lzma
+from contextlib import contextmanager
+from pathlib import Path
+
+from sqlalchemy import make_url
+
+from fp8matrix.service.listener import LOOPBACK, address, listen
+from fp8matrix.service.server import serving
+from fp8matrix.service.store import transfer
+from fp8matrix.service.store.database import Database
+from tests.service.lab import Lab
+
+SAMPLES = Path(__file__).with_name("samples")
+
+
+def rows(database):
+    """Every table that the migrations make, as it is stored."""
+    with database.read() as session:
+        return [each.model_dump() for each in transfer.dump(session)]
+
+
+def lines_of(path):
+    return [json.loads(line) for line in lzma.decompress(path.read_bytes()).splitlines()]
+
+
+def packed(lines):
+    return lzma.compress("".join(json.dumps(line) + "\n" for line in lines).encode(), preset=0)
+
+
+@contextmanager
+def service_on(url):
+    (database := Database(make_url(url))).migrate()
+    with (
+        listen(LOOPBACK, 0) as listener,
+        serving(database, listener),
+        (lab := Lab(database, address(listener))).http,
+    ):
+        yield lab
+    database.engine.dispose()
