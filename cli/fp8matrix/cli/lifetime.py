@@ -1,6 +1,5 @@
 """How a command that runs until it is told to stop reports progress, and stops."""
 
-import logging
 import os
 import signal
 import sys
@@ -8,14 +7,14 @@ import threading
 import time
 from typing import NoReturn
 
+from fp8matrix.cli import logs
+
 _PAUSE_S = 0.25
 
 
 def begin() -> None:
     """Prints progress, and turns a request to stop into `SystemExit`, which unwinds the main thread."""
-    logger = logging.getLogger("fp8matrix")
-    logger.addHandler(logging.StreamHandler(sys.stdout))
-    logger.setLevel(logging.INFO)
+    logs.begin()
     signal.signal(signal.SIGINT, _stop)
     signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As `nohup` leaves it.
