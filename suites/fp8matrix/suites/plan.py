@@ -35,6 +35,7 @@ class Traits:
     strided_outputs: frozenset[str] = frozenset()
     inverse_scale: bool = False
     result: str | None = None  # The name of a matmul's output type.
+    small: bool = False  # For quick depth, since a CPU's FP8 matmul can be very slow.
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fp8matrix.core.dtypes import Format
-from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.results import Depth, Evidence, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.batch import OTHER_POISON, POISON
 from fp8matrix.suites.calls import UNCHECKED, Calls, refused
@@ -30,7 +30,7 @@ class _Ran:
 class ScaledCheck:
     def __init__(self, op: ScaledOp, callee: Callee, memory: Memory, options: Options) -> None:
         self._op, self._traits, self._memory, self._options = op, callee.traits, memory, options
-        self._batch = op.plan(callee.traits, options.seed).batch
+        self._batch = op.plan(replace(callee.traits, small=options.depth is Depth.QUICK), options.seed).batch
         self._call = Calls(callee)
 
     def _elements(self, buffer: Bytes, name: str) -> Bits:

@@ -24,6 +24,7 @@ from fp8matrix.suites.scaled.op import FORMATS, SUITE, Part, Run, ScaledOp, join
 
 SIZES = ("m", "n", "k")
 VALUES_SHAPE, VIEW_SHAPE = (256, 256, 512), (16, 256, 256)
+SMALL_SHAPE, SMALL_PRODUCTS_SHAPE = (128, 128, 512), (256, 256, 128)
 SHAPES = (
     (1, 128, 512),
     (16, 16, 16),
@@ -83,13 +84,14 @@ def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Ite
         return a.integers((m, k), rng, sparse=sparse is a) | b.integers((n, k), rng, sparse=sparse is b)
 
     drafter = Drafter(traits, SIZES, lambda shape: shape[:2])
-    m, n, k = shape = drafter.fitted(VALUES_SHAPE)
+    shape = drafter.fitted(SMALL_SHAPE if traits.small else VALUES_SHAPE)
     yield drafter.draft(f"{VALUES}sparse-a", shape, sums(shape))
     operands = sums(shape, b)
     if a.blocks.is_mx:
         operands["scale_a"][3, 1] = operands["scale_b"][5, 2] = a.blocks.dtype.nan_code
     yield drafter.draft(f"{VALUES}sparse-b", shape, operands)
-    yield drafter.draft(PRODUCTS, shape, a.codes((m, k)) | b.codes((n, k)))
+    m, n, k = drafter.fitted(SMALL_PRODUCTS_SHAPE) if traits.small else shape
+    yield drafter.draft(PRODUCTS, (m, n, k), a.codes((m, k)) | b.codes((n, k)))
     left, right = (
         side.operands(oracle.encode(side.format, values))
         for side, values in zip((a, b), accumulator.operands(shape), strict=True)

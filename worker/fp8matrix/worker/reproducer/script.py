@@ -3,7 +3,7 @@
 import base64
 import zlib
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.dtypes import BF16, FP8, DType, Format
 from fp8matrix.core.kernelset.python_files import in_package
-from fp8matrix.core.results import LONG_CASES, Cause, Evidence, Example, Result, Verdict
+from fp8matrix.core.results import LONG_CASES, Cause, Depth, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
@@ -252,7 +252,9 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
         return None
     script, case_id = _Script(op, binding, result), example.case if example else result.case
     if op.granularity:
-        return _of_scaled(script, op, root, result, op.plan(binding.needs.traits, seed).batch)
+        is_quick = result.depth is Depth.QUICK if result.depth else result.arch == CPU
+        batch = op.plan(replace(binding.needs.traits, small=is_quick), seed).batch
+        return _of_scaled(script, op, root, result, batch)
     by_place = example is not None and example.cause in (Cause.LAYOUT, Cause.UNWRITTEN)
     # A compiler that fails does so on the first case, whatever it holds.
     needs_case = (
