@@ -106,6 +106,8 @@ services:
       start_period: 5m # It checks its GPUs before it joins.
     deploy:
       resources:
+        limits:
+          pids: 20000 # A hard bound behind the worker's own count. It includes threads.
         reservations:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}

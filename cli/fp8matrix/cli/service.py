@@ -99,6 +99,5 @@ def worker(
         machine = discover(device)
         for note in machine.notes:
             typer.echo(note)
-        crew.serve(
-            connection, crew.agents(connection, machine, name, crew.Terms(allow_python, disposable)), drain
-        )
+        terms = crew.Terms(allow_python, disposable, (token_file,) if token_file else ())
+        crew.serve(connection, crew.agents(connection, machine, name, terms), drain)

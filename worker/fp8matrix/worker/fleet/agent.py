@@ -102,16 +102,21 @@ class Agent:
         request, job = assignment.request, assignment.job
         lease = Lease(worker=worker, attempt=assignment.attempt)
         title, started = f"{request.target} on {', '.join(request.archs)}", time.monotonic()
+        fields = {"job": job, "attempt": lease.attempt, "worker": self._offer.name}
+        said = logging.LoggerAdapter(log, fields)
         with self._heartbeats(job, lease, abandon):
             try:
                 if report := self._vouched_report(assignment, lease, abandon):
                     Outbox(self._connection).send(job, Completion(report=report, **lease.model_dump()))
-                    log.info("%s: %s (%.0f s)", title, _summary(report), time.monotonic() - started)
+                    said.info("%s: %s (%.0f s)", title, _summary(report), time.monotonic() - started)
             except Exception as error:  # One bad job must not end the worker.
                 if abandon.is_set():
-                    log.info("%s was taken back.", title)
+                    said.info("%s was taken back.", title)
                 else:
-                    self._fail(job, lease, title, error)
+                    is_expected = isinstance(error, UsageError | MachineError)
+                    reason = str(error) if is_expected else repr(error)
+                    said.warning("%s failed: %s", title, reason, exc_info=not is_expected)
+                    self._fail(job, lease, reason, error)
         if self.trouble:
             self._join()
 
@@ -151,10 +156,7 @@ class Agent:
             raise MachineError(f"this worker does not take bundles with {', '.join(bundle.contents.stacks)}.")
         return bundle
 
-    def _fail(self, job: int, lease: Lease, title: str, error: Exception) -> None:
-        is_expected = isinstance(error, UsageError | MachineError)
-        reason = str(error) if is_expected else repr(error)
-        log.warning("%s failed: %s", title, reason, exc_info=not is_expected)
+    def _fail(self, job: int, lease: Lease, reason: str, error: Exception) -> None:
         is_rejection = isinstance(error, UsageError) and not isinstance(error, RefusedError)
         failure = Failure(message=reason[:LONGEST_MESSAGE], is_rejection=is_rejection, **lease.model_dump())
         with suppress(RefusedError):  # The job has already gone to another worker.

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 
 from fp8matrix.core.bundle import Bundle
 from fp8matrix.core.errors import MachineError
@@ -30,6 +31,7 @@ class Terms:
 
     allow_python: bool = False
     disposable: bool = False
+    hidden: tuple[Path, ...] = ()  # What no bundle may read, such as the token's file.
 
 
 def agents(connection: Connection, machine: Machine, name: str | None, terms: Terms) -> list[Agent]:
@@ -44,7 +46,7 @@ def agents(connection: Connection, machine: Machine, name: str | None, terms: Te
         device = own.gpus[0].index if own.gpus else None
 
         def run(request: Request, stop: threading.Event, bundle: Bundle | None = None) -> Report:
-            return run_isolated(request, device, stop, bundle, confined=problem is None)
+            return run_isolated(request, device, stop, bundle, confined=problem is None, hidden=terms.hidden)
 
         def check(stop: threading.Event) -> Trouble | None:
             return self_check(own, lambda request: run(request, stop))
