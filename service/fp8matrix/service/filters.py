@@ -3,6 +3,7 @@
 import fnmatch
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Self
 
 from fp8matrix.core.archs import parse_arch
@@ -15,6 +16,13 @@ from fp8matrix.suites import catalog
 _POSITION = {op: position for position, op in enumerate(catalog.OPS)}
 
 
+class Only(StrEnum):
+    """Keeps the ops for which this holds among the selected columns."""
+
+    FAULTS = "faults"
+    DIFFERENCES = "differences"
+
+
 @dataclass(frozen=True)
 class Filter:
     """An empty field selects everything."""
@@ -24,6 +32,7 @@ class Filter:
     ops: tuple[str, ...] = ()
     suites: tuple[str, ...] = ()
     version: str | None = None
+    only: Only | None = None
 
     @classmethod
     def parse(
@@ -33,6 +42,7 @@ class Filter:
         ops: Sequence[str],
         suites: Sequence[str],
         version: str,
+        only: Only | None = None,
     ) -> Self:
         """Each field may be repeated, and each value may be a list with commas."""
         exact_archs = (arch for name in _split(archs) for arch in expand("architecture", name, ARCHS))
@@ -42,7 +52,15 @@ class Filter:
             ops=_split(ops),
             suites=_split(suites),
             version=printable(version).strip() or None,
+            only=only,
         )
+
+    @property
+    def parameters(self) -> dict[str, str]:
+        """Those of a URL that asks for the same."""
+        lists = {"target": self.targets, "arch": self.archs, "op": self.ops, "suite": self.suites}
+        values = {name: ",".join(each) for name, each in lists.items()}
+        return {k: str(v) for k, v in (values | {"version": self.version, "only": self.only}).items() if v}
 
     def select_ops(self, uncatalogued: Collection[str]) -> list[str]:
         """The ops that match, in display order. Those outside the catalog belong to no suite."""
@@ -55,13 +73,26 @@ class Filter:
         return sorted(selected, key=op_order)
 
 
+def one_op(typed: str, uncatalogued: Collection[str] = ()) -> str:
+    if typed in catalog.OPS or typed in uncatalogued:
+        return typed
+    op, *more = Filter(ops=(printable(typed),)).select_ops(uncatalogued)
+    if more:
+        raise UsageError(f"this takes one op, and `{typed}` matches {len(more) + 1}.")
+    return op
+
+
 def op_order(op: str) -> tuple[int, str]:
     return _POSITION.get(op, len(_POSITION)), op
 
 
+def is_pattern(name: str) -> bool:
+    return not set(name).isdisjoint("*?[")
+
+
 def expand(kind: str, name: str, known: Iterable[str]) -> list[str]:
     """The known names that a pattern matches. Any other name stands for itself."""
-    if not set(name) & set("*?["):
+    if not is_pattern(name):
         return [name]
     if matches := fnmatch.filter(known, name.lower()):
         return matches

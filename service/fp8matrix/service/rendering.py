@@ -1,41 +1,101 @@
 """Renders the pages' templates."""
 
 import re
-import shlex
+from datetime import datetime
+from itertools import accumulate
 
+from fastapi import Request
 from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from fp8matrix.core.archs import CARDS, number
+from fp8matrix.core.archs import CPU
+from fp8matrix.core.cells import EVERYDAY_OPS, counted, listed
+from fp8matrix.core.dtypes import DTYPES
 from fp8matrix.core.protocol import API_PREFIX
-from fp8matrix.core.runs import DEFAULT_SEED
+from fp8matrix.core.text import clipped, printable
+from fp8matrix.service import access
+from fp8matrix.service.dashboard import looks
+from fp8matrix.service.dashboard.links import Links, url
+from fp8matrix.service.query import counts, history, wording
+from fp8matrix.service.schemas import Scope
+from fp8matrix.suites import catalog
 
 _HEADERS = {
-    "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
+        "frame-ancestors 'none'"
+    ),
+    "Referrer-Policy": "same-origin",
 }
 
 
 def _prose(message: str) -> Markup:
     """A message as text, with its `names` set as code."""
-    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(message))))
+    return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(printable(message)))))
 
 
-def _cards(arch: str) -> str:
-    return ", ".join(CARDS.get(f"sm_{number(arch)}", ("the host",))[:2])
+def _cards(arch: str, room: int = 16) -> str:
+    """As many as fit in so many characters, and at least one."""
+    lists = list(accumulate(counts.cards(arch), "{}, {}".format)) or ["the host" if arch == CPU else ""]
+    return max((each for each in lists if len(each) <= room), key=len, default=lists[0])
 
 
-_templates = Environment(
-    loader=PackageLoader("fp8matrix.service"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_templates.filters.update(prose=_prose, cards=_cards, thousands="{:,}".format, command=shlex.join)
-_templates.globals.update(API_PREFIX=API_PREFIX, DEFAULT_SEED=DEFAULT_SEED)
+def _when(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%d %H:%M UTC")
 
 
-def render(template: str, status: int = 200, **values: object) -> HTMLResponse:
-    return HTMLResponse(_templates.get_template(template).render(values), status, _HEADERS)
+def _may(viewer: access.Viewer, scope: str, target: str | None = None) -> bool:
+    """Only for showing a button. The API decides."""
+    return (
+        viewer is not None
+        and access.has_scope(viewer, Scope(scope))
+        and (not target or access.covers(viewer, target))
+    )
+
+
+def templates(links: Links) -> Environment:
+    environment = Environment(
+        loader=PackageLoader("fp8matrix.service"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters.update(
+        prose=_prose,
+        printable=printable,
+        clipped=clipped,
+        cards=_cards,
+        thousands="{:,}".format,
+        counted=counted,
+        listed=listed,
+        when=_when,
+        short=history.short,
+        because=wording.because,
+        look=looks.look,
+        bar=looks.bar,
+    )
+    environment.globals.update(
+        API_PREFIX=API_PREFIX,
+        SUITES=catalog.SUITES,
+        DTYPES=[dtype.name for dtype in DTYPES],
+        EVERYDAY_OPS=EVERYDAY_OPS,
+        VERDICTS=wording.VERDICTS,
+        EVIDENCE=wording.EVIDENCE,
+        links=links,
+        url=url,
+        may=_may,
+    )
+    return environment
+
+
+_live = templates(Links())
+
+
+def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
+    viewer = getattr(request.state, "viewer", None)
+    here = f"{request.url.path}?{request.url.query}".removesuffix("?")
+    page = _live.get_template(template).render(values, viewer=viewer, here=here, status=status)
+    return HTMLResponse(page, status, _HEADERS)

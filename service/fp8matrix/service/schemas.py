@@ -158,6 +158,9 @@ class CellSummary(BaseModel):
 
 class Matrix(BaseModel):
     cells: list[CellSummary]
+    next_after: str | None = Field(
+        default=None, description="Present only if `limit` left cells out. Pass it as `after`."
+    )
 
 
 class Sighting(BaseModel):
@@ -175,6 +178,7 @@ class CellDetail(BaseModel):
     version: str
     result: Result
     environment: Environment
+    command: str = Field(description="Runs this cell again. For a project, run it in the manifest's folder.")
     dissent: list[Sighting]
     history: list[Sighting] = Field(description="This version's observations, latest job first.")
     next_before: int | None = Field(description="Pass it as `before` for the next page of history.")

@@ -47,7 +47,11 @@ def hides_nan_code(op: Op, bits: int) -> bool:
 
 def _outcome(result: Result) -> tuple[Verdict, tuple[Cause, ...]]:
     """That of the kernel which ran: behind a misspelt name, the near miss."""
-    return (result.if_renamed, result.if_renamed_causes) if result.if_renamed else (result.verdict, result.causes)
+    return (
+        (result.if_renamed, result.if_renamed_causes)
+        if result.if_renamed
+        else (result.verdict, result.causes)
+    )
 
 
 def gap(op: Op, result: Result) -> str | None:
@@ -57,7 +61,7 @@ def gap(op: Op, result: Result) -> str | None:
         return _WHY_NOT_RUN[Verdict.UNREACHABLE if result.if_renamed else verdict]
     # A wrong cast of 16 bits or fewer has steps even if cases were skipped, with 0 for what was not run.
     if result.checked < input_count(op):
-        return f"Only a sample of {result.checked:,} inputs was run, and it keeps no outputs but its examples."
+        return f"Only a sample of {result.checked:,} inputs was run. Only its wrong examples are stored."
     if Cause.UNWRITTEN in causes:
         return "It left outputs unwritten, so what was read back is not all its own."
     if Cause.NONDETERMINISTIC in causes:

@@ -29,11 +29,13 @@ def parse_number(dtype: DType, text: str) -> Typed:
         nearest = float(number)
     except (InvalidOperation, ValueError):
         raise UsageError(
-            f"`{text}` is not a number. Type one such as `1.0625`, `-3e4`, `inf` or `nan`, or bits as `0x3F80`."
+            f"`{text}` is not a number. Type one such as `-1.5e3`, `inf` or `nan`, or bits as `0x3F80`."
         ) from None
     if isinstance(dtype, Integer):
         if not (number.is_finite() and dtype.lowest <= number <= dtype.highest and number == int(number)):
-            raise UsageError(f"{dtype} holds whole numbers from {dtype.lowest} to {dtype.highest}, not `{text}`.")
+            raise UsageError(
+                f"{dtype} holds whole numbers from {dtype.lowest} to {dtype.highest}, not `{text}`."
+            )
         return Typed(int(number) % (1 << dtype.bits), True)
     assert isinstance(dtype, Format)
     bits = _rounded(dtype, number, nearest)

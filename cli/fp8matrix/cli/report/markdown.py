@@ -1,73 +1,33 @@
 """A Markdown report, for a job summary."""
 
-import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from textwrap import indent
 
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.matrix import Matrix, Tone, fold
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import one_line, printable
+from fp8matrix.core.markdown import code, code_cell, escaped, fence_for, literal, table_row
+from fp8matrix.core.text import one_line, printable
 
 MAX_BYTES = 1_000_000  # GitHub drops a step's summary that is over 1 MiB.
 
-_MAX_LINE = 2000
 _CUT = "\nThe report is cut short here. The JSON report has all of it.\n"
-_QUOTED = re.compile(r"`([^`]+)`")
-# An escape does not stop GitHub from linking addresses, mentions, issue numbers and emoji; code does.
-_LINKED = re.compile(r"(\S*(?:[@#$]\w|://|www\.|:[\w+-]+:)\S*)", re.IGNORECASE)
-_MARKUP = re.compile(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]")
-_NUMBERED = re.compile(r"^(\d+)([.)](?: |$))")
-
-
-def _fence(text: str) -> str:
-    return "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-
-
-def code(text: str) -> str:
-    fence = _fence(text)
-    return f"{fence} {text} {fence}" if "`" in text else f"`{text}`"
-
-
-def _escaped(text: str) -> str:
-    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", text))
-
-
-def literal(text: str) -> str:
-    """One line that shows as it is, with `quoted` names as code."""
-    line = one_line(text).strip()
-    line = line if len(line) <= _MAX_LINE else f"{line[:_MAX_LINE]}..."
-    pieces: list[tuple[bool, str]] = []
-    for place, part in enumerate(_QUOTED.split(line)):
-        for inner, piece in enumerate([part] if place % 2 else _LINKED.split(part)):
-            is_code = bool(place % 2 or inner % 2)
-            if pieces and pieces[-1][0] == is_code:  # Two spans that touch would merge their fences.
-                pieces[-1] = is_code, pieces[-1][1] + piece
-            elif piece:
-                pieces.append((is_code, piece))
-    return "".join(code(piece) if is_code else _escaped(piece) for is_code, piece in pieces)
-
-
-def _row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
 
 
 def _table(matrix: Matrix) -> Iterator[str]:
-    yield _row(["Op", *(f"{', '.join(c.archs)}<br>{c.evidence}" for c in matrix.columns), "Causes"])
-    yield _row(["---"] * (len(matrix.columns) + 2))
+    yield table_row(["Op", *(f"{', '.join(c.archs)}<br>{c.evidence}" for c in matrix.columns), "Causes"])
+    yield table_row(["---"] * (len(matrix.columns) + 2))
     for row, label in enumerate(matrix.labels):
         entries = (column.entries[row] for column in matrix.columns)
-        shown = (
-            f"**{_escaped(text)}**" if tone is Tone.FAULT else _escaped(text) for text, tone, _ in entries
-        )
-        yield _row([code(one_line(label)).replace("|", r"\|"), *shown, matrix.causes[row]])
+        shown = (f"**{escaped(text)}**" if tone is Tone.FAULT else escaped(text) for text, tone, _ in entries)
+        yield table_row([code_cell(label), *shown, matrix.causes[row]])
     yield f"\n{literal('; '.join(matrix.legend))}"
 
 
 def _folded(script: str) -> str:
     """Inside a list item. The fence is longer than any in the script, so that nothing in it can close it."""
-    fence = max("```", _fence(script), key=len)
+    fence = max("```", fence_for(script), key=len)
     source = f"{fence}python\n{printable(script).rstrip()}\n{fence}"
     block = f"<details><summary>Reproducer</summary>\n\n{source}\n\n</details>"
     return f"\n{indent(block, '  ')}\n"

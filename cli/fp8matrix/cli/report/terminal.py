@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
@@ -10,7 +10,7 @@ from rich.text import Text
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.matrix import Column, Matrix, Tone, fold
 from fp8matrix.cli.report.outcome import Outcome, Status
-from fp8matrix.cli.report.text import one_line, printable
+from fp8matrix.core.text import one_line, printable
 
 _GAP = 2
 _TONES = {
@@ -31,7 +31,7 @@ class _Console(Console):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _line(text: str, style: str = "", indent: int = 0) -> Text:
+def plain(text: str, style: str = "", indent: int = 0) -> Text:
     return Text(" " * indent + one_line(text), style)
 
 
@@ -48,7 +48,7 @@ def _blocks(columns: Sequence[Column], room: int) -> list[list[Column]]:
     return blocks
 
 
-def _table(matrix: Matrix, width: int) -> Iterator[Text]:
+def table(matrix: Matrix, width: int) -> Iterator[Text]:
     labels = [one_line(label) for label in matrix.labels]
     margin = _GAP + max(map(len, labels))
     for block in _blocks(matrix.columns, width - margin):
@@ -70,14 +70,14 @@ def _table(matrix: Matrix, width: int) -> Iterator[Text]:
         yield Text("; ".join(matrix.legend), "dim")
 
 
-def _section(section: prose.Section) -> Iterator[Text]:
+def section_lines(section: prose.Section) -> Iterator[Text]:
     yield Text()
     yield Text(section.heading, "bold red" if section.alarming else "bold")
     for item in section.items:
-        yield _line(f"- {item.headline}", "bold" if item.command else "")
-        yield from (_line(detail, indent=4) for detail in item.details)
+        yield plain(f"- {item.headline}", "bold" if item.command else "")
+        yield from (plain(detail, indent=4) for detail in item.details)
         if item.command:
-            yield _line(item.command, "cyan", indent=4)
+            yield plain(item.command, "cyan", indent=4)
 
 
 def _reproducers(sections: Sequence[prose.Section]) -> Iterator[Text]:
@@ -87,30 +87,35 @@ def _reproducers(sections: Sequence[prose.Section]) -> Iterator[Text]:
     }
     for script, headline in headlines.items():
         yield Text()
-        yield _line(f"Reproducer: {headline}", "bold")
+        yield plain(f"Reproducer: {headline}", "bold")
         yield Text()
         yield Text(printable(script).rstrip())
 
 
 def _lines(outcome: Outcome, width: int) -> Iterator[Text]:
     report = outcome.report
-    yield _line(f"{report.target} {report.version}", "bold")
+    yield plain(f"{report.target} {report.version}", "bold")
     if setting := prose.setting(report):
-        yield _line(setting, "dim")
+        yield plain(setting, "dim")
     if report.results:
-        yield from _table(fold(report), width)
+        yield from table(fold(report), width)
         yield Text()
         yield from map(Text, prose.tallies(report))
     sections = prose.sections(outcome)
     for section in sections:
-        yield from _section(section)
+        yield from section_lines(section)
     if outcome.is_of_one_op:
         yield from _reproducers(sections)
     yield Text()
-    yield _line(f"{report.target}: {prose.conclusion(outcome)}", _STATUSES[outcome.status])
+    yield plain(f"{report.target}: {prose.conclusion(outcome)}", _STATUSES[outcome.status])
+
+
+def write(blocks: Callable[[int], Iterable[Iterable[Text]]]) -> None:
+    """`blocks` gives groups of lines for a width."""
+    console = _Console(soft_wrap=True)
+    width = console.width if console.is_terminal else sys.maxsize
+    console.print(Text("\n\n").join(Text("\n").join(block) for block in blocks(width)))
 
 
 def show(outcomes: Sequence[Outcome]) -> None:
-    console = _Console(soft_wrap=True)
-    width = console.width if console.is_terminal else sys.maxsize
-    console.print(Text("\n\n").join(Text("\n").join(_lines(outcome, width)) for outcome in outcomes))
+    write(lambda width: (_lines(outcome, width) for outcome in outcomes))

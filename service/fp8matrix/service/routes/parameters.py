@@ -1,7 +1,8 @@
 """What routes ask for: the database, the caller's token, a filter."""
 
 from collections.abc import Awaitable, Callable
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Literal
 
 from fastapi import Depends, Header, Path, Query, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
@@ -12,8 +13,9 @@ from fp8matrix.core.runs import SUITE_VERSION
 from fp8matrix.service import access
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.dispatch import Dispatcher
-from fp8matrix.service.errors import ConflictError
-from fp8matrix.service.filters import Filter
+from fp8matrix.service.errors import ConflictError, UnauthorizedError
+from fp8matrix.service.filters import Filter, Only
+from fp8matrix.service.routes import cookie
 from fp8matrix.service.routes.limits import throttle
 from fp8matrix.service.schemas import Scope, TokenInfo
 from fp8matrix.service.store import tokens
@@ -23,7 +25,11 @@ Id = Annotated[int, Path(ge=1, lt=2**31)]
 Before = Annotated[int | None, Query(ge=1, lt=2**31, description="The last page's `next_before`.")]
 VersionName = Annotated[str, Query(description="Default: the newest that has results.")]
 
-_Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
+After = Annotated[str, Query(description="The last page's `next_after`.")]
+Limit = Annotated[int, Query(ge=1, le=200)]
+OlderThan = Annotated[str, Query(description="The last page's `next_before`.")]
+
+Bearer = Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))]
 
 
 async def _database(request: Request) -> Database:
@@ -40,11 +46,20 @@ Store = Annotated[Database, Depends(_database)]
 Dispatch = Annotated[Dispatcher, Depends(_dispatcher)]
 
 
-async def _caller(request: Request, database: Store, bearer: _Bearer) -> Viewer:
+async def identify(request: Request, database: Database, bearer: Bearer) -> Viewer:
+    if bearer:
+        return await run_in_threadpool(tokens.identify, database, bearer.credentials)
+    if secret := cookie.secret(request):
+        with suppress(UnauthorizedError):  # A revoked token leaves its browser signed out, not locked out.
+            return await run_in_threadpool(tokens.identify, database, secret)
+    return None
+
+
+async def _caller(request: Request, database: Store, bearer: Bearer) -> Viewer:
     """Every route but the webhooks' and `/healthz` comes through here, and so is rate limited."""
     viewer = None
     try:
-        viewer = await run_in_threadpool(tokens.identify, database, bearer.credentials) if bearer else None
+        viewer = request.state.viewer = await identify(request, database, bearer)
     finally:
         throttle(request, viewer)
     return viewer
@@ -81,10 +96,12 @@ async def _filter(
     op: Annotated[tuple[str, ...], Query(description="Such as `cast.f32.F8E4M3` or `cast.f32.*`.")] = (),
     suite: Annotated[tuple[str, ...], Query(description="Such as `cast`.")] = (),
     version: VersionName = "",
+    only: Annotated[Only | Literal[""], Query(description="Only the ops that have one of these.")] = "",
 ) -> Filter:
-    return Filter.parse(target, arch, op, suite, version)
+    return Filter.parse(target, arch, op, suite, version, only or None)
 
 
+Reader = Annotated[TokenInfo, Depends(_token_with(Scope.READ))]
 Submitter = Annotated[TokenInfo, Depends(_token_with(Scope.SUBMIT))]
 Admin = Annotated[TokenInfo, Depends(_token_with(Scope.ADMIN))]
 WorkerToken = Annotated[TokenInfo, Depends(_compatible_worker)]

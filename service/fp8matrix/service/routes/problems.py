@@ -78,4 +78,6 @@ def _reply(request: Request, status: int, message: str, headers: Mapping[str, st
     if request.url.path.startswith(("/api/", "/healthz")):
         body = ErrorReply(error=Problem(code=_CODES.get(status, "internal"), message=text))
         return Response(body.model_dump_json(), status, headers, media_type="application/json")
-    return render("problem.html", status, title=HTTPStatus(status).phrase, message=text)
+    page = render(request, "problem.html", status, title=HTTPStatus(status).phrase, message=text)
+    page.headers.update(headers or {})
+    return page

@@ -2,17 +2,18 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Header, Query
+from fastapi import APIRouter, Header
 
 from fp8matrix.core.protocol import Label
-from fp8matrix.service.routes.parameters import Before, Caller, Id, Store, Submitter
+from fp8matrix.service.routes.parameters import Before, Caller, Id, Limit, Store, Submitter
+from fp8matrix.service.routes.replies import example
 from fp8matrix.service.schemas import RunList, RunReports, RunRequest, RunStatus
-from fp8matrix.service.store import runs, submissions
+from fp8matrix.service.store import reruns, runs, submissions
 
 router = APIRouter(tags=["runs"])
 
 
-@router.post("/runs", status_code=201)
+@router.post("/runs", status_code=201, responses=example(RunStatus, 201))
 def submit_run(
     database: Store,
     token: Submitter,
@@ -23,11 +24,11 @@ def submit_run(
     return submissions.submit(database, request, token, idempotency_key)
 
 
-@router.get("/runs")
+@router.get("/runs", responses=example(RunList))
 def list_runs(
     database: Store,
     viewer: Caller,
-    limit: Annotated[int, Query(ge=1, le=200)] = 50,
+    limit: Limit = 50,
     before: Before = None,
     unfinished: bool = False,
 ) -> RunList:
@@ -35,19 +36,25 @@ def list_runs(
     return runs.latest(database, viewer, limit, before, unfinished)
 
 
-@router.get("/runs/{run_id}")
+@router.get("/runs/{run_id}", responses=example(RunStatus))
 def read_run(database: Store, viewer: Caller, run_id: Id) -> RunStatus:
     """The state of each job, and what it is waiting for."""
     return runs.get(database, viewer, run_id)
 
 
-@router.get("/runs/{run_id}/reports")
+@router.get("/runs/{run_id}/reports", responses=example(RunReports))
 def read_reports(database: Store, viewer: Caller, run_id: Id) -> RunReports:
     """What the workers reported, whole."""
     return runs.reports(database, viewer, run_id)
 
 
-@router.post("/runs/{run_id}/cancel")
+@router.post("/runs/{run_id}/cancel", responses=example(RunStatus))
 def cancel_run(database: Store, token: Submitter, run_id: Id) -> RunStatus:
     """Ends the unfinished jobs. Results that are in stay. Needs the scope `submit`."""
     return runs.cancel(database, token, run_id)
+
+
+@router.post("/runs/{run_id}/rerun", status_code=201, responses=example(RunStatus, 201))
+def rerun(database: Store, token: Submitter, run_id: Id) -> RunStatus:
+    """A new run of the same, which reuses no result and publishes nothing. Needs the scope `submit`."""
+    return reruns.rerun(database, token, run_id)

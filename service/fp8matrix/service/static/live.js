@@ -1,20 +1,58 @@
-// While runs are in progress, swaps in the parts of the page that changed. The form is left alone.
-const INTERVAL_MS = 3000;
+// When the service's pulse differs from the page's, swaps in the regions that changed. Forms are left alone.
+const STREAM = "/api/v1/events?wait_s=300";
+const RETRY_MS = 15000;
 
-async function refresh() {
-  const reply = await fetch(location.href);
-  if (!reply.ok) return;
-  const fresh = new DOMParser().parseFromString(await reply.text(), "text/html");
-  const regions = [...fresh.querySelectorAll("[data-region]")];
-  if (regions.length !== document.querySelectorAll("[data-region]").length) return location.reload();
-  for (const region of regions) {
-    const shown = document.getElementById(region.id);
-    if (!shown.isEqualNode(region)) shown.replaceWith(region);
+const regionsOf = (page) => new Map([...page.querySelectorAll("[data-region]")].map((each) => [each.id, each]));
+const served = new Map([...regionsOf(document)].map(([id, region]) => [id, region.innerHTML]));
+
+function swap(shown, fresh) {
+  const focused = shown.contains(document.activeElement) && document.activeElement;
+  const scrolled = [...shown.querySelectorAll(".sheet")].map((sheet) => sheet.scrollLeft);
+  for (const details of shown.querySelectorAll("details[id][open]")) {
+    fresh.querySelector(`#${details.id}`)?.setAttribute("open", "");
   }
+  shown.replaceWith(fresh);
+  fresh.querySelectorAll(".sheet").forEach((sheet, place) => (sheet.scrollLeft = scrolled[place] ?? 0));
+  const name = (element) => element.getAttribute("href") ?? element.ariaLabel ?? element.textContent;
+  const twin = focused && [...fresh.querySelectorAll(focused.tagName)].find((each) => name(each) === name(focused));
+  if (twin) twin.focus({ preventScroll: true });
 }
 
-function schedule() {
-  if (document.querySelector("[data-live]")) setTimeout(() => refresh().finally(schedule), INTERVAL_MS);
+async function refresh(onSwap) {
+  const reply = await fetch(location.href);
+  if (reply.status === 404) return location.reload(); // It has become private, or is gone.
+  if (!reply.ok) return;
+  const page = new DOMParser().parseFromString(await reply.text(), "text/html");
+  const regions = regionsOf(page);
+  if ([...regions.keys()].join() !== [...served.keys()].join()) return location.reload();
+  for (const [id, fresh] of regions) {
+    if (served.get(id) === fresh.innerHTML) continue;
+    served.set(id, fresh.innerHTML);
+    swap(document.getElementById(id), fresh);
+    onSwap(fresh);
+  }
+  document.getElementById("pulse").replaceWith(page.getElementById("pulse"));
 }
 
-schedule();
+export function follow(onSwap) {
+  if (!document.getElementById("pulse")) return;
+  let source;
+  let pending = Promise.resolve();
+
+  async function check(pulse) {
+    const topics = Object.entries(document.getElementById("pulse").dataset);
+    if (topics.some(([topic, digest]) => pulse[topic] !== digest)) await refresh(onSwap);
+  }
+
+  // A hidden tab gives its stream up, since a browser has only six connections to a host.
+  function connect() {
+    source?.close();
+    if (document.hidden) return;
+    const own = (source = new EventSource(STREAM));
+    own.onmessage = ({ data }) => (pending = pending.then(() => check(JSON.parse(data))).catch(() => {}));
+    own.onerror = () => own.readyState === EventSource.CLOSED && setTimeout(connect, RETRY_MS);
+  }
+
+  document.addEventListener("visibilitychange", connect);
+  connect();
+}

@@ -1,50 +1,138 @@
-"""Reads the matrix, and one cell with its history."""
+"""Reads the part of the matrix that a filter selects."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
-from urllib.parse import quote
 
+from pydantic_core import to_json
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fp8matrix.core.archs import in_order, parse_arch
+from fp8matrix.core.archs import in_order, number
+from fp8matrix.core.cells import grouped
+from fp8matrix.core.divergence import Side, compare
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import API_PREFIX
-from fp8matrix.core.resolve import Cell, Observation, resolve
+from fp8matrix.core.protocol import ARCHS
+from fp8matrix.core.resolve import Cell
+from fp8matrix.core.results import Verdict
 from fp8matrix.service.access import Viewer
-from fp8matrix.service.errors import NotFoundError
-from fp8matrix.service.filters import Filter, expand, op_order, printable
-from fp8matrix.service.schemas import CellDetail, CellSummary, Matrix, Sighting
-from fp8matrix.service.store import results, targets, versions
+from fp8matrix.service.cache import Cache
+from fp8matrix.service.documents import JSON, Document
+from fp8matrix.service.filters import Filter, Only, op_order
+from fp8matrix.service.schemas import CellSummary
+from fp8matrix.service.store import sheets, shown
 from fp8matrix.service.store.database import Database
-from fp8matrix.service.store.tables import ColumnRow, JobRow, VersionRow
-from fp8matrix.suites import catalog
+from fp8matrix.service.store.sheets import Sheet
+from fp8matrix.service.store.shown import Column, Shown
+from fp8matrix.service.store.tables import ColumnRow, VersionRow
 
-HISTORY_PAGE = 20
+_documents: Cache[Document] = Cache(64 << 20, lambda document: len(document.body))
+_differing: Cache[frozenset[str]] = Cache(200_000, len)
 
 
 @dataclass(frozen=True)
-class Gap:
-    op: str
-    arch: str
-    reason: str
+class Table:
+    wanted: Filter
+    versions: tuple[Shown, ...]
+    sheets: tuple[Sheet, ...]  # Also an empty one for each architecture that was asked for or is a default.
+    ops: Sequence[str]  # Tested or not.
+
+    def of(self, target: str) -> list[Sheet]:
+        return [sheet for sheet in self.sheets if sheet.column.target == target]
+
+    @cached_property
+    def tested_ops(self) -> list[str]:
+        return [op for op in self.ops if any(op in sheet.stored for sheet in self.sheets)]
+
+    def places(self) -> Iterator[tuple[Sheet, str]]:
+        """Of the tested cells: by target, then op, then architecture."""
+        for version in self.versions:
+            own = self.of(version.target)
+            yield from ((sheet, op) for op in self.ops for sheet in own if op in sheet.stored)
+
+    def cells(self) -> Iterator[CellSummary]:
+        return (sheet.cells[op] for sheet, op in self.places())
 
 
-def read(database: Database, viewer: Viewer, wanted: Filter) -> Matrix:
+def table(database: Database, viewer: Viewer, wanted: Filter) -> Table:
     with database.read() as session:
-        known = targets.visible(session, viewer)
-        names = {name.lower() for typed in wanted.targets for name in expand("target", typed, known)} or known
-        if wanted.version and len(names) != 1:
-            raise UsageError("`version` needs exactly one `target`.")
-        shown = [
-            (version := versions.shown(session, viewer, name, wanted.version), columns(session, version))
-            for name in sorted(names)
-            if wanted.version or name not in known or known[name].version
-        ]
-        others = _uncatalogued([column for _, of_version in shown for column in of_version])
-        ops = set(wanted.select_ops(others)) if wanted.ops or wanted.suites else ()
-        return Matrix(cells=[cell for each in shown for cell in _cells(*each, wanted.archs, ops)])
+        versions = shown.selected(session, viewer, wanted)
+        described = select(VersionRow).where(VersionRow.id.in_([each.version_id for each in versions]))
+        defaults = {row.id: row.archs for row in session.scalars(described)}
+        tested = table_of(session, versions, wanted)
+    known = {(sheet.column.target, sheet.column.arch): sheet for sheet in tested.sheets}
+    every = (
+        known.get((each.target, arch)) or Sheet(Column(each.target, each.version, 0, arch, 0), {}, {})
+        for each in versions
+        for arch in in_order(
+            wanted.archs or [*defaults.get(each.version_id, ()), *(column.arch for column in each.columns)]
+        )
+    )
+    return replace(tested, sheets=tuple(every))
+
+
+def table_of(session: Session, versions: tuple[Shown, ...], wanted: Filter) -> Table:
+    """With only the columns that exist."""
+    chosen = tuple(sheets.sheet(session, column) for each in versions for column in each.on(wanted.archs))
+    ops = wanted.select_ops(sheets.uncatalogued(chosen))
+    if wanted.only is Only.FAULTS:
+        faulty = {op for sheet in chosen for op, cell in sheet.stored.items() if cell.fault}
+        ops = [op for op in ops if op in faulty]
+    elif wanted.only is Only.DIFFERENCES:
+        key = tuple(sheet.column for sheet in chosen)
+        differing = _differing.get(key, lambda: _differences(session, chosen))
+        ops = [op for op in ops if op in differing]
+    return Table(wanted, versions, chosen, ops)
+
+
+def _differences(session: Session, chosen: Sequence[Sheet]) -> frozenset[str]:
+    judged = (
+        replace(side, source=sheet.column.target)
+        for sheet in chosen
+        for side in sheets.outline(session, sheet.column).sides.values()
+        if side.result.verdict is not Verdict.ERROR
+    )
+    rows = grouped(judged, lambda side: side.result.op)
+    disputed = {op for sheet in chosen for op, cell in sheet.stored.items() if cell.dissent}
+    return frozenset(disputed | {op for op, row in rows.items() if _differs(row)})
+
+
+def _differs(row: Sequence[Side]) -> bool:
+    """Evidence alone is no difference: a cell that was only built disagrees with none that ran."""
+    failures = {side.result.causes for side in row if side.result.causes}
+    return len(failures) > 1 or bool(compare(row))
+
+
+def document(database: Database, viewer: Viewer, wanted: Filter, after: str, limit: int | None) -> Document:
+    """A `Matrix`, put together from cells that were serialised when their column was first read."""
+    with database.read() as session:
+        versions = shown.selected(session, viewer, wanted)
+        return _documents.get(
+            (versions, wanted, after, limit),
+            lambda: _serialised(table_of(session, versions, wanted), after, limit),
+        )
+
+
+def _rank(target: str, arch: str, op: str) -> tuple[str, tuple[int, str], int, str]:
+    return target, op_order(op), number(arch), arch
+
+
+def _serialised(chosen: Table, after: str, limit: int | None) -> Document:
+    places = chosen.places()
+    if after:
+        if len(parts := after.split("/", 2)) < 3 or parts[1] not in ARCHS:
+            raise UsageError("`after` must be the `next_after` of an earlier page.")
+        last = _rank(*parts)
+        places = (
+            each for each in places if _rank(each[0].column.target, each[0].column.arch, each[1]) > last
+        )
+    page, more = list(islice(places, limit)), b""
+    if next(places, None):
+        sheet, op = page[-1]
+        more = b',"next_after":' + to_json(f"{sheet.column.target}/{sheet.column.arch}/{op}")
+    cells = b",".join([sheet.serialised[op] for sheet, op in page])
+    return Document(b'{"cells":[%b]%b}' % (cells, more), JSON)
 
 
 def columns(session: Session, version: VersionRow) -> Sequence[ColumnRow]:
@@ -53,88 +141,4 @@ def columns(session: Session, version: VersionRow) -> Sequence[ColumnRow]:
 
 def resolved(session: Session, column: ColumnRow, ops: Collection[str] | None = None) -> dict[str, Cell]:
     """A column's cells with their whole results, by op."""
-    standing = {op: cell.standing for op, cell in column.cells.items() if ops is None or op in ops}
-    seen = results.observations(session, set().union(*standing.values()), standing)
-    return {op: resolve([seen[job, op] for job in jobs]) for op, jobs in standing.items()}
-
-
-def ops(database: Database, version: VersionRow, wanted: Filter) -> list[str]:
-    """The matrix's rows, tested or not."""
-    with database.read() as session:
-        return wanted.select_ops(_uncatalogued(columns(session, version)))
-
-
-def untested(database: Database, version: VersionRow, archs: Sequence[str]) -> list[Gap]:
-    with database.read() as session:
-        chosen = [column for column in columns(session, version) if column.arch in archs]
-        gaps = [Gap(op, column.arch, reason) for column in chosen for op, reason in column.gaps.items()]
-        return sorted(gaps, key=lambda gap: gap.op)
-
-
-def detail(
-    database: Database, viewer: Viewer, target: str, arch: str, op: str, version: str, before: int | None
-) -> CellDetail:
-    arch = parse_arch(arch)
-    with database.read() as session:
-        shown = versions.shown(session, viewer, target, printable(version))
-        column = session.get(ColumnRow, (shown.id, arch))
-        others = () if op in catalog.OPS else _uncatalogued(columns(session, shown))
-        op, *more = Filter(ops=(printable(op),)).select_ops(others)
-        if more:
-            raise UsageError(f"a cell has one op, and the pattern matches {len(more) + 1}.")
-        if not column or op not in column.cells:
-            why = f" {column.gaps[op]}" if column and op in column.gaps else ""
-            raise NotFoundError(f"`{op}` is untested on {arch} in {shown.target} {shown.name}.{why}")
-        history = list(islice(_history(session, column, op, before), HISTORY_PAGE + 1))
-        seen = results.observations(session, history, [op])
-        cell = resolved(session, column, [op])[op]
-        return CellDetail(
-            version=shown.name,
-            result=cell.result,
-            environment=cell.origin.environment,
-            dissent=[_sighting(session, other) for other in cell.dissent],
-            history=[
-                _sighting(session, seen[job, op]) for job in history[:HISTORY_PAGE] if (job, op) in seen
-            ],
-            next_before=history[HISTORY_PAGE - 1] if len(history) > HISTORY_PAGE else None,
-        )
-
-
-def _uncatalogued(of_versions: Sequence[ColumnRow]) -> set[str]:
-    return {op for column in of_versions for op in column.cells} - catalog.OPS.keys()
-
-
-def _cells(
-    version: VersionRow, of_version: Sequence[ColumnRow], archs: Sequence[str], ops: Collection[str]
-) -> Iterator[CellSummary]:
-    cells = {column.arch: column.cells for column in of_version if not archs or column.arch in archs}
-    ordered, pinned = in_order(cells), f"?version={quote(version.name)}"
-    for op in sorted({op for each in cells.values() for op in each if not ops or op in ops}, key=op_order):
-        for arch in ordered:
-            if cell := cells[arch].get(op):
-                url = f"{API_PREFIX}/cells/{version.target}/{arch}/{quote(op, safe='')}{pinned}"
-                yield CellSummary(
-                    target=version.target, version=version.name, op=op, arch=arch, url=url, **cell._asdict()
-                )
-
-
-def _history(session: Session, column: ColumnRow, op: str, before: int | None) -> Iterator[int]:
-    """The jobs that saw this cell, latest first."""
-    jobs = select(JobRow.id, JobRow.results).filter_by(version_id=column.version_id, arch=column.arch)
-    jobs = jobs.where(JobRow.results.is_not(None)).order_by(JobRow.id.desc()).limit(HISTORY_PAGE + 1)
-    while page := session.execute(jobs.where(JobRow.id < before) if before else jobs).all():
-        yield from (job for job, listed in page if results.detail_ids(listed, [op]))
-        before = page[-1].id
-
-
-def _sighting(session: Session, seen: Observation) -> Sighting:
-    job = session.get_one(JobRow, seen.job)
-    assert job.finished_at
-    return Sighting(
-        run=job.run_id,
-        job=job.id,
-        worker=seen.worker,
-        at=job.finished_at,
-        environment=seen.environment,
-        result=seen.result,
-    )
+    return sheets.resolved(session, column.cells, ops)

@@ -14,7 +14,7 @@ from fp8matrix.service import clock
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.store import targets
-from fp8matrix.service.store.database import ROW_LOCK, Database, insert_missing
+from fp8matrix.service.store.database import ROW_LOCK, insert_missing
 from fp8matrix.service.store.tables import RevisionRow, TargetRow, VersionRow
 
 _LISTED_VERSIONS = 50
@@ -115,13 +115,3 @@ def recent(session: Session, target: str) -> list[VersionRow]:
         select(VersionRow).filter_by(target=target).order_by(VersionRow.id.desc()).limit(_LISTED_VERSIONS)
     )
     return sorted(session.scalars(latest), key=age, reverse=True)
-
-
-def choices(
-    database: Database, viewer: Viewer, target: str, version: str | None
-) -> tuple[VersionRow, list[str]]:
-    """The version to show, and the names of those that can be picked instead."""
-    with database.read() as session:
-        chosen = shown(session, viewer, target, version)
-        names = [row.name for row in recent(session, chosen.target)]
-        return chosen, names if chosen.name in names else [*names, chosen.name]

@@ -1,0 +1,114 @@
+"""Answers, one whole cell, or one input of a cast, in a terminal."""
+
+from collections.abc import Iterable, Iterator
+
+import typer
+from rich.text import Text
+
+from fp8matrix.cli.queries.sources import Source
+from fp8matrix.cli.report import prose, terminal
+from fp8matrix.cli.report.terminal import plain
+from fp8matrix.core.cells import grouped, listed
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.runs import Report
+from fp8matrix.core.text import printable
+from fp8matrix.service.filters import Filter
+from fp8matrix.service.query.records import Answer, Answers, CellHistory, Exploration, Output, Stance
+from fp8matrix.service.query.wording import how
+from fp8matrix.service.schemas import CellDetail
+
+_STYLES = {
+    Stance.YES: "bold green",
+    Stance.NO: "bold red",
+    Stance.PARTLY: "bold yellow",
+    Stance.UNTESTED: "dim",
+}
+_JUDGEMENTS = {True: ("right", "green"), False: ("WRONG", "bold red"), None: ("not judged", "")}
+
+
+def _answers(answers: list[Answer], is_brief: bool) -> Iterator[Text]:
+    yield plain(f"{answers[0].target} {answers[0].version}", "bold")
+    for answer in answers:
+        yield plain(f"{answer.stance.label}. ", _STYLES.get(answer.stance, "bold"), 2) + plain(
+            answer.sentence
+        )
+        if answer.diagnosis and is_brief:
+            yield plain(answer.diagnosis, "dim", 4)
+        yield from (plain(f"Tested instead: {other.sentence}", "cyan", 4) for other in answer.alternatives)
+
+
+def _cell(cell: CellDetail, history: CellHistory) -> Iterator[Iterable[Text]]:
+    result = cell.result
+    examples = (
+        f"{', '.join(f'{name} = {x}' for name, x in each.input.items())} gave {each.got}; right is {each.want}"
+        for each in result.examples
+    )
+    parts = {
+        "Diagnosis": [
+            result.message,
+            ", ".join(f"{axis} = {choice}" for axis, choice in result.dialect.items()),
+        ],
+        "Wrong outputs": list(examples),
+        "Skipped cases": [f"{listed(each.cases, 2)}: {each.reason}" for each in result.skipped],
+        "Disagreements": [
+            f"{seen.result.verdict} ({how(seen.result.evidence, seen.result.fallback)}) on {seen.environment.gpu or seen.worker}"
+            for seen in cell.dissent
+        ],
+        "History": [history.onset.sentence if history.onset else ""],
+        "Environment": [prose.setting(Report(result.target, cell.version, cell.environment, (result,)))],
+        "Run it again": [cell.command],
+    }
+    for heading, lines in parts.items():
+        if any(lines):
+            yield [Text(heading, "bold"), *(plain(line, indent=2) for line in lines if line)]
+    # Not indented, so that each can be pasted as it is.
+    for heading, text in (("Underlying error", result.error), ("Reproducer", result.reproducer)):
+        if text:
+            yield [Text(heading, "bold"), Text(printable(text).rstrip())]
+
+
+def _output(output: Output, margin: int) -> Text:
+    cell = output.cell
+    line = plain(f"{cell.target} on {cell.arch}".ljust(margin), indent=2)
+    if output.got:
+        word, style = _JUDGEMENTS[output.is_right]
+        line += plain(f"{'some NaN' if output.is_any_nan else output.got}, {word} ", style)
+    return line + plain(f"({how(cell.evidence, cell.fallback)}) {output.note or ''}".rstrip(), "dim")
+
+
+def _exploration(found: Exploration) -> Iterator[Text]:
+    rounded = "" if found.is_exact else ", the nearest to what you typed"
+    rights = " or ".join([*map(str, found.right), *(["anything"] if found.is_open else [])])
+    decided = f", by the dialect's {' and '.join(found.axes)}" if found.axes else ""
+    yield plain(f"{found.op} of {found.input}{rounded}. Right is {rights}{decided}.", "bold")
+    margin = 6 + max((len(each.cell.target + each.cell.arch) for each in found.outputs), default=0)
+    yield from [_output(each, margin) for each in found.outputs] or [Text("  It is untested.")]
+
+
+def _explored(source: Source, found: Answers, number: str) -> Exploration:
+    if len(found.ops) > 1:
+        raise UsageError(f"--value needs one cast, and the words mean {listed(found.ops)}. Name both dtypes.")
+    return source.explore(found.ops[0], number, Filter(tuple(found.targets), tuple(found.archs)))
+
+
+def show(source: Source, words: str, number: str | None, as_json: bool) -> None:
+    found = source.ask(words)
+    if not found.ops:
+        raise UsageError(
+            " ".join(["the question names no op.", *found.notes, "Ask as in `gather e5m2 4090`."])
+        )
+    for note in found.notes:
+        typer.echo(printable(note), err=True)
+    explored = None if number is None else _explored(source, found, number)
+    if as_json:
+        typer.echo((explored or found).model_dump_json())
+        return
+    cells = [cell for answer in found.answers for cell in answer.cells]
+    is_one = len(cells) == len(found.answers) == len(found.ops) == 1
+    by_target = grouped(found.answers, lambda answer: answer.target).values()
+    blocks: list[Iterable[Text]] = (
+        [_exploration(explored)] if explored else [_answers(own, not is_one) for own in by_target]
+    )
+    if is_one and not explored:
+        blocks += _cell(*source.cell(cells[0]))
+    terminal.write(lambda _width: blocks or [[Text("There are no results to answer from.")]])

@@ -1,0 +1,46 @@
+"""Answers from this machine's database, with no service. Whoever can open it may see all of it."""
+
+from fp8matrix.core.errors import MachineError
+from fp8matrix.service.access import OPERATOR
+from fp8matrix.service.dashboard import site
+from fp8matrix.service.filters import Filter
+from fp8matrix.service.query import answers, counts, explorer, exports, findings, history
+from fp8matrix.service.query.records import Answers, CellHistory, Exploration, FindingInfo, Summary
+from fp8matrix.service.schemas import CellDetail, CellSummary
+from fp8matrix.service.store import cells, matrix, targets
+from fp8matrix.service.store.database import Database
+
+_EXPORTS = {"matrix.csv": exports.as_csv, "matrix.md": exports.as_markdown, "badge.svg": exports.as_badge}
+
+
+class Local:
+    def __init__(self, database: Database) -> None:
+        if not targets.listing(database, OPERATOR).targets:
+            raise MachineError(
+                f"the database {database.engine.url} has no results. Get some with `fp8matrix import FILE` "
+                "or `fp8matrix up`, or ask a service with --server URL."
+            )
+        self._as_operator = database, OPERATOR
+
+    def file(self, name: str, wanted: Filter) -> bytes:
+        if name in _EXPORTS:
+            return _EXPORTS[name](matrix.table(*self._as_operator, wanted)).body
+        if name == "site.zip":
+            return site.archive(*self._as_operator, wanted).body
+        return matrix.document(*self._as_operator, wanted, "", None).body
+
+    def summary(self, wanted: Filter) -> Summary:
+        return counts.summary(matrix.table(*self._as_operator, wanted))
+
+    def findings(self, wanted: Filter) -> list[FindingInfo]:
+        return findings.of_table(*self._as_operator, matrix.table(*self._as_operator, wanted))
+
+    def ask(self, words: str) -> Answers:
+        return answers.ask(*self._as_operator, words)
+
+    def cell(self, cell: CellSummary) -> tuple[CellDetail, CellHistory]:
+        place = cell.target, cell.arch, cell.op, cell.version
+        return cells.detail(*self._as_operator, *place), history.of_cell(*self._as_operator, *place)
+
+    def explore(self, op: str, number: str, wanted: Filter) -> Exploration:
+        return explorer.explore(*self._as_operator, op, number, wanted)

@@ -1,0 +1,1 @@
+"""Arranges what the queries answer for the pages."""

@@ -1,0 +1,1 @@
+"""The answers that the API, the pages and the query commands share."""

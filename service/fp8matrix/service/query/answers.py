@@ -1,0 +1,184 @@
+"""Answers a question with a sentence for each target, and with what was seen to work instead."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+from sqlalchemy.orm import Session
+
+from fp8matrix.core.archs import CPU, in_order, number
+from fp8matrix.core.cells import FORMATS, format_of, grouped, listed
+from fp8matrix.core.dtypes import FP8
+from fp8matrix.core.results import Result, Verdict
+from fp8matrix.core.text import clipped
+from fp8matrix.service.access import Viewer
+from fp8matrix.service.filters import Filter, printable
+from fp8matrix.service.query import counts, question, wording
+from fp8matrix.service.query.records import Alternative, Answer, Answers, Stance
+from fp8matrix.service.schemas import CellSummary
+from fp8matrix.service.store import sheets, shown
+from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.sheets import Sheet
+from fp8matrix.service.store.shown import Column, Shown
+
+_MOST_CELLS = 24
+_MOST_CLAUSES = 4
+_MOST_ALTERNATIVES = 3
+_WORKS = (Verdict.PASS, Verdict.REACHABLE)
+
+# For one op, and for several.
+_DOES = {
+    Verdict.PASS: ("gives the right bits", "give the right bits"),
+    Verdict.REACHABLE: (
+        "builds, but its values were not checked",
+        "build, but their values were not checked",
+    ),
+    Verdict.WRONG: ("gives wrong bits", "give wrong bits"),
+    Verdict.UNREACHABLE: ("cannot be called", "cannot be called"),
+    Verdict.CRASHED: ("crashes", "crash"),
+    Verdict.ERROR: ("could not be checked", "could not be checked"),
+    None: ("is untested", "are untested"),
+}
+
+
+def ask(database: Database, viewer: Viewer, text: str) -> Answers:
+    with database.read() as session:
+        versions = {each.target: each for each in shown.selected(session, viewer, Filter()) if each.columns}
+        asked = question.read(printable(" ".join(text.split())), versions)
+        asked.notes += [f"`{name}` has no results here." for name in asked.targets if name not in versions]
+        every = [sheets.sheet(session, column) for each in versions.values() for column in each.columns]
+        answers = [
+            _answer(session, alike, asked.ops, every)
+            for name, version in versions.items()
+            if asked.ops and (name in asked.targets or not asked.targets)
+            for alike in _alike(_sheets(version, asked.archs, every), asked.ops)
+        ]
+    best = {each.target: each.stance for each in sorted(answers, key=_rank, reverse=True)}
+    answers.sort(key=lambda answer: list(Stance).index(best[answer.target]))
+    return Answers(**vars(asked), answers=answers)
+
+
+def _rank(answer: Answer) -> int:
+    return list(Stance).index(answer.stance)
+
+
+def _sheets(version: Shown, archs: Sequence[str], every: Sequence[Sheet]) -> Iterator[Sheet]:
+    """A card that is asked for also runs the `a` and `f` forms of its architecture."""
+    own = [sheet for sheet in every if sheet.column.target == version.target]
+    for arch in archs:
+        fitting = [sheet for sheet in own if arch in (sheet.column.arch, sheet.column.arch.rstrip("af"))]
+        yield from fitting or [Sheet(Column(version.target, version.version, 0, arch, 0), {}, {})]
+    yield from () if archs else own
+
+
+def _outcome(sheet: Sheet, op: str) -> object:
+    cell = sheet.stored.get(op)
+    return cell and (cell.verdict, cell.evidence, cell.causes, bool(cell.fallback), bool(cell.dissent))
+
+
+def _alike(chosen: Iterator[Sheet], ops: Sequence[str]) -> list[list[Sheet]]:
+    return list(grouped(chosen, lambda sheet: tuple(_outcome(sheet, op) for op in ops)).values())
+
+
+def _stance(cells: Sequence[CellSummary], asked: int) -> Stance:
+    judged = [cell for cell in cells if cell.verdict is not Verdict.ERROR]
+    working = [cell for cell in judged if cell.verdict in _WORKS]
+    if not judged:
+        return Stance.UNTESTED
+    if len(working) < len(judged):
+        return Stance.PARTLY if working else Stance.NO
+    if any(cell.verdict is Verdict.REACHABLE for cell in judged):
+        return Stance.BUILDS
+    if any(cell.fallback for cell in judged):
+        return Stance.FALLBACK
+    return Stance.YES if len(judged) == asked else Stance.WHERE_TESTED
+
+
+def _subject(some: Sequence[str], ops: Sequence[str]) -> str:
+    """Some of the ops that were asked about, by the parts in which those differ."""
+    if len(ops) <= 2:
+        return " and ".join(f"`{op}`" for op in some)
+    if len(some) == len(ops):
+        return f"all {len(ops)} ops"
+    shared = set.intersection(*(set(op.split(".")) for op in ops))
+    names = (".".join(part for part in op.split(".") if part not in shared) or op for op in some)
+    return f"{len(some)} of {len(ops)} ops ({listed((f'`{name}`' for name in names), 3)})"
+
+
+def _clause(sheet: Sheet, some: Sequence[str], ops: Sequence[str]) -> str:
+    cell = sheet.stored.get(some[0])
+    said = f"{_subject(some, ops)} {_DOES[cell.verdict if cell else None][len(some) > 1]}"
+    if not cell:
+        return said
+    reason = f", as {wording.because(cell.causes)}" if cell.causes else ""
+    disputed = "; another GPU or toolchain disagrees" if cell.dissent else ""
+    return f"{said}{reason} ({wording.how(cell.evidence, cell.fallback)}{disputed})"
+
+
+def _urgency(sheet: Sheet, op: str) -> tuple[bool, ...]:
+    cell = sheet.stored.get(op)
+    return (True,) * 3 if cell is None else (not cell.fault, cell.verdict in _WORKS, False)
+
+
+def _answer(session: Session, alike: Sequence[Sheet], asked: Sequence[str], every: Sequence[Sheet]) -> Answer:
+    sheet, archs = alike[0], [each.column.arch for each in alike]
+    ops = sorted(asked, key=lambda op: _urgency(sheet, op))
+    cells = [sheet.cells[op] for op in ops if op in sheet.stored]
+    groups = list(grouped(ops, lambda op: _outcome(sheet, op)).values())
+    clauses = [_clause(sheet, some, ops) for some in groups[:_MOST_CLAUSES]]
+    if rest := sum(map(len, groups[_MOST_CLAUSES:])):
+        clauses.append(f"{rest} more fare otherwise")
+    stance = _stance(cells, len(ops))
+    result = sheets.resolved(session, sheet.stored, ops[:1])[ops[0]].result if cells else None
+    diagnosis = result.message if result else sheet.gaps.get(ops[0])
+    needs_another = stance not in (Stance.YES, Stance.WHERE_TESTED, Stance.FALLBACK)
+    alternatives = _alternatives(sheet, ops[0], result, every) if needs_another else iter(())
+    return Answer(
+        target=sheet.column.target,
+        version=sheet.column.version,
+        archs=archs,
+        stance=stance,
+        sentence=f"On {', '.join(archs)}, {'; '.join(clauses)}.",
+        diagnosis=clipped(diagnosis) if diagnosis else None,
+        count=counts.count([sheet], ops),
+        cells=[*islice((each.cells[cell.op] for cell in cells for each in alike), _MOST_CELLS)],
+        alternatives=[*islice(alternatives, _MOST_ALTERNATIVES)],
+    )
+
+
+def _passing(sheet: Sheet, op: str) -> CellSummary | None:
+    cell = sheet.stored.get(op)
+    return sheet.cells[op] if cell and cell.verdict is Verdict.PASS and not cell.dissent else None
+
+
+def _alternatives(
+    sheet: Sheet, op: str, result: Result | None, every: Sequence[Sheet]
+) -> Iterator[Alternative]:
+    """Only what ran and passed, nearest first, and one of each kind."""
+    target, arch = sheet.column.target, sheet.column.arch
+
+    def offer(cell: CellSummary, what: str) -> Alternative:
+        return Alternative(sentence=f"{what} ({wording.how(cell.evidence, cell.fallback)}).", cell=cell)
+
+    if result and result.workaround:
+        yield Alternative(sentence=result.workaround, cell=sheet.cells[op])
+    parts = op.split(".")
+    if (fmt := format_of(op)) in FORMATS:
+        swapped = (
+            ".".join(other.name if part == fmt else part for part in parts) for other in FP8 if other.signed
+        )
+        for cell in islice(filter(None, (_passing(sheet, other) for other in swapped)), 1):
+            yield offer(cell, f"`{cell.op}` passes in {target} on {arch}")
+    beside = (_passing(other, op) for other in every if other.column.arch == arch)
+    for cell in sorted(filter(None, beside), key=lambda cell: (bool(cell.fallback), -cell.evidence.strength))[
+        :1
+    ]:
+        yield offer(cell, f"`{op}` passes in {cell.target} on {arch}")
+    elsewhere = [*filter(None, (_passing(other, op) for other in every if other.column.target == target))]
+    if elsewhere:
+        nearest = min(elsewhere, key=lambda cell: (cell.arch == CPU, abs(number(cell.arch) - number(arch))))
+        same = (
+            each.arch
+            for each in elsewhere
+            if (each.evidence, each.fallback) == (nearest.evidence, nearest.fallback)
+        )
+        yield offer(nearest, f"`{op}` passes in {target} on {', '.join(in_order(same))}")
