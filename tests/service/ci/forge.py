@@ -228,7 +228,9 @@ class GitLab(Forge):
             return self._violation("state does not have a valid value")
         if max(len(fields["description"]), len(fields["target_url"])) > 255 or not fields["ref"]:
             return self._violation("a text is too long, or there is no ref")
-        last = [each["state"] for each in self.history(commit, fields["name"])][-1:]
+        last = [
+            each["state"] for each in self.history(commit, fields["name"]) if each["ref"] == fields["ref"]
+        ][-1:]
         if (*last, fields["state"]) in (
             ("pending", "pending"),
             ("running", "pending"),

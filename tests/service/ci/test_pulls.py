@@ -159,6 +159,22 @@ def test_a_second_pull_request_cannot_turn_a_failed_commit_green(project):
     assert project.status(commit, "pull")["state"] == "success"
 
 
+@on_both
+def test_a_pull_request_that_is_given_another_base_is_judged_again(project, forge):
+    project.join()
+    faulty = project.commit(source(f"wrong {UP}"), "stack", on=project.commit(CLEAN))
+    commit = project.commit({"README": ""}, "topic", on=faulty)
+    assert project.verdict(project.pull(commit, base="stack")).state == "success"
+    name, payload = forge.pull(commit)
+    if forge.NAME == "github":
+        payload |= {"action": "edited", "changes": {"base": {"ref": {"from": "stack"}}}}
+    else:
+        payload["object_attributes"]["action"] = "update"
+    project.verdict(project.deliver((name, payload))["check"])
+    assert project.status(commit, "pull")["state"] == forge.FAILURE
+    assert len(forge.comments) == 1
+
+
 @on_sqlite
 def test_repairing_the_manifest_is_not_blamed_for_old_faults(project):
     project.join()

@@ -1,5 +1,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from fp8matrix.service.schemas import Scope
 from tests.service.ci.forge import ZERO
 from tests.service.ci.project import CLEAN, NAME, UP, manifest, on_both, on_postgresql, source
@@ -53,6 +55,29 @@ def test_the_matrix_follows_the_remote_whatever_the_order_of_deliveries(project,
     project.deliver(events["c"])
     project.settle()
     assert project.shown() == c
+
+
+@pytest.mark.parametrize(("forge", "database_url"), [("gitlab", "sqlite")], indirect=True)
+def test_on_gitlab_each_branch_that_has_the_commit_gets_the_verdict(project, forge):
+    commit = project.commit(CLEAN)
+    project.push(commit)
+    project.settle()
+    check_id = project.push(commit, ref="refs/heads/copy")
+    project.settle()
+    project.join()
+    project.verdict(check_id)
+    assert {each["ref"]: each["state"] for each in forge.statuses} == {"main": "success", "copy": "success"}
+
+
+@on_sqlite
+def test_a_redelivery_during_an_outage_leaves_a_running_check_alone(project, forge):
+    event = forge.push(project.commit(CLEAN))
+    check_id = project.deliver(event, key="same")["check"]
+    project.settle()
+    forge.is_git_down = True
+    project.deliver(event, key="same")
+    project.settle()
+    assert project.check(check_id).state == "running"
 
 
 @on_postgresql

@@ -30,7 +30,7 @@ def test_the_schedules_run_the_frameworks_and_delete_what_is_old(
     with database.write() as session:
         for table in Base.metadata.sorted_tables:
             times = [column for column in table.columns if isinstance(column.type, Moment)]
-            if times and table.name not in ("workers", "replicas"):
+            if times and table.name not in ("workers", "replicas", "tokens"):
                 session.execute(table.update().values(dict.fromkeys(times, clock.now() - timedelta(days=40))))
     DBOS.trigger_schedule("tidy").get_result(polling_interval_sec=0.05)
     listed = project.lab.get("/api/v1/checks", project.lab.submitter)["checks"]

@@ -27,7 +27,8 @@ from tests.service.processes import on_sqlite
         (429, {"Retry-After": 7, "X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 2000}, 7),
         (403, {"X-RateLimit-Remaining": 0, "X-RateLimit-Reset": 1300}, 300),
         (429, {"RateLimit-Remaining": 0, "RateLimit-Reset": 1020}, 20),
-        (403, {"X-RateLimit-Remaining": 9, "X-RateLimit-Reset": 1300}, 60),
+        (403, {"X-RateLimit-Remaining": 9, "X-RateLimit-Reset": 1300}, 0),
+        (403, {"Says": "You have exceeded a secondary rate limit"}, 60),
         (429, {"Retry-After": "soon"}, 60),
         (503, {"Retry-After": "Thu, 01 Jan 1970 00:17:00 GMT"}, 20),
         (422, {}, None),
@@ -37,7 +38,7 @@ from tests.service.processes import on_sqlite
 def test_a_refusal_says_whether_and_when_to_try_again(status, headers, pause_s, monkeypatch):
     monkeypatch.setattr(time, "time", lambda: 1000)
     with (
-        Server(lambda request, body: (status, headers, b"you sent hush")) as server,
+        Server(lambda request, body: (status, headers, ["you sent hush", headers.get("Says")])) as server,
         pytest.raises(GiveUpError if pause_s is None else TryLaterError, match=r"you sent \*\*\*") as raised,
     ):
         http.request("POST", server.url, {}, "hush")

@@ -6,8 +6,8 @@ import signal
 import subprocess
 import tempfile
 import threading
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -49,7 +49,7 @@ _MOST_OUTPUT_BYTES = 64 << 20
 _BLOCK = 512  # The unit of `ulimit -f`.
 _NOT_FOUND = 127
 
-stopping = threading.Event()
+_stopping = threading.Event()
 _running: set[int] = set()
 
 
@@ -57,11 +57,16 @@ class GitError(TryLaterError):
     """It exited with a failure."""
 
 
-def stop() -> None:
-    """Ends every git that this process runs."""
-    stopping.set()
+@contextmanager
+def stopped() -> Iterator[None]:
+    """Ends every git that this process runs, or starts meanwhile."""
+    _stopping.set()
     for group in list(_running):
         _kill(group)
+    try:
+        yield
+    finally:
+        _stopping.clear()
 
 
 def _kill(group: int) -> None:
@@ -125,7 +130,9 @@ class Git:
     def _failure(self, verb: str, status: int, said: str, most_bytes: int) -> Exception:
         if status == _NOT_FOUND:
             return GiveUpError("git is not installed where the service runs. Install it.")
-        if status == -signal.SIGXFSZ or f"died of signal {signal.SIGXFSZ.value}" in said:
+        # `fetch` does not say why the process that wrote its pack has died.
+        packs = (file.stat().st_size for file in self.folder.glob("git/objects/pack/tmp_*"))
+        if status == -signal.SIGXFSZ or any(size > most_bytes - _BLOCK for size in packs):
             return GiveUpError(f"`git {verb}` passed {most_bytes:,} bytes. See {settings.GIT_LIMIT}.")
         for secret in (self.repository.token, self._login()) if self.repository.token else ():
             said = said.replace(secret, "***")
@@ -146,13 +153,13 @@ def _wait(process: "subprocess.Popen[bytes]", verb: str) -> int:
         _kill(process.pid)
 
     _running.add(process.pid)
-    (timer := threading.Timer(0 if stopping.is_set() else settings.git_timeout_s(), expire)).start()
+    (timer := threading.Timer(0 if _stopping.is_set() else settings.git_timeout_s(), expire)).start()
     try:
         status = process.wait()
     finally:
         timer.cancel()
         _running.discard(process.pid)
-    if is_late.is_set():
+    if is_late.is_set() and not _stopping.is_set():
         raise GiveUpError(
             f"`git {verb}` took over {settings.git_timeout_s():g} s. See {settings.GIT_TIMEOUT}."
         )

@@ -12,14 +12,13 @@ from typing import Any
 import httpx
 
 from fp8matrix.core.client import _is_loopback
-from fp8matrix.service import clock
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
 
 _TIMEOUT_S = 20
+_UNSTATED_PAUSE_S = 60
 _LONGEST_PAUSE_S = 3700  # GitHub's limits are by the hour.
 _MOST_REPLY_BYTES = 16 << 20
-_LIMITED = (HTTPStatus.FORBIDDEN, HTTPStatus.TOO_MANY_REQUESTS)
-_PASSING = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
+_PASSING = (HTTPStatus.FORBIDDEN, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT)
 _FROM_A_PROXY = (HTTPStatus.BAD_GATEWAY, HTTPStatus.GATEWAY_TIMEOUT)
 
 logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log whole addresses, which can be secrets.
@@ -49,8 +48,9 @@ def request(method: str, url: str, headers: Mapping[str, str], secret: str, **op
     # Some servers quote the request back.
     said = body[:2000].decode(errors="replace").replace(secret, "***")[:300]
     message = f"{host} answered {reply.status_code} {reply.reason_phrase}. {said}".strip()
-    if reply.status_code in _LIMITED:
-        raise TryLaterError(message, _pause_s(reply.headers) or clock.LEASE.total_seconds())
+    # Any other 403 may be a permission that only this request lacks, and must not hold up the rest.
+    if reply.status_code == HTTPStatus.TOO_MANY_REQUESTS or "rate limit" in said.lower():
+        raise TryLaterError(message, _pause_s(reply.headers) or _UNSTATED_PAUSE_S)
     if reply.is_server_error or reply.status_code in _PASSING:
         raise TryLaterError(message, _pause_s(reply.headers), reply.status_code not in _FROM_A_PROXY)
     raise GiveUpError(message)

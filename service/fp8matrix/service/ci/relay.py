@@ -18,6 +18,7 @@ from fp8matrix.service.store import work
 from fp8matrix.service.store.database import Database
 
 _POLL_S = 1.0  # For what a command has written to SQLite, which tells no other process.
+_GATHER_S = 0.1  # So that a burst is handed over in a few transactions, and not in one for each task.
 _SCHEDULES_AFTER_S = 60  # DBOS takes a second to start, which a short-lived service need not spend.
 
 _only_one = threading.Lock()  # DBOS is one to a process.
@@ -78,6 +79,7 @@ class Relay(threading.Thread):
         if batch := work.waiting(self._database):
             workflows.enqueue(batch)
             work.hand_over(self._database, batch)
+            time.sleep(_GATHER_S)
             self._woken.set()  # There may be more.
         if (now := time.monotonic()) > self._next_beat:
             self._next_beat = now + clock.HEARTBEAT.total_seconds()

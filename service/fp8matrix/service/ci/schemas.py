@@ -108,6 +108,11 @@ class Event(BaseModel):
         """Equal for the events of one branch, tag or pull request."""
         return f"{self.kind} {self.pull or self.ref}"
 
+    @property
+    def place(self) -> str | int:
+        """The branch or tag that has the commit. The repository has a fork's only by its pull request."""
+        return self.pull if self.is_fork and self.pull else self.ref
+
 
 class CheckState(StrEnum):
     NEEDS_APPROVAL = "needs_approval"
@@ -235,8 +240,7 @@ class Status(BaseModel):
     """A commit status, before a forge puts it in its own words."""
 
     commit: str
-    ref: str | None  # None for a fork's branch, which the repository does not have.
-    pull: int | None
+    places: list[str | int]  # Of all the commit's checks, as `Event.place` gives them.
     context: str
     state: CheckState
     description: str

@@ -23,7 +23,7 @@ from fp8matrix.service.store import (
 from fp8matrix.service.store.ci_tables import Task
 from fp8matrix.service.store.database import Database
 
-TRIES_FOR_A_DAY = 1440  # The pause between two grows to a minute.
+TRIES_FOR_A_DAY = 300  # The pause between two grows to five minutes.
 
 
 @dataclass(frozen=True)

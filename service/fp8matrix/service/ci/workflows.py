@@ -62,7 +62,7 @@ async def _step(name: str, task: Task, peer: str, tries: int, function: Callable
         retries_allowed=True,
         max_attempts=tries,
         interval_seconds=settings.first_retry_s(),
-        max_interval_seconds=60 * settings.first_retry_s(),
+        max_interval_seconds=300 * settings.first_retry_s(),
         should_retry=lambda error: isinstance(error, _PASSING),
     )
     await DBOS.run_step_async(options, attempt)
@@ -174,7 +174,6 @@ def _schedule() -> None:
 def launched(service: tasks.Service, replica: str) -> Iterator[None]:
     global _runtime
     _runtime = _Runtime(service, {task: ThreadPoolExecutor(_THREADS, f"task-{task}") for task in Task})
-    git.stopping.clear()
     config = DBOSConfig(
         name="fp8matrix",
         system_database_url=_system_database(service.database),
@@ -193,6 +192,6 @@ def launched(service: tasks.Service, replica: str) -> Iterator[None]:
         yield
     finally:
         DBOS.destroy()
-        git.stop()
-        for pool in _runtime.pools.values():
-            pool.shutdown(cancel_futures=True)
+        with git.stopped():
+            for pool in _runtime.pools.values():
+                pool.shutdown(cancel_futures=True)

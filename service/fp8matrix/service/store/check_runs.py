@@ -37,8 +37,8 @@ def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
         is_due = check.state is CheckState.QUEUED
         if isinstance(plan, Plan):
             # In one order, as each version is locked.
-            packed = sorted(filter(None, (plan.head, plan.base.bundle)), key=lambda bundle: bundle.digest)
-            stored = {bundle.digest: bundles.store(session, check.project, bundle) for bundle in packed}
+            packed = {each.digest: each for each in (plan.head, plan.base.bundle) if each}
+            stored = {key: bundles.store(session, check.project, packed[key]) for key in sorted(packed)}
             head, base = (
                 stored[plan.head.digest],
                 stored[plan.base.bundle.digest] if plan.base.bundle else None,
@@ -66,12 +66,17 @@ def note_try(database: Database, check_id: int, problem: str) -> None:
             checks.note_events(session, check, DeliveryState.QUEUED, problem)
 
 
+def is_ripe(check: CheckRow) -> bool:
+    """Whether all that it lacks is its verdict."""
+    is_waiting = any(run and not run.finished_at for run in (check.run, check.base_run))
+    return check.state is CheckState.RUNNING and not is_waiting
+
+
 def give_up(database: Database, check_id: int, why: str) -> None:
+    """One that waits for its runs is left to them."""
     with database.write() as session:
-        if (check := checks.lock(session, check_id)) and check.state in (
-            CheckState.QUEUED,
-            CheckState.RUNNING,
-        ):
+        check = checks.lock(session, check_id)
+        if check and (check.state is CheckState.QUEUED or is_ripe(check)):
             checks.move(session, check, CheckState.ERROR, f"Could not tell: {why}")
             checks.note_events(session, check, DeliveryState.FAILED, check.description)
 

@@ -149,7 +149,7 @@ def retire(session: Session, check: CheckRow, why: str) -> None:
     """Cancels it if it is unfinished, and with it the runs that no other check waits for."""
     check.is_current = False
     if check.state not in OPEN:
-        if _rivals(session, check):  # Its verdict no longer holds their status down, or up.
+        if any(row.is_current for row in _sharers(session, check)):  # Its verdict no longer counts.
             report(session, check)
         return
     move(session, check, CheckState.CANCELLED, why)
@@ -168,12 +168,12 @@ def report(session: Session, check: CheckRow, diff: Diff | None = None) -> None:
     """Queues its commit's status and its pull request's comment. Each replaces any that is still unsent."""
     announce(session, Topic.RUNS)
     event = check.event
-    rivals = _rivals(session, check)
+    sharers = _sharers(session, check)
+    rivals = (row for row in sharers if row.is_current)
     shown = min(rivals, key=lambda row: (_WORST_FIRST.index(row.state), row is not check), default=check)
     status = Status(
         commit=check.commit,
-        ref=None if event.is_fork else event.ref,
-        pull=event.pull,
+        places=list(dict.fromkeys(row.event.place for row in sharers)),
         context=f"fp8matrix/{check.project}/{event.kind}",
         state=shown.state,
         description=shown.description,
@@ -187,9 +187,9 @@ def report(session: Session, check: CheckRow, diff: Diff | None = None) -> None:
         _send(session, check, DeliveryKind.COMMENT, event.line, said, check.state)
 
 
-def _rivals(session: Session, check: CheckRow) -> list[CheckRow]:
-    """The current checks that share its status."""
-    of_commit = select(CheckRow).filter_by(project=check.project, commit=check.commit, is_current=True)
+def _sharers(session: Session, check: CheckRow) -> list[CheckRow]:
+    """The checks that have the same status on the forge, itself included."""
+    of_commit = select(CheckRow).filter_by(project=check.project, commit=check.commit)
     return [row for row in session.scalars(of_commit) if row.event.kind is check.event.kind]
 
 

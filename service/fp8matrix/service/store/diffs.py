@@ -2,6 +2,7 @@
 
 import io
 import tarfile
+from collections.abc import Collection, Sequence
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session
@@ -16,9 +17,11 @@ from fp8matrix.service.filters import printable
 from fp8matrix.service.schemas import State
 from fp8matrix.service.store import bundles, matrix, results, versions
 from fp8matrix.service.store.database import Database
-from fp8matrix.service.store.tables import JobRow, RunRow, VersionRow
+from fp8matrix.service.store.tables import ColumnRow, JobRow, RunRow, VersionRow
 
 _JOBS_CONSIDERED = 500
+
+_last: tuple[object, Diff] | None = None
 
 
 def between(database: Database, viewer: Viewer, target: str, base: str, head: str) -> Diff:
@@ -53,7 +56,30 @@ def of_version(session: Session, version: VersionRow) -> Side:
     )
 
 
-def of_run(session: Session, run: RunRow) -> Side:
+def of_runs(
+    session: Session, base: RunRow | None, head: RunRow, doubts: Sequence[str], lowered: Collection[str]
+) -> Diff:
+    """Of two runs that have ended. The last is kept: commits that leave the bundle alone come in series."""
+    global _last
+    key = _fingerprint(session, base), _fingerprint(session, head), tuple(doubts), tuple(lowered)
+    if (last := _last) and last[0] == key:
+        return last[1]
+    after = _of_run(session, head)
+    before = None if base is None else after if base is head else _of_run(session, base)
+    _last = key, (diff := difference(before, after, doubts, lowered))
+    return diff
+
+
+def _fingerprint(session: Session, run: RunRow | None) -> object:
+    """All that `_of_run` reads and that can differ."""
+    if run is None:
+        return None
+    stamps = set(session.scalars(select(ColumnRow.stamp).filter_by(version_id=run.version_id)))
+    jobs = [(job.arch, job.state, job.reused_id or job.id) for job in run.jobs]
+    return run.request.target, run.request.version, stamps, jobs
+
+
+def _of_run(session: Session, run: RunRow) -> Side:
     """Its version's cells, but none that this run failed to check: an older result may be a weaker one."""
     known = of_version(session, run.version)
     done = {job.arch: job for job in run.jobs if job.state is State.DONE and job.verdicts}

@@ -14,29 +14,30 @@ from fp8matrix.service.ci.schemas import (
     Event,
     Receipt,
 )
-from fp8matrix.service.errors import ConflictError, NotFoundError
+from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.schemas import TokenInfo
 from fp8matrix.service.store import checks, deliveries, repositories
 from fp8matrix.service.store.ci_tables import CheckRow, DeliveryRow
-from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.database import Database, insert_missing
 
 
 def skip(database: Database, project: str, key: str, why: str) -> Receipt:
     with database.write() as session:
-        if earlier := _earlier(session, project, key):
-            return _receipt(earlier, True, why)
-        row = DeliveryRow(target=project, kind=DeliveryKind.EVENT, key=key, summary="no check")
-        return _store(session, row, DeliveryState.SKIPPED, why)
+        row = _delivery(session, project, key, "no check")
+        return _receipt(row, True, why) if row.outcome else _store(session, row, DeliveryState.SKIPPED, why)
 
 
 def accept(database: Database, project: str, key: str, event: Event) -> Receipt:
+    of_line = select(CheckRow).filter_by(project=project, line=event.line).order_by(CheckRow.id)
+    related = of_line if event.pull else of_line.filter_by(commit=event.commit)
     with database.write() as session:
-        if earlier := _earlier(session, project, key):
-            return _again(session, earlier)
-        row = DeliveryRow(target=project, kind=DeliveryKind.EVENT, key=key)
-        row.summary = f"{event.line} at {event.commit[:7]}"
-        of_line = select(CheckRow).filter_by(project=project, line=event.line).order_by(CheckRow.id)
-        known = session.scalars(of_line if event.pull else of_line.filter_by(commit=event.commit)).all()
+        if (row := _delivery(session, project, key, f"{event.line} at {event.commit[:7]}")).outcome:
+            return _again(session, row)
+        known: Sequence[CheckRow] = ()
+        # A push of a new commit touches no other check, so its reply need not wait for their lock.
+        if event.pull or session.scalar(related.with_only_columns(CheckRow.id).limit(1)):
+            repositories.lock(session, project)
+            known = session.scalars(related).all()
         if event.pull and _is_stale(event, known):
             return _store(
                 session, row, DeliveryState.SKIPPED, "A later event of this pull request came first."
@@ -57,16 +58,15 @@ def accept(database: Database, project: str, key: str, event: Event) -> Receipt:
         return _store(session, row, state, f"Check {check.id}: {check.description}")
 
 
-def _earlier(session: Session, project: str, key: str) -> DeliveryRow | None:
-    if not repositories.lock(session, project):
-        raise NotFoundError(f"`{project}` no longer has a repository.")
-    return session.scalar(select(DeliveryRow).filter_by(target=project, kind=DeliveryKind.EVENT, key=key))
+def _delivery(session: Session, project: str, key: str, summary: str) -> DeliveryRow:
+    """It is made if there is none, and then has no outcome yet. Copies that come together take turns."""
+    named = {"target": project, "kind": DeliveryKind.EVENT, "key": key}
+    insert_missing(session, DeliveryRow, [{**named, "summary": summary}])
+    return session.scalars(select(DeliveryRow).filter_by(**named)).one()
 
 
 def _store(session: Session, row: DeliveryRow, state: DeliveryState, outcome: str) -> Receipt:
     row.state, row.outcome = state, outcome
-    session.add(row)
-    session.flush()
     return _receipt(row, False, outcome)
 
 
@@ -75,7 +75,7 @@ def _receipt(row: DeliveryRow, is_repeat: bool, message: str) -> Receipt:
 
 
 def _again(session: Session, row: DeliveryRow) -> Receipt:
-    check = session.get(CheckRow, row.check_id) if row.check_id else None
+    check = checks.lock(session, row.check_id) if row.check_id else None
     if check and check.is_current and row.state is DeliveryState.FAILED and check.state not in OPEN:
         _restart(session, row, check)
         return _receipt(row, True, f"It failed before. Check {check.id} is queued again.")
@@ -120,7 +120,8 @@ def _check(session: Session, project: str, event: Event, known: Sequence[CheckRo
         )
         checks.queue(session, check)
         return check
-    was_current, check.is_current, check.event = check.is_current, True, event
+    was_current, check.is_current = check.is_current, True
+    check.event = event.model_copy(update={"before": event.before or check.event.before})
     if check.state not in OPEN and (check.state is CheckState.CANCELLED or not was_current):
         checks.queue(session, check)
     else:

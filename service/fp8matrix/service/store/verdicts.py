@@ -7,7 +7,6 @@ from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import counted, listed
 from fp8matrix.core.results import Evidence
-from fp8matrix.service.ci.comparison import difference
 from fp8matrix.service.ci.schemas import CheckState, Diff, Outcome
 from fp8matrix.service.routing import meets
 from fp8matrix.service.schemas import State
@@ -34,9 +33,7 @@ def judge(database: Database, check_id: int) -> None:
     """It may be called at any time, and does nothing unless the check is ripe."""
     with database.read() as session:  # Comparing takes a while, which no writer should wait for.
         check = session.get(CheckRow, check_id)
-        if not check or check.state is not CheckState.RUNNING:
-            return
-        if any(run and not run.finished_at for run in (check.run, check.base_run)):
+        if not check or not check_runs.is_ripe(check):
             return
         judged = check.run_id, check.base_run_id
         verdict = None if _is_uneven(check) else _verdict(session, check)
@@ -96,9 +93,7 @@ def _verdict(session: Session, check: CheckRow) -> _Verdict:
         base, notes = None, [f"The base's manifest cannot be used: {problem}"]
     elif base and base is not head:
         doubts += _undone(base, "the base on ")
-    after = diffs.of_run(session, head)
-    before = None if base is None else after if base is head else diffs.of_run(session, base)
-    diff = difference(before, after, doubts, check.gate.evidence)
+    diff = diffs.of_runs(session, base, head, doubts, check.gate.evidence)
     if problem and diff.outcome is Outcome.FAILURE:
         faults = counted(sum(change.fails for change in diff.changes), "fault")
         said = f"Could not tell: the base's manifest cannot be used, so {faults} may have been there already."

@@ -32,7 +32,8 @@ def add(session: Session, task: Task, subject: int, lane: str, peer: str = "", d
 
 def run_finished(session: Session, run: RunRow) -> None:
     """It goes by the submitter, since a check that is joining the run just now cannot be seen yet."""
-    if run.submitted_by == SUBMITTER or session.scalar(select(exists(HookRow))):
+    is_awaited = run.submitted_by == SUBMITTER and not all(job.reused_id for job in run.jobs)
+    if is_awaited or session.scalar(select(exists(HookRow))):
         add(session, Task.FINISH, run.id, f"run {run.id}")
 
 

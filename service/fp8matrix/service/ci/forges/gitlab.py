@@ -53,14 +53,13 @@ def read(headers: Headers, payload: Any) -> Event:
             commit = payload.get("checkout_sha", payload["after"])
             return pushed(payload["ref"], payload.get("before"), commit)
         case "merge_request":
-            return _merge_request(payload["object_attributes"], payload.get("changes") or {})
+            return _merge_request(payload["object_attributes"])
     raise IgnoredError(f"The event `{plain(name, 50)}` is not used. Pushes and merge requests are.")
 
 
-def _merge_request(request: Any, changes: Any) -> Event:
-    action = request.get("action") or "test"
-    is_idle = action == "update" and not request.get("oldrev") and "target_branch" not in changes
-    if action not in _ACTIONS or is_idle:
+def _merge_request(request: Any) -> Event:
+    """Every `update` counts, since one that changes the target branch does not say so."""
+    if (action := request.get("action") or "test") not in _ACTIONS:
         raise IgnoredError(
             f"A merge request's `{plain(action, 50)}` changes neither its commit nor its base."
         )
@@ -82,16 +81,18 @@ def _merge_request(request: Any, changes: Any) -> Event:
 
 
 def set_status(call: Call, status: Status, link: str) -> None:
+    """It keeps a commit's statuses apart by ref, and each must get the verdict."""
     body = {
         "state": _STATES[status.state],
         "name": status.context,
-        # Under a fork's own branch name, the status would count for our branch of that name.
-        "ref": status.ref or f"refs/merge-requests/{status.pull}/head",
         "description": plain(status.description, _LONGEST_TEXT),
+        **({"target_url": link} if len(link) <= _LONGEST_TEXT else {}),
     }
-    linked = {"target_url": link} if len(link) <= _LONGEST_TEXT else {}
-    try:
-        call("POST", f"/statuses/{status.commit}", body | linked)
-    except GiveUpError as error:
-        if status.state not in OPEN or "Cannot transition status" not in str(error):  # It says so already.
-            raise
+    for place in status.places:
+        # Under a fork's own branch name, the status would count for our branch of that name.
+        ref = place if isinstance(place, str) else f"refs/merge-requests/{place}/head"
+        try:
+            call("POST", f"/statuses/{status.commit}", body | {"ref": ref})
+        except GiveUpError as error:
+            if status.state not in OPEN or "Cannot transition status" not in str(error):  # It has it already.
+                raise
