@@ -104,10 +104,9 @@ services:
       test: [CMD, python, /opt/health.py, "http://service:8000", compose]
       interval: 30s
       start_period: 5m # It checks its GPUs before it joins.
+    pids_limit: 20000 # A hard bound behind the worker's own count. It includes threads.
     deploy:
       resources:
-        limits:
-          pids: 20000 # A hard bound behind the worker's own count. It includes threads.
         reservations:
           devices:
             - {driver: nvidia, count: all, capabilities: [gpu]}

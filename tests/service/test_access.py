@@ -14,7 +14,7 @@ from tests.service.lab import offer, refusal
 NEEDS = {
     r"/api/v1/(workers|jobs)\b.*": Scope.WORKER,
     r"/api/v1/runs(/1/cancel)?|/api/v1/projects/1/bundles": Scope.SUBMIT,
-    r"/api/v1/projects/1": Scope.ADMIN,
+    r"/api/v1/(projects/1|checks/1/approve|deliveries/1/retry)": Scope.ADMIN,
 }
 
 
@@ -23,6 +23,11 @@ def test_every_write_needs_a_token_with_its_scope(lab):
     writes = [(method, re.sub(r"\{.+?\}", "1", path)) for method, path in lab.routes() if method != "GET"]
     assert len(writes) > 10
     for method, path in writes:
+        if path.startswith("/api/v1/webhooks/"):  # It takes a signature in place of a token.
+            assert (
+                lab.http.post("/api/v1/webhooks/github/mine", headers=holders[Scope.ADMIN]).status_code == 401
+            )
+            continue
         (needed,) = (scope for pattern, scope in NEEDS.items() if re.fullmatch(pattern, path))
         assert f"--scope {needed}" in refusal(lab.http.request(method, path), 401)
         assert "unknown" in refusal(

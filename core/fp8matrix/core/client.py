@@ -44,7 +44,7 @@ class Client:
         self.server = str(url.copy_with(username=None, password=None)).rstrip("/")
         if token is not None and not (token.isascii() and token.isprintable() and token):
             raise UsageError("the token is malformed. It is one line that starts with `fp8m_`.")
-        is_local = _is_loopback(url.host)
+        is_local = is_loopback(url.host)
         if token and url.scheme == "http" and not is_local and os.environ.get(ALLOW_HTTP) != "1":
             raise UsageError(
                 f"{self.server} is plain HTTP, which would show the token to the network. "
@@ -106,7 +106,7 @@ class Client:
             pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     with suppress(ValueError):
         return ip_address(host).is_loopback
     return host == "localhost"

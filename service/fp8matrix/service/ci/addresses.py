@@ -5,7 +5,7 @@ import re
 from pathlib import Path, PurePosixPath
 from urllib.parse import SplitResult, urlsplit
 
-from fp8matrix.core.client import ALLOW_HTTP, _is_loopback
+from fp8matrix.core.client import ALLOW_HTTP, is_loopback
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.service.ci.forges import FORGES
 from fp8matrix.service.store.repositories import Place
@@ -30,11 +30,7 @@ def _split(what: str, url: str, schemes: tuple[str, ...]) -> SplitResult:
         raise UsageError(
             f"{what} holds a credential. Leave it out; a forge's token has an option of its own."
         )
-    if (
-        parts.scheme == "http"
-        and not _is_loopback(parts.hostname or "")
-        and os.environ.get(ALLOW_HTTP) != "1"
-    ):
+    if parts.scheme == "http" and not is_loopback(parts.hostname or "") and os.environ.get(ALLOW_HTTP) != "1":
         raise UsageError(
             f"{what} is plain HTTP, which the network can read. "
             f"Use https://, or set {ALLOW_HTTP}=1 on a network that you trust."

@@ -11,7 +11,7 @@ from typing import Any
 
 import httpx
 
-from fp8matrix.core.client import _is_loopback
+from fp8matrix.core.client import is_loopback
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
 
 _TIMEOUT_S = 20
@@ -34,7 +34,7 @@ def request(method: str, url: str, headers: Mapping[str, str], secret: str, **op
     """The body of a successful reply. `options` are httpx's. `secret` is kept out of errors."""
     host, body, deadline = httpx.URL(url).host, bytearray(), time.monotonic() + _TIMEOUT_S
     try:
-        with _client(_is_loopback(host)).stream(method, url, headers=headers, **options) as reply:
+        with _client(is_loopback(host)).stream(method, url, headers=headers, **options) as reply:
             for chunk in reply.iter_bytes():
                 body += chunk
                 if len(body) > _MOST_REPLY_BYTES or time.monotonic() > deadline:
