@@ -82,7 +82,9 @@ def whole(error: BaseException, root: Path) -> str:
 def stable(text: str) -> str:
     """Without the addresses and folders that differ from run to run and from machine to machine."""
     text = re.sub(
-        r"(?<![\w.])/[^\s\"']*/(?:(?:site|dist)-packages/|(?=fp8matrix/worker/))", "", text.replace("\0", "")
+        r"(?<![\w.])/[^\s\"']*/(?:(?:site|dist)-packages/|(?=fp8matrix/(?:worker|suites)/))",
+        "",
+        text.replace("\0", ""),
     )
     text = re.sub(r"\b0x[0-9a-f]{9,16}\b", "0x...", text)
     temporary = r"(?<![\w.])(?:/[\w.+\-]+)*?/(?:torchinductor_cache_dir|tmp\w{6,})(?:/[\w.+\-]+)*"
