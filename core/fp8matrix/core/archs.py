@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from functools import lru_cache
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.results import Evidence
@@ -66,6 +67,7 @@ def in_order(archs: Iterable[str]) -> list[str]:
     return sorted(set(archs), key=lambda arch: (number(arch), arch))
 
 
+@lru_cache(maxsize=256)
 def parse_arch(text: str) -> str:
     typed = text.strip().lower()
     if typed == CPU:
