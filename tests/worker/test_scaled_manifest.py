@@ -124,6 +124,31 @@ def test_a_vendors_library_gives_no_result_for_another_architecture(tmp_path, ma
     assert said in report.untested[0].reason
 
 
+BEFORE_SM_80 = """
+    import torch
+    from torch._dynamo.exc import SkipFrame
+    from torch._inductor import compile_fx, graph
+
+    class WithBf16:
+        def __getattr__(self, name):
+            raise SkipFrame("BF16 is not supported")
+
+    def dequantize(x, scale):
+        try:
+            compile_fx._check_triton_bf16_support(WithBf16())
+        except SkipFrame:
+            graph.GraphLowering.save_output_code("# A helper that holds no bf16 is still compiled.")
+        return (x.float() * scale).bfloat16()
+"""
+
+
+def test_a_compiled_helper_does_not_hide_that_inductor_gave_up(tmp_path, machine):
+    need("torch-compile")
+    entries = {"scaled.dequantize.row.e4m3fn.bf16": 'dequantize\ncompiler = "inductor"'}
+    (result,) = cells(functions(tmp_path, BEFORE_SM_80, entries, "torch"), machine, archs=("cpu",)).values()
+    assert (result.verdict, result.fallback) == ("pass", "eager PyTorch")
+
+
 def test_the_host_frameworks(machine):
     need("torch", "jax")
     ops = (

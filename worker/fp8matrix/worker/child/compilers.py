@@ -132,6 +132,7 @@ class Inductor(Compiler):
     def __init__(self, arch: str, evidence: Evidence) -> None:
         self._torch = import_module("torch")
         self._code: list[str] = []
+        self._gave_up = False
         if evidence is Evidence.FORWARDED:
             _forward(arch)
         config: Any = import_module("torch._inductor.config")
@@ -142,16 +143,33 @@ class Inductor(Compiler):
         shapes.use_duck_shape = False  # Sizes that happen to be equal must not make a graph of their own.
         # Inductor hands over each graph's code here, also from its cache.
         import_module("torch._inductor.graph").GraphLowering.save_output_code = self._code.append
+        self._watch_for_skips()
         if arch == CPU:
             self._torch.set_num_threads(1)
+
+    def _watch_for_skips(self) -> None:
+        """Before sm_80 a function with bf16 runs eagerly, while those that it calls may still be compiled."""
+        module: Any = import_module("torch._inductor.compile_fx")
+        skip = import_module("torch._dynamo.exc").SkipFrame
+        check: Any = getattr(module, "_check_triton_bf16_support", None)
+
+        def watched(graph: object) -> None:
+            try:
+                check(graph)
+            except skip:
+                self._gave_up = True
+                raise
+
+        module._check_triton_bf16_support = watched
 
     def begin(self) -> None:
         self._torch.compiler.reset()
         self._code.clear()
+        self._gave_up = False
 
     def fallback(self, *, ran: bool) -> str | None:
         calls = sorted({call for code in self._code for call in _EAGER_CALL.findall(code)})
-        return ", ".join(calls) or ("eager PyTorch" if ran and not self._code else None)
+        return ", ".join(calls) or ("eager PyTorch" if ran and (self._gave_up or not self._code) else None)
 
 
 COMPILERS: dict[str, type[Compiler]] = {"triton": Triton, "inductor": Inductor}
