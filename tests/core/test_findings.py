@@ -138,6 +138,15 @@ def test_a_frameworks_refusals_group_by_what_they_say_across_ops_dtypes_and_suit
     ]
 
 
+def test_one_refusal_from_two_source_files_is_one_finding():
+    said = 'RuntimeError: ASSERT FAILED at "/aten/native/{}.cpp":516. It only supports per-tensor scaling.'
+    results = [
+        raised("scaled.matmul.row.e5m2.e5m2", said.format("mkldnn/Linear"), "not_implemented"),
+        raised("scaled.matmul.row.e5m2.e4m3fn", said.format("Blas"), "not_implemented"),
+    ]
+    assert len(find(results)) == 1
+
+
 def test_a_refusal_says_from_which_architecture_the_op_is_available():
     message = "ValueError: type {} not supported in this architecture"
     later = {"exists_on": ("sm_89", "sm_90")}

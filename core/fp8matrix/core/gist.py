@@ -6,7 +6,7 @@ from functools import lru_cache
 from fp8matrix.core.dtypes import find_dtype
 from fp8matrix.core.results import Result
 
-_QUOTED_NAME = re.compile(r"""`[^`]*`|(["'])[\w.:<>, -]{1,60}\1""")
+_QUOTED_NAME = re.compile(r"""`[^`]*`|(["'])[\w.:<>,/ -]{1,60}\1""")
 _WORD = re.compile(r"[A-Za-z_][\w.]*\w|\d+")
 _RUN = re.compile(r"_(?:[\s,()\[\]]+_)+")
 _TORCH_DTYPES = frozenset({"byte", "char"})
