@@ -160,6 +160,22 @@ def test_a_step_through_f16(src, inexact):
     result = check(f"quantize.row.{src}.e4m3fn", kernel)
     assert outcome(result) == "double_rounding"
     assert "through f16, truncated" in result.message
+    assert result.dialect == {"clamp_nan": "propagate"}
+
+
+@pytest.mark.parametrize(
+    ("cast", "byte_00", "causes"),
+    [
+        (lambda x: through_truncated_f16(x).astype(E4), wide, "double_rounding"),
+        (lambda x: ties_away(x, E4), wide, "rounding"),
+        (lambda x: ties_away(x, E4), shifted, "rounding subnormal"),
+    ],
+)
+def test_a_fault_of_the_cast_is_not_laid_to_the_byte_00(cast, byte_00, causes):
+    def kernel(x, scale):
+        return cast(np.clip(x / spread(byte_00(scale), x, "mx"), -448, 448))
+
+    assert outcome(check("quantize.mx.f32.e4m3fn", kernel)) == causes
 
 
 @pytest.mark.parametrize("src", ["f32", "bf16"])
@@ -215,3 +231,11 @@ def test_a_crash_is_not_taken_for_a_limit(said):
     with pytest.raises(CalleeError) as raised:
         check("dequantize.row.e4m3fn.f32", kernel)
     assert raised.value.verdict == "crashed"
+
+
+def test_a_crash_on_a_ragged_shape_names_the_key_for_limits():
+    with pytest.raises(CalleeError, match=r"requires\.multiple_of"):
+        check(
+            "dequantize.mx.e4m3fn.f32",
+            lambda x, s: (wide(x).reshape(*s.shape, 32) * wide(s)[..., None]).reshape(x.shape),
+        )

@@ -4,6 +4,7 @@ import ml_dtypes
 import numpy as np
 import pytest
 
+from fp8matrix.core.errors import MachineError
 from fp8matrix.core.results import Evidence
 from tests.suites.helpers import BFLOAT16, E4, E5, E8, outcome, skipped, wide
 from tests.suites.scaled_helpers import F32, amax_of, check, clamped, flush, product, spread, top
@@ -249,6 +250,23 @@ def test_a_refusal_of_every_case_is_an_honest_limit(said, cause):
 
     result = check(MATMUL, kernel)
     assert (result.verdict, result.causes, result.is_fault) == ("unreachable", (cause,), False)
+
+
+@pytest.mark.parametrize(
+    ("granularity", "returned"),
+    [
+        ("row", lambda out, scale: (scale, out)),
+        ("tensor", lambda out, scale: (out, scale.item())),
+        ("block128", lambda out, scale: (out, scale.ravel())),
+    ],
+    ids=["swapped", "a Python float", "flat"],
+)
+def test_another_way_to_return_the_scale_is_not_accused(granularity, returned):
+    with pytest.raises(MachineError, match="Bind a function that converts"):
+        check(
+            f"quantize.{granularity}_dynamic.f32.e4m3fn",
+            lambda x: returned(*by_multiplier(x, granularity, E4)),
+        )
 
 
 def test_without_its_values_cases_it_does_not_pass():

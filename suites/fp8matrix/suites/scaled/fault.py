@@ -17,6 +17,7 @@ from fp8matrix.suites.scaled.cases import VALUES
 from fp8matrix.suites.scaled.op import Part, Run
 
 _ABOUT_PLACE = (Cause.LAYOUT, Cause.UNWRITTEN, Cause.VALUE)
+_OF_ROUNDING = (Cause.ROUNDING, Cause.DOUBLE_ROUNDING)
 
 
 @dataclass(frozen=True)
@@ -48,13 +49,19 @@ class Judged:
         had_choice = np.any([option != answer.options[0] for option in answer.options], axis=0)
         telling = self.wrong | ~(had_choice if answer.free is None else had_choice | answer.free)
         known = {Cause.UNWRITTEN: self.unwritten} | self.part.known_causes
-        rows = np.flatnonzero(among & telling & ~np.any(list(known.values()), axis=0))
+        is_known = np.logical_or.reduce(list(known.values()))
+        rows = np.flatnonzero(among & telling & ~is_known)
         explanation = causes.explain(self.judge, rows, self.got[rows], placed=0)
         labels[rows] = explanation.labels
         garbage = (explanation.labels == CODE[Cause.VALUE]).mean() > causes.WIDESPREAD if rows.size else False
         for cause, mask in reversed(known.items()):
             is_chance = garbage and cause is not Cause.UNWRITTEN
             labels[among & self.wrong & mask] = CODE[Cause.VALUE if is_chance else cause]
+        # A cast that rounds wrongly everywhere does so under the byte 00 too, and that is the same fault.
+        if roundings := [CODE[cause] for cause in _OF_ROUNDING if CODE[cause] in explanation.labels]:
+            rows = np.flatnonzero(among & telling & ~self.unwritten)
+            alike = causes.explain(self.judge, rows, self.got[rows], placed=0).labels
+            labels[rows] = np.where(np.isin(alike, roundings) & is_known[rows], alike, labels[rows])
         return labels, explanation.through
 
     def labels(self) -> tuple[Labels, str | None]:
@@ -119,9 +126,12 @@ def as_wrong(
         axis: name for axis, name in declared.items() if axis in read and result.dialect.get(axis) != name
     }
     sentences += fault.undelivered(unmet, found)
+    # The fit bends these to whichever choice excuses the most wrong outputs, so they say nothing.
+    hidden = () if found.isdisjoint((*_OF_ROUNDING, Cause.VALUE)) else ("quotient", "f32_subnormals")
     return replace(
         result,
         verdict=Verdict.WRONG,
+        dialect={axis: choice for axis, choice in result.dialect.items() if axis not in hidden},
         causes=in_cause_order(found),
         mismatches=mismatches,
         examples=tuple(examples),

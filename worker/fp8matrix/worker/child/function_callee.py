@@ -1,5 +1,6 @@
 """Calls a Python function on a case, with its library's arrays."""
 
+import math
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -134,7 +135,11 @@ class FunctionCallee:
                 f"the shape {tuple(result.shape)}, not {shape}, in case `{case.id}`",
             )
         as_what = f", as `{name}`," if self._op.results else ""
-        raise CalleeError(Verdict.WRONG, cause, f"{self._named} returned{as_what} {returned}.", case=case.id)
+        said = f"{self._named} returned{as_what} {returned}."
+        # Libraries differ in the order of the two results, and in how they arrange their scales.
+        if self._op.results and (cause is Cause.VALUE or math.prod(result.shape) == math.prod(shape)):
+            raise MachineError(f"{said} Bind a function that converts what it returns.")
+        raise CalleeError(Verdict.WRONG, cause, said, case=case.id)
 
     def _classify(self, error: BaseException, case: Case) -> Exception:
         said, whole = f"{self._named} raised {raised.summary(error)}", raised.whole(error, self._root)
@@ -152,9 +157,10 @@ class FunctionCallee:
             )
         limit = raised.limit_of(error) if self._op.granularity else None
         if (cause := limit or raised.cause_of(error)) is Cause.FAULT:
-            return CalleeError(
-                Verdict.CRASHED, cause, f"{said} in case `{case.id}`.", error=whole, case=case.id
-            )
+            said += f" in case `{case.id}`."
+            if self._op.granularity and case.id.startswith("shape/"):
+                said += " If it takes only some shapes, say so with `requires.multiple_of`."
+            return CalleeError(Verdict.CRASHED, cause, said, error=whole, case=case.id)
         if cause is Cause.COMPILE_ERROR:
             return CalleeError(Verdict.UNREACHABLE, cause, said, error=whole, case=case.id)
         return UnsupportedError(cause, said, whole)
