@@ -16,7 +16,7 @@ from fp8matrix.service.store import checks, deliveries, repositories, runs
 from fp8matrix.service.store.ci_tables import WorkRow
 from fp8matrix.service.store.tables import BundleRow
 from tests.service.ci.forge import TOKEN
-from tests.service.lab import eventually
+from tests.service.lab import eventually, offer
 
 NAME = "mine"
 UP, DOWN = "cast.f32.e4m3fn", "cast.e4m3fn.f32"
@@ -29,7 +29,10 @@ def manifest(ops=(UP, DOWN), archs=("sm_75", "sm_86"), more=""):
 
 
 def source(*lines):
-    """A line such as `wrong OP` or `error OP` gives that op that verdict wherever it runs."""
+    """A line such as `wrong OP` or `error OP` gives that op that verdict wherever it runs.
+
+    With `wrong on NAME OP`, only that worker finds it wrong.
+    """
     return {"cast.cu": "".join(f"// {line}\n" for line in lines)}
 
 
@@ -51,14 +54,16 @@ def answer(worker, job):
             return Result(target, op, arch, evidence, Verdict.ERROR, message="Out of memory.")
         if evidence is Evidence.COMPILED:
             return Result(target, op, arch, evidence, Verdict.REACHABLE)
-        if f"// wrong {op}" in text:
+        if f"// wrong {op}" in text or f"// wrong on {worker.offer.name} {op}" in text:
             return Result(
                 target, op, arch, evidence, Verdict.WRONG, (Cause.ROUNDING,), text, depth=Depth.FULL
             )
         return Result(target, op, arch, evidence, Verdict.PASS, depth=Depth.FULL)
 
     results = tuple(map(result, tomllib.loads(listed)["kernel"][0]["ops"]))
-    environment = Environment(SUITE_VERSION, job.request.seed, gpu_uuid=worker.offer.name)
+    environment = Environment(
+        SUITE_VERSION, job.request.seed, gpu_uuid=worker.offer.name, compiler=worker.offer.toolchain
+    )
     return worker.report(job, Report(target, job.bundle[:12], environment, results))
 
 
@@ -83,8 +88,9 @@ class Project:
     def pull(self, *arguments, **options):
         return self.deliver(self.forge.pull(*arguments, **options))["check"]
 
-    def join(self, name="gpu", **evidence):
-        self.workers.append(self.lab.join(name, **evidence))
+    def join(self, name="gpu", toolchain="nvcc 13", **evidence):
+        offered = offer(name, **evidence).model_copy(update={"toolchain": toolchain})
+        self.workers.append(self.lab.join_with(offered))
         return self.workers[-1]
 
     def leave(self, worker):

@@ -8,6 +8,7 @@ from fp8matrix.service.ci.comparison import Side, difference
 A, B = "cast.f32.e4m3fn", "cast.f32.e5m2"
 KINDS = {
     "pass": (Evidence.NATIVE, Verdict.PASS, ()),
+    "saturates": (Evidence.NATIVE, Verdict.PASS, ()),
     "built": (Evidence.COMPILED, Verdict.REACHABLE, ()),
     "wrong": (Evidence.NATIVE, Verdict.WRONG, (Cause.ROUNDING,)),
     "worse": (Evidence.NATIVE, Verdict.WRONG, (Cause.ROUNDING, Cause.NAN)),
@@ -19,8 +20,11 @@ KINDS = {
 def side(second, ran=("sm_86",), declared=("sm_86",), native=False, whole=True):
     """`A` passes. `B` is of that kind, or untested, or absent."""
     kinds = {A: "pass"} | ({B: second} if second in KINDS else {})
+    dialect = {"overflow": "saturate"} if second == "saturates" else {}
     results = [
-        Result("t", op, arch, *KINDS[kind], depth=Depth.FULL) for op, kind in kinds.items() for arch in ran
+        Result("t", op, arch, *KINDS[kind], depth=Depth.FULL, dialect=dialect)
+        for op, kind in kinds.items()
+        for arch in ran
     ]
     gaps = {CellId("t", B, arch): "No GPU." for arch in ran if second == "untested"}
     cells = {cell_id(result): (result, Environment(1, 8)) for result in results}
@@ -45,6 +49,8 @@ def side(second, ran=("sm_86",), declared=("sm_86",), native=False, whole=True):
         ("absent", "untested", "error"),
         ("pass", "built", "error"),
         ("error", "wrong", "error"),
+        ("error", "guarded", "error"),
+        ("error", "saturates", "error"),
         ("error", "absent", "error"),
         ("untested", "wrong", "error"),
         ("untested", "absent", "error"),
@@ -52,6 +58,10 @@ def side(second, ran=("sm_86",), declared=("sm_86",), native=False, whole=True):
 )
 def test_what_is_not_known_is_neither_a_pass_nor_a_fault(before, after, outcome):
     assert difference(side(before), side(after)).outcome == outcome
+
+
+def test_a_pass_says_what_neither_side_could_test():
+    assert difference(side("untested"), side("untested")).summary.endswith("1 native; 1 untested.")
 
 
 def test_with_no_base_only_faults_fail():

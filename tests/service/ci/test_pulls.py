@@ -1,6 +1,11 @@
+from datetime import timedelta
+
+from fp8matrix.service import clock
+from fp8matrix.service.access import OPERATOR
 from fp8matrix.service.schemas import Scope
+from fp8matrix.service.store import ci_retention, reruns
 from tests.service.ci.project import CLEAN, DOWN, UP, answer, manifest, on_both, source
-from tests.service.lab import refusal
+from tests.service.lab import eventually, refusal
 from tests.service.processes import on_sqlite
 
 BUILDS = {"sm_75": "compiled", "sm_86": "compiled"}
@@ -186,3 +191,113 @@ def test_repairing_the_manifest_is_not_blamed_for_old_faults(project):
     rejected = project.commit(manifest() | source("unusable"))
     check = project.verdict(project.pull(project.commit(source(f"wrong {UP}"), "other", on=rejected), 2))
     assert check.state == "error" and "may have been there already" in check.description
+
+
+@on_sqlite
+def test_a_problem_that_the_base_has_too_is_not_the_authors_fault(project):
+    project.join()
+    good = project.commit(CLEAN)
+    cases = (
+        {"fp8matrix.toml": None},
+        {"fp8matrix.toml": "["},
+        {"fp8matrix-gate.toml": "["},
+        source("unusable"),
+    )
+    for number, files in enumerate(cases, 1):
+        commit = project.commit({"README": ""}, f"b{number}", on=project.commit(files, on=good))
+        check = project.verdict(project.pull(commit, number))
+        assert check.state == "error" and "as in the base" in check.description
+
+
+@on_sqlite
+def test_repairing_the_gate_passes_and_moves_the_matrix_but_cannot_loosen_it(project):
+    gpu = project.join()
+    broken = project.commit(CLEAN | {"fp8matrix-gate.toml": 'depth = "deep"'})
+    repair = project.commit({"fp8matrix-gate.toml": 'depth = "quick"\n[evidence]\nsm_86 = "compiled"'})
+    check = project.verdict(project.push(repair, broken))
+    assert (check.state, project.shown()) == ("success", repair)
+    assert "defaults" in check.notes[0] and project.runs()[0].request.depth is None
+
+    project.leave(gpu)
+    project.commit({"fp8matrix-gate.toml": "["})
+    project.pull(project.commit(source("new"), "topic", on=repair))
+    project.settle()
+    assert [job.min_evidence for job in project.runs()[0].jobs] == ["forwarded", "native"]
+
+
+@on_sqlite
+def test_a_fault_that_only_an_earlier_compiler_gave_excuses_no_regression(project):
+    old = project.join("old", "nvcc 12")
+    base = project.commit(CLEAN | source(f"wrong on old {UP}"))
+    project.verdict(project.push(base))
+    project.leave(old)
+    project.join("new")
+    commit = project.commit(source(f"wrong {UP}"), "topic", on=base)
+    assert project.verdict(project.pull(commit)).state == "failure"
+
+
+@on_sqlite
+def test_a_commit_that_failed_does_not_pass_by_being_run_again_on_a_like_gpu(project):
+    first, base = project.join("first"), project.commit(CLEAN)
+    commit = project.commit(source(f"wrong on first {UP}"), "topic", on=base)
+    check = project.verdict(project.pull(commit))
+    project.leave(first)
+    project.join("second")
+    reruns.rerun(project.database, OPERATOR, check.run)
+    project.work()
+    assert project.verdict(project.pull(project.commit({"README": ""}, "topic"), 2)).state == "failure"
+
+
+@on_both
+def test_a_base_that_ran_on_another_compiler_is_run_again_before_anyone_is_blamed(project):
+    old = project.join("old", "nvcc 12")
+    base = project.commit(CLEAN | source(f"wrong on new {UP}"))
+    project.verdict(project.push(base))
+    project.leave(old)
+    check_id = project.pull(project.commit(source(f"wrong on new {UP}", "tidied"), "topic", on=base))
+    project.settle()
+    project.join("new")
+    assert project.verdict(check_id).state == "success"
+
+
+@on_sqlite
+def test_a_change_that_may_be_the_compilers_is_an_error_that_names_both(project, forge):
+    old, new = project.join("old", "nvcc 12"), project.join("new")
+    project.workers.clear()
+    base = project.commit(CLEAN)
+    check_id = project.pull(project.commit(source(f"wrong {UP}"), "topic", on=base))
+    for worker in (old, old, new, new, old, old):
+        answer(worker, eventually(worker.claim, 10)).raise_for_status()
+    check = project.verdict(check_id)
+    assert check.state == "error" and "nvcc 12, and this commit with nvcc 13" in check.description
+    assert "gave wrong bits" in forge.comments[0]["body"]
+
+
+@on_sqlite
+def test_a_green_commit_is_pending_as_soon_as_it_heads_another_pull_request(project, forge):
+    project.join()
+    faulty = project.commit(source(f"wrong {UP}"), "stack", on=project.commit(CLEAN))
+    commit = project.commit({"README": ""}, "topic", on=faulty)
+    project.verdict(project.pull(commit, 1, base="stack"))
+    forge.is_git_down = True
+    project.verdict(project.pull(commit, 2))
+    assert [each.summary.split()[0] for each in project.deliveries("status")[:3]] == [
+        "error",
+        "queued",
+        "success",
+    ]
+
+
+@on_sqlite
+def test_a_fork_waits_for_as_long_as_it_is_open_and_its_comment_says_what_to_do(project, forge):
+    commit = project.commit(source("1"), "refs/pull/1/head", on=project.commit(CLEAN))
+    held = project.pull(commit, is_fork=True)
+    project.settle()
+    assert f"`fp8matrix project approve mine {commit}`" in forge.comments[0]["body"]
+    ci_retention.prune(project.database, clock.now() + timedelta(days=1))
+    assert project.check(held).state == "needs_approval"
+
+    project.pull(commit, is_fork=True, is_closed=True)
+    project.settle()
+    (comment,) = forge.comments
+    assert "was closed" in comment["body"]

@@ -155,3 +155,17 @@ def test_a_newer_framework_that_is_worse_is_told_once(project, receiver):
     project.settle()
     (notice,) = verified(receiver, secret)
     assert (notice["data"]["diff"]["base"], notice["data"]["diff"]["head"]) == ("1.0", "2.0")
+
+
+@on_sqlite
+def test_a_framework_that_gets_worse_at_the_same_version_is_told_once(project, receiver):
+    lab = project.lab
+    _, secret = hooks.add(lab.database, receiver.url, None, [HookEvent.REGRESSION])
+    for name, version, nights in (("old", "1.0", [{}]), ("new", "2.0", [{}, WRONG, WRONG, {}, WRONG])):
+        worker = lab.join(name, version)
+        for changes in nights:
+            lab.submit()
+            worker.drain(**changes)
+            project.settle()
+    (notice,) = verified(receiver, secret)
+    assert (notice["data"]["diff"]["base"], notice["data"]["diff"]["head"]) == ("2.0", "2.0")

@@ -57,6 +57,9 @@ def _sections(check: Check, diff: Diff | None) -> Iterator[str]:
     yield f"### fp8matrix {_code(check.project)}: {_HEADLINES[check.state]}"
     against = f", against {_code(check.base_commit[:10])}" if check.base_commit else ""
     yield f"Commit {_code(check.commit[:10])}{against}: {_code(check.description)}"
+    if check.state is CheckState.NEEDS_APPROVAL:
+        command = _code(f"fp8matrix project approve {check.project} {check.commit}")
+        yield f"It comes from a fork. To let it run on the workers, run {command} on the service's machine."
     if diff:
         yield from _items("Causes", _findings(diff))
         yield from _items("Changes that fail", _changes(diff, True))

@@ -71,7 +71,10 @@ def difference(
     elif doubts:
         outcome, summary = Outcome.ERROR, f"Could not tell: {doubts[0]}"
     else:
-        outcome, summary = Outcome.SUCCESS, _good_news(changes, evidence)
+        outcome, summary = (
+            Outcome.SUCCESS,
+            _good_news(changes, evidence, len(head.gaps.keys() - head.cells.keys())),
+        )
     return Diff(
         target=head.target,
         base=base.version if base else None,
@@ -128,13 +131,14 @@ def _joint_doubts(base: Side, head: Side, lowered: Collection[str]) -> Iterator[
     blind = base.unknown(head)
     blind |= {cell for cell, (result, _) in base.cells.items() if result.verdict is Verdict.ERROR}
     blind |= base.gaps.keys() - base.cells.keys() - head.gaps.keys()
-    if suspects := [cell for cell in blind if cell not in head.cells or head.cells[cell][0].is_fault]:
-        yield f"the base has no result for {_named(suspects)}, which is now faulty or gone."
+    now = {cell: result for cell, (result, _) in head.cells.items()}
+    if suspects := [cell for cell in blind if cell not in now or now[cell].causes or now[cell].dialect]:
+        yield f"the base has no result for {_named(suspects)} to compare with."
     if dropped := in_order(head.leaves_out(base) - base.archs):
         yield f"the manifest drops {listed(dropped)}, where the base has no results."
     unrun = [
         cell
-        for cell, (result, _) in head.cells.items()
+        for cell, result in now.items()
         if result.verdict is Verdict.REACHABLE
         and cell.arch not in lowered
         and cell in base.cells
@@ -154,12 +158,13 @@ def _lead(first: Change, findings: Sequence[Finding]) -> str:
     return f"{findings[0].title}."
 
 
-def _good_news(changes: Sequence[Change], evidence: Mapping[Evidence, int]) -> str:
+def _good_news(changes: Sequence[Change], evidence: Mapping[Evidence, int], untested: int) -> str:
     kinds = Counter(kind for kind, _ in dict.fromkeys((change.kind, change.cell) for change in changes))
     changed = ", ".join(f"{number:,} {kind.replace('_', ' ')}" for kind, number in kinds.items())
     known = "; ".join(
         f"{evidence[level]:,} {level.label}" for level in reversed(Evidence) if level in evidence
     )
+    known += f"; {untested:,} untested" if untested else ""
     return f"{f'No regression: {changed}' if changed else 'No change'}. Cells: {known}."
 
 

@@ -251,7 +251,7 @@ class Comment(BaseModel):
     pull: int
     body: str
     page: str
-    only_edits: bool  # That a run has begun is not worth a first comment.
+    only_edits: bool  # That a run has begun or was cancelled is not worth a first comment.
 
 
 class HookEvent(StrEnum):

@@ -42,12 +42,14 @@ class Plan:
     base: Base
     gate: gate.Gate
     manifest_diff: str
+    notes: list[str]
 
 
 @dataclass(frozen=True)
 class Snapshot:
     standing: Standing
     plan: Plan | str  # Or what is wrong with the commit's manifest.
+    is_inherited: bool = False  # The same is wrong with its base's.
 
 
 def take(repository: Repository, event: Event) -> Snapshot:
@@ -66,7 +68,7 @@ def take(repository: Repository, event: Event) -> Snapshot:
         try:
             plan = _plan(copy, repository.manifest, event.commit, base, ruling)
         except UsageError as error:
-            return Snapshot(standing, str(error))
+            return Snapshot(standing, str(error), _has_problem(copy, repository.manifest, base, str(error)))
         return Snapshot(standing, plan)
 
 
@@ -90,18 +92,35 @@ def _before(copy: Mirror, event: Event) -> str | None:
     return copy.parent(event.commit)
 
 
+def _gate_path(manifest: str) -> str:
+    return str(PurePosixPath(manifest).with_name(gate.FILE_NAME))
+
+
+def _contents(copy: Mirror, manifest: str, commit: str) -> tuple[Bundle, gate.Gate]:
+    return pack_commit(copy, commit, manifest), gate.Gate.parse(copy.text(commit, _gate_path(manifest)))
+
+
+def _has_problem(copy: Mirror, manifest: str, commit: str | None, problem: str) -> bool:
+    try:
+        if commit:
+            _contents(copy, manifest, commit)
+    except (UsageError, GiveUpError) as error:
+        return str(error) == problem
+    return False
+
+
 def _plan(copy: Mirror, manifest: str, commit: str, base_commit: str | None, ruling: str | None) -> Plan:
-    head = pack_commit(copy, commit, manifest)
-    path = str(PurePosixPath(manifest).with_name(gate.FILE_NAME))
+    (head, own), path = _contents(copy, manifest, commit), _gate_path(manifest)
     texts = {each: copy.text(each, path) if each else "" for each in {commit, base_commit, ruling}}
-    gate.Gate.parse(texts[commit])  # Or it would break every check once it is merged.
+    base = _base(copy, manifest, base_commit)
+    notes = [base.note] if base.note else []
     try:
         rules = gate.Gate.parse(texts[ruling])
-    except UsageError as error:
-        raise GiveUpError(f"the base branch's {error}") from None
-    base = _base(copy, manifest, base_commit)
+    except UsageError as error:  # Its repair must be able to pass, but may only tighten the defaults.
+        rules = gate.Gate(min_evidence=own.min_evidence)
+        notes.append(f"The gate's defaults apply, because of the base branch's {error}")
     changes = text_diff(manifest, base.bundle.manifest_text if base.bundle else "", head.manifest_text)
-    return Plan(head, base, rules, text_diff(path, texts[base_commit], texts[commit]) + changes)
+    return Plan(head, base, rules, text_diff(path, texts[base_commit], texts[commit]) + changes, notes)
 
 
 def _base(copy: Mirror, manifest: str, first: str | None) -> Base:

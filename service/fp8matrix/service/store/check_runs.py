@@ -47,7 +47,7 @@ def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
                 _queue_runs(session, check, plan, head, base)
             _place(session, check.event, standing, head)
         elif is_due:
-            checks.move(session, check, CheckState.FAILURE, unusable(plan))
+            checks.move(session, check, *unusable(plan, snapshot.is_inherited))
         if is_due:
             outcome = f"Check {check.id}: {f'run {check.run.id}.' if check.run else check.description}"
             checks.note_events(session, check, DeliveryState.DONE, outcome)
@@ -56,8 +56,10 @@ def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
         _cancel_older(database, check_id)
 
 
-def unusable(problem: str) -> str:
-    return f"The manifest cannot be used: {problem}"
+def unusable(problem: str, is_inherited: bool) -> tuple[CheckState, str]:
+    if is_inherited:
+        return CheckState.ERROR, f"Could not tell: as in the base, {problem}"
+    return CheckState.FAILURE, f"The kernel set cannot be used: {problem}"
 
 
 def note_try(database: Database, check_id: int, problem: str) -> None:
@@ -96,7 +98,7 @@ def _queue_runs(
 ) -> None:
     check.gate, check.manifest_diff = plan.gate, plan.manifest_diff
     check.base_commit, check.base_problem = plan.base.commit, plan.base.problem
-    check.notes = [plan.base.note] if plan.base.note else []
+    check.notes = plan.notes
     # A base that was checked during an outage has little to show, so the matrix's version counts too.
     earlier = set(filter(None, (base, targets.hold(session, check.project).version)))
     had = _evidence_had(session, earlier) | plan.gate.evidence

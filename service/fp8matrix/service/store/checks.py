@@ -124,7 +124,8 @@ def queue(session: Session, check: CheckRow) -> None:
     session.flush()
     if not is_held:
         fetch(session, check)
-    if is_held or not is_new:  # A new check's first status waits for a run to link to.
+    # A first status waits for a run to link to, unless another pull request's may be green meanwhile.
+    if is_held or not is_new or (check.event.pull and _sharers(session, check) != [check]):
         report(session, check)
 
 
@@ -180,10 +181,10 @@ def report(session: Session, check: CheckRow, diff: Diff | None = None) -> None:
         page=_page(shown),
     )
     _send(session, check, DeliveryKind.STATUS, f"{event.kind} {check.commit}", status, shown.state)
-    if event.pull and check.is_current:
-        is_underway = check.state in (CheckState.QUEUED, CheckState.RUNNING)
+    if event.pull and (check.is_current or (event.is_closed and check.state is CheckState.CANCELLED)):
+        is_minor = check.state in (CheckState.QUEUED, CheckState.RUNNING, CheckState.CANCELLED)
         body = comment.render(info(check), diff)
-        said = Comment(pull=event.pull, body=body, page=_page(check), only_edits=is_underway)
+        said = Comment(pull=event.pull, body=body, page=_page(check), only_edits=is_minor)
         _send(session, check, DeliveryKind.COMMENT, event.line, said, check.state)
 
 

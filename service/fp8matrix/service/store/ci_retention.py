@@ -4,7 +4,7 @@ from datetime import datetime
 
 from sqlalchemy import ColumnElement, delete, select
 
-from fp8matrix.service.ci.schemas import CheckState, DeliveryState
+from fp8matrix.service.ci.schemas import DeliveryState
 from fp8matrix.service.store.ci_tables import CheckRow, DeliveryRow, ReplicaRow
 from fp8matrix.service.store.database import Database
 
@@ -14,8 +14,7 @@ _BATCH = 500  # In one transaction, so that no webhook waits long for its turn.
 def prune(database: Database, before: datetime) -> None:
     """A check stays for as long as its run does."""
     _delete(database, DeliveryRow, DeliveryRow.updated_at < before, DeliveryRow.state != DeliveryState.QUEUED)
-    is_idle = CheckRow.finished_at.is_not(None) | (CheckRow.state == CheckState.NEEDS_APPROVAL)
-    _delete(database, CheckRow, CheckRow.created_at < before, CheckRow.run_id.is_(None), is_idle)
+    _delete(database, CheckRow, CheckRow.finished_at < before, CheckRow.run_id.is_(None))
     with database.write() as session:
         session.execute(delete(ReplicaRow).where(ReplicaRow.seen_at < before))
 

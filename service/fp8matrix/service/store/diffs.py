@@ -2,14 +2,16 @@
 
 import io
 import tarfile
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from sqlalchemy import select
-from sqlalchemy.orm import Session
+from sqlalchemy.orm import Session, joinedload
 
 from fp8matrix.core.cells import CellId, cell_id
 from fp8matrix.core.manifest import FILE_NAME
-from fp8matrix.core.results import Verdict
+from fp8matrix.core.results import Evidence, Result
+from fp8matrix.core.runs import Environment
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.ci.comparison import Side, difference, text_diff
 from fp8matrix.service.ci.schemas import Diff
@@ -20,6 +22,7 @@ from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import ColumnRow, JobRow, RunRow, VersionRow
 
 _JOBS_CONSIDERED = 500
+_REPEATS_CONSIDERED = 20
 
 _last: tuple[object, Diff] | None = None
 
@@ -45,15 +48,22 @@ def of_version(session: Session, version: VersionRow) -> Side:
     whole = {arch for arch, asked in session.execute(reported) if not asked.ops and not asked.suites}
     columns = matrix.columns(session, version)
     cells = (cell for column in columns for cell in matrix.resolved(session, column).values())
-    return Side(
-        version.target,
-        version.name,
+    return _side(
+        version,
         {cell_id(cell.result): (cell.result, cell.origin.environment) for cell in cells},
         {CellId(version.target, op, each.arch): why for each in columns for op, why in each.gaps.items()},
         whole,
-        version.contents.archs if version.contents else (),
-        version.contents.native if version.contents else True,
     )
+
+
+def _side(
+    version: VersionRow,
+    cells: Mapping[CellId, tuple[Result, Environment]],
+    gaps: Mapping[CellId, str],
+    whole: Collection[str],
+) -> Side:
+    declared, native = (version.contents.archs, version.contents.native) if version.contents else ((), True)
+    return Side(version.target, version.name, cells, gaps, whole, declared, native)
 
 
 def of_runs(
@@ -80,21 +90,76 @@ def _fingerprint(session: Session, run: RunRow | None) -> object:
 
 
 def _of_run(session: Session, run: RunRow) -> Side:
-    """Its version's cells, but none that this run failed to check: an older result may be a weaker one."""
-    known = of_version(session, run.version)
-    done = {job.arch: job for job in run.jobs if job.state is State.DONE and job.verdicts}
-    cells = {cell: seen for cell, seen in known.cells.items() if cell.arch in done}
-    gaps: dict[CellId, str] = {}
-    for job in done.values():
-        remarks = (job.reused or job).remarks
-        for each in remarks.untested if remarks else ():
-            gaps |= {CellId(known.target, op, job.arch): each.reason for op in each.ops}
-        if Verdict.ERROR in job.verdicts:
-            report = results.report(session, job)
-            errors = (result for result in report.results if result.verdict is Verdict.ERROR)
-            cells |= {cell_id(result): (result, report.environment) for result in errors}
-    checked = {cell: seen for cell, seen in cells.items() if cell not in gaps}
-    return Side(known.target, known.version, checked, gaps, set(done), known.declared, known.native)
+    """Not its version's cells, which keep the faults of other compilers and inputs.
+
+    Only a fault that a like job saw stands, so that a flaky kernel cannot pass by being run again.
+    """
+    own, done = _of_jobs(session, run.version, run.jobs), _done(run.jobs)
+    cells = dict(own.cells)
+    for column in matrix.columns(session, run.version):
+        faulty = [op for op, stored in column.cells.items() if stored.fault]
+        if faulty and (job := done.get(column.arch)):
+            like = {each.id for each in _repeats(session, job) if not unlike(each, job)}
+            for cell in matrix.resolved(session, column, faulty).values():
+                if cell.origin.job in like:
+                    cells[cell_id(cell.result)] = cell.result, cell.origin.environment
+    return replace(own, cells=cells)
+
+
+def since_last_time(session: Session, run: RunRow) -> tuple[Diff | None, bool]:
+    """Its jobs against the last that ran the same, and whether each of them has such a one."""
+    done = _done(run.jobs)
+    earlier = (
+        next((each for each in _repeats(session, job) if each.id < job.id), None) for job in done.values()
+    )
+    if not (before := list(filter(None, earlier))):
+        return None, False
+    after = [done[job.arch] for job in before]
+    old, new = (_of_jobs(session, run.version, jobs) for jobs in (before, after))
+    return difference(old, new), len(before) == len(done)
+
+
+def _done(jobs: Sequence[JobRow]) -> dict[str, JobRow]:
+    return {job.arch: job for job in jobs if job.state is State.DONE and job.verdicts}
+
+
+def _of_jobs(session: Session, version: VersionRow, jobs: Sequence[JobRow]) -> Side:
+    reports = {arch: results.report(session, job) for arch, job in _done(jobs).items()}
+    cells = {
+        cell_id(result): (result, each.environment) for each in reports.values() for result in each.results
+    }
+    untested = (each for report in reports.values() for each in report.untested)
+    gaps = {CellId(version.target, op, each.arch): each.reason for each in untested for op in each.ops}
+    return _side(version, cells, gaps, set(reports))
+
+
+def _repeats(session: Session, job: JobRow) -> list[JobRow]:
+    """The latest jobs that gave results for the same version, architecture, evidence and inputs."""
+    latest = (
+        select(JobRow)
+        .filter_by(version_id=job.version_id, arch=job.arch, evidence=job.evidence)
+        .where(JobRow.results.is_not(None))
+        .options(joinedload(JobRow.run))
+        .order_by(JobRow.id.desc())
+        .limit(_REPEATS_CONSIDERED)
+    )
+    return [each for each in session.scalars(latest) if each.run.request.inputs == job.run.request.inputs]
+
+
+def unlike(one: JobRow, other: JobRow) -> tuple[str, str] | None:
+    """The first difference between their workers that could change a result."""
+    ours, theirs = _equipment(one), _equipment(other)
+    return next(((ours[key], theirs[key]) for key in ours if theirs.get(key, ours[key]) != ours[key]), None)
+
+
+def _equipment(job: JobRow) -> dict[str, str]:
+    if not (used := (job.reused or job).environment):
+        return {}
+    parts = {"compiler": used.compiler, "gpu": used.gpu}
+    if job.evidence is Evidence.FORWARDED:  # The driver then compiles the PTX.
+        parts["driver"] = f"driver {used.driver}"
+    parts |= {name: f"{name} {version}" for name, version in used.packages.items()}
+    return {key: text for key, text in parts.items() if text}
 
 
 def _manifest(session: Session, version: VersionRow) -> str:

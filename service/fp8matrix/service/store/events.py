@@ -44,7 +44,9 @@ def accept(database: Database, project: str, key: str, event: Event) -> Receipt:
             )
         if event.is_closed:
             for other in known:
-                other.event = other.event.model_copy(update={"changed_at": event.changed_at})
+                other.event = other.event.model_copy(
+                    update={"changed_at": event.changed_at, "is_closed": True}
+                )
             _retire(session, known, "The pull request was closed.")
             return _store(
                 session, row, DeliveryState.DONE, "It is closed, and its unfinished runs are cancelled."

@@ -84,7 +84,8 @@ def _key(hook: HookRow, event: HookEvent, about: str) -> str:
 
 
 def tell_regression(session: Session, diff: Diff, check: Check | None) -> None:
-    about = f"{diff.target} {diff.base} {diff.head} {check and check.id}"
+    cells = sorted({(change.op, change.arch) for change in diff.changes if change.fails})
+    about = f"{diff.target} {diff.base} {diff.head} {check and check.id} {cells}"
     _tell(session, diff.target, HookEvent.REGRESSION, about, lambda: Regression(diff=diff, check=check))
 
 
@@ -94,20 +95,32 @@ def tell_of_run(database: Database, run_id: int) -> None:
             return
         target, uid, status = run.request.target, run.uid, runs.status(session, run)
         is_wanted = run.submitted_by != work.SUBMITTER and _listeners(session, target, HookEvent.REGRESSION)
-        old = _predecessor(session, run.version) if is_wanted else None
-        diff = old and difference(diffs.of_version(session, old), diffs.of_version(session, run.version))
+        diff = _regression(session, run) if is_wanted else None
         if not diff and not _listeners(session, target, HookEvent.RUN_FINISHED):
             return
     with database.write() as session:
         _tell(session, target, HookEvent.RUN_FINISHED, uid, lambda: status)
-        if diff and diff.outcome is Outcome.FAILURE:
+        if diff:
             tell_regression(session, diff, None)
 
 
-def _predecessor(session: Session, version: VersionRow) -> VersionRow | None:
-    """If the matrix shows this version: the last one with results that it showed before."""
+def _regression(session: Session, run: RunRow) -> Diff | None:
+    """Of the version in the matrix. A framework can also get worse by itself, as with a new driver."""
+    version = run.version
     if targets.find(session, OPERATOR, version.target).version is not version:
         return None
+    diff, is_repeat = (None, False) if version.bundle else diffs.since_last_time(session, run)
+    if not (is_repeat or _fails(diff)) and (old := _predecessor(session, version)):
+        diff = difference(diffs.of_version(session, old), diffs.of_version(session, version))
+    return diff if _fails(diff) else None
+
+
+def _fails(diff: Diff | None) -> bool:
+    return diff is not None and diff.outcome is Outcome.FAILURE
+
+
+def _predecessor(session: Session, version: VersionRow) -> VersionRow | None:
+    """The last one with results that the matrix showed before."""
     if version.bundle:
         history = select(VersionRow).join(RevisionRow).where(RevisionRow.target == version.target)
         published = history.where(RevisionRow.position.is_not(None), VersionRow.id != version.id)

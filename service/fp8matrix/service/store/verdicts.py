@@ -1,11 +1,13 @@
 """Judges a check once its runs have ended."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import counted, listed
+from fp8matrix.core.diff import ChangeKind
+from fp8matrix.core.findings import Kind
 from fp8matrix.core.results import Evidence
 from fp8matrix.service.ci.schemas import CheckState, Diff, Outcome
 from fp8matrix.service.routing import meets
@@ -14,6 +16,10 @@ from fp8matrix.service.store import check_runs, checks, diffs, hooks
 from fp8matrix.service.store.ci_tables import CheckRow
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import RunRow
+
+# What another compiler or GPU can bring about, and what only the sources can.
+_OF_EQUIPMENT = (ChangeKind.REGRESSED, ChangeKind.DIALECT_CHANGED)
+_OF_SOURCES = (Kind.SPELLING, Kind.MANGLING, Kind.WRONG_MODULE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +42,8 @@ def judge(database: Database, check_id: int) -> None:
         if not check or not check_runs.is_ripe(check):
             return
         judged = check.run_id, check.base_run_id
-        verdict = None if _is_uneven(check) else _verdict(session, check)
+        is_uneven = _is_uneven(check)
+        verdict = None if is_uneven else _verdict(session, check)
     with database.write() as session:
         check = checks.lock(session, check_id)
         if not check or check.state is not CheckState.RUNNING or (check.run_id, check.base_run_id) != judged:
@@ -47,7 +54,11 @@ def judge(database: Database, check_id: int) -> None:
             if verdict.diff and verdict.diff.base and verdict.state is CheckState.FAILURE:
                 hooks.tell_regression(session, verdict.diff, checks.info(check))
             return
-        _even_out(session, check)
+        head, base = check.run, check.base_run
+        assert head and base
+        check.base_run = _again(session, base, _shortfall(check, base, head), afresh=not is_uneven)
+        check.run = _again(session, head, _shortfall(check, head, base))
+        check_runs.say_running(session, check)
     judge(database, check_id)  # The new runs may have been reused, or have ended already.
 
 
@@ -70,24 +81,33 @@ def _is_uneven(check: CheckRow) -> bool:
     return bool(head and base and (_shortfall(check, head, base) or _shortfall(check, base, head)))
 
 
-def _even_out(session: Session, check: CheckRow) -> None:
-    def again(run: RunRow, other: RunRow) -> RunRow:
-        if not (raised := _shortfall(check, run, other)):
-            return run
-        minimums = {job.arch: job.min_evidence for job in run.jobs} | raised
-        return check_runs.shared_run(session, run.version, run.request, minimums)
-
-    assert check.run and check.base_run
-    check.base_run, check.run = again(check.base_run, check.run), again(check.run, check.base_run)
-    check_runs.say_running(session, check)
+def _again(session: Session, run: RunRow, raised: Mapping[str, Evidence], afresh: bool = False) -> RunRow:
+    if not raised and not afresh:
+        return run
+    minimums = {job.arch: job.min_evidence for job in run.jobs} | dict(raised)
+    request = run.request.model_copy(update={"reuse": False}) if afresh else run.request
+    return check_runs.shared_run(session, run.version, request, minimums)
 
 
-def _verdict(session: Session, check: CheckRow) -> _Verdict:
+def _other_equipment(base: RunRow, head: RunRow, diff: Diff) -> tuple[str, str] | None:
+    """A difference between the two runs' workers, if each change that fails could come from one."""
+    if any(finding.kind in _OF_SOURCES for finding in diff.findings):
+        return None
+    before = {job.arch: job for job in base.jobs}
+    on = {job.arch: diffs.unlike(before[job.arch], job) for job in head.jobs if job.arch in before}
+    excuses = [
+        on.get(each.arch) if each.kind in _OF_EQUIPMENT else None for each in diff.changes if each.fails
+    ]
+    return excuses[0] if excuses and all(excuses) else None
+
+
+def _verdict(session: Session, check: CheckRow) -> _Verdict | None:
+    """None: the base must run afresh first."""
     head, base = check.run, check.base_run
     if not head:
         return _Verdict(CheckState.ERROR, "Could not tell: its run was deleted. Retry the delivery.")
     if rejection := _rejection(head):
-        return _Verdict(CheckState.FAILURE, check_runs.unusable(rejection))
+        return _Verdict(*check_runs.unusable(rejection, rejection == (base and _rejection(base))))
     doubts, notes = list(_undone(head, "")), []
     if problem := check.base_problem or (base and _rejection(base)):
         base, notes = None, [f"The base's manifest cannot be used: {problem}"]
@@ -98,6 +118,11 @@ def _verdict(session: Session, check: CheckRow) -> _Verdict:
         faults = counted(sum(change.fails for change in diff.changes), "fault")
         said = f"Could not tell: the base's manifest cannot be used, so {faults} may have been there already."
         return _Verdict(CheckState.ERROR, said, None, [*notes, *(each.title for each in diff.findings)])
+    if base and (pair := _other_equipment(base, head, diff)):
+        if base.request.reuse:
+            return None
+        said = f"Could not tell: the base ran with {pair[0]}, and this commit with {pair[1]}. {diff.summary}"
+        return _Verdict(CheckState.ERROR, said, diff, ["`fp8matrix project retry` runs the base again."])
     description = diff.summary
     if reused := [job for job in head.jobs if job.reused]:
         sources = listed(str(job.reused.run_id) for job in reused if job.reused)
