@@ -71,13 +71,26 @@ def mx_by_a_shift(x):
         ("quantize.mx_dynamic.bf16.e4m3fn", mx_by_a_shift, "nan subnormal"),
         (
             "matmul.mx.e4m3fn.e4m3fn",
-            lambda a, b, *s: product(a, b, *(np.minimum(shifted(each), 1e9) for each in s), "mx"),
+            lambda a, b, *s: product(a, b, *(np.nan_to_num(wide(each), nan=1e9) for each in s), "mx"),
             "nan",
+        ),
+        (
+            "matmul.mx.e4m3fn.e4m3fn",
+            lambda a, b, *s: product(a, b, *(shifted(each) + wide(each) * 0 for each in s), "mx"),
+            "subnormal",
         ),
     ],
 )
 def test_an_mx_scale_built_by_a_shift(op, kernel, causes):
     assert outcome(check(op, kernel)) == causes
+
+
+def test_a_wrong_product_is_shown_by_its_factors():
+    def kernel(a, b, *scales):
+        return product(a, np.nan_to_num(wide(b), nan=np.nan, posinf=65536), *scales, "row")
+
+    example = check("matmul.row.e4m3fn.e5m2", kernel).examples[0]
+    assert (list(example.input), example.input["b"].number) == (["a", "scale_a", "b", "scale_b"], "inf")
 
 
 @pytest.mark.parametrize("granularity", ["row", "block128", "mx"])

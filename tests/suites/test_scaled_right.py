@@ -175,6 +175,22 @@ def test_a_matmul_in_f32(granularity):
     assert_shows(result, accumulator_bits="24", long_sum_bits="24")
 
 
+@pytest.mark.parametrize("result", ["bf16", "f32"])
+@pytest.mark.parametrize(("choice", "held"), [("keep", wide), ("flush", flush)])
+@pytest.mark.parametrize("order", ["scales first", "one by one"])
+def test_mx_scales_applied_to_each_blocks_sum(order, choice, held, result):
+    def kernel(a, b, scale_a, scale_b):
+        total = np.zeros((len(a), len(b)), F32)
+        for block in range(scale_a.shape[1]):
+            left, right = (wide(each[:, 32 * block :][:, :32]) for each in (a, b))
+            sums = np.einsum("mk,nk->mn", left, right)
+            of_a, of_b = held(wide(scale_a[:, block, None])), held(wide(scale_b[:, block]))
+            total += held(sums * held(of_a * of_b) if order == "scales first" else held(sums * of_a) * of_b)
+        return total.astype(BFLOAT16 if result == "bf16" else F32)
+
+    assert_shows(check("matmul.mx.e4m3fn.e4m3fn", kernel, result=result), f32_subnormals=choice)
+
+
 def narrow_matmul(bits, promote_every):
     """As a tensor core: 32 products and the running sum are cut to `bits` below the largest of them."""
 

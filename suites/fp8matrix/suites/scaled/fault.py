@@ -86,8 +86,9 @@ class Judged:
             cause, rows = causes.CAUSES[code], np.flatnonzero(labels == code)
             rows = rows[np.lexsort((oddness[rows], elements[rows] * (cause in _ABOUT_PLACE)))]
             for row in rows[: record.EXAMPLES_PER_CAUSE]:
-                case, position = self.run.seen[case_of[row]].case, int(row - starts[case_of[row]])
-                examples.append(record.example(self.judge, cause, case.id, row, self.got[row], position))
+                seen, position = self.run.seen[case_of[row]], int(row - starts[case_of[row]])
+                example = record.example(self.judge, cause, seen.case.id, row, self.got[row], position)
+                examples.append(replace(example, input=self.part.inputs(seen, position) or example.input))
         return examples
 
 

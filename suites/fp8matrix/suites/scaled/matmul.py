@@ -10,17 +10,18 @@ from functools import partial
 
 import numpy as np
 
-from fp8matrix.core.dtypes import BF16, F16, I32, DType, Format, parse_dtype
-from fp8matrix.core.results import Cause
-from fp8matrix.suites import oracle
+from fp8matrix.core.dialects import Dialect
+from fp8matrix.core.dtypes import BF16, F16, F32, I32, DType, Format, parse_dtype
+from fp8matrix.core.results import Cause, Value
+from fp8matrix.suites import oracle, record
 from fp8matrix.suites.domains import CODES
 from fp8matrix.suites.op import Answer
-from fp8matrix.suites.oracle import Bits, Numbers
+from fp8matrix.suites.oracle import Bits, Mask, Numbers
 from fp8matrix.suites.plan import Draft, Plan, Shape, Traits
 from fp8matrix.suites.scaled import accumulator
 from fp8matrix.suites.scaled.blocks import GRANULARITIES, Blocks
 from fp8matrix.suites.scaled.cases import VALUES, Drafter, Operands, as_plan
-from fp8matrix.suites.scaled.op import FORMATS, SUITE, Part, Run, ScaledOp, joined
+from fp8matrix.suites.scaled.op import FORMATS, SUITE, Part, Run, ScaledOp, Seen, flushed, joined
 
 SIZES = ("m", "n", "k")
 VALUES_SHAPE, VIEW_SHAPE = (256, 256, 512), (16, 256, 256)
@@ -35,7 +36,8 @@ SHAPES = (
     (5, 7, 3),
 )
 TERMS = 16
-PRODUCTS = f"{VALUES}products"
+# In these, each sum is one product, whose factors are in one column.
+PRODUCTS, SCALE_BYTES, COLUMN = f"{VALUES}products", f"{VALUES}scale-bytes", 37
 
 # The blocks of `a` and of `b`.
 PAIRS = {name: (blocks, blocks) for name, blocks in GRANULARITIES.items()}
@@ -69,8 +71,24 @@ class _Side:
     def codes(self, shape: Shape) -> Operands:
         """Every code, in one column."""
         values = np.zeros(shape, np.uint8)
-        values[:, 37] = np.resize(CODES, shape[0])
+        values[:, COLUMN] = np.resize(CODES, shape[0])
         return self.operands(values)
+
+    def scale_bytes(self, shape: Shape) -> Operands:
+        """Every MX scale below FE, over a 1. That under 00 is a 2, so that their product is normal."""
+        codes = np.resize(CODES[:0xFE], shape[0])
+        values, scales = np.zeros(shape, np.uint8), np.ones(self.blocks.shape(shape))
+        values[:, COLUMN] = oracle.encode(self.format, np.where(codes == 0, 2.0, 1.0))
+        scales[:, self.blocks.numbers(shape)[0, COLUMN]] = oracle.decode(self.blocks.dtype, codes)
+        return self.operands(values, scales)
+
+    def factor(self, bits: dict[str, Bits], row: int) -> dict[str, Value]:
+        values, scale = bits[self.name], f"scale_{self.name}"
+        block = self.blocks.numbers(values.shape)[row, COLUMN]
+        return {
+            self.name: record.value(self.format, int(values[row, COLUMN])),
+            scale: record.value(self.blocks.dtype, int(bits[scale].take(block))),
+        }
 
     def scaled(self, bits: dict[str, Bits]) -> Numbers:
         values = oracle.decode(self.format, bits[self.name])
@@ -92,6 +110,8 @@ def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Ite
     yield drafter.draft(f"{VALUES}sparse-b", shape, operands)
     m, n, k = drafter.fitted(SMALL_PRODUCTS_SHAPE) if traits.small else shape
     yield drafter.draft(PRODUCTS, (m, n, k), a.codes((m, k)) | b.codes((n, k)))
+    if a.blocks.is_mx:
+        yield drafter.draft(SCALE_BYTES, (m, n, k), a.scale_bytes((m, k)) | b.scale_bytes((n, k)))
     left, right = (
         side.operands(oracle.encode(side.format, values))
         for side, values in zip((a, b), accumulator.operands(shape), strict=True)
@@ -105,6 +125,19 @@ def _plan(a: _Side, b: _Side, traits: Traits, seed: int) -> Plan:
     return as_plan(_drafts(a, b, traits, np.random.default_rng(seed)), out.size)
 
 
+def _factors(a: _Side, b: _Side, seen: Seen, position: int) -> dict[str, Value]:
+    row, column = divmod(position, seen.bits["out"].shape[1])
+    is_one_product = seen.case.id in (PRODUCTS, SCALE_BYTES)
+    return a.factor(seen.bits, row) | b.factor(seen.bits, column) if is_one_product else {}
+
+
+def _under_00(seen: Seen) -> Mask:
+    if seen.case.id != SCALE_BYTES:
+        return np.zeros(seen.bits["out"].shape, bool)
+    rows, columns = ((seen.bits[name] == 0).any(axis=1) for name in ("scale_a", "scale_b"))
+    return np.asarray(rows[:, None] | columns)
+
+
 def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     out = run.op.out
     assert isinstance(out, Format)
@@ -112,6 +145,14 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     exact = joined(np.einsum("mk,nk->mn", a.scaled(each.bits), b.scaled(each.bits)) for each in run.seen)
     got = oracle.decode(out, run.bits("out"))
     free = (exact == 0) & (got == 0)  # A sum of zeros has the sign that its order gives it.
+    extreme, products = (
+        joined(np.full(shape, case_id == name) for case_id, shape in shapes.items())
+        for name in (SCALE_BYTES, PRODUCTS)
+    )
+    # Near the ends of f32's range, the product of two scales may leave it before the result does.
+    free |= extreme & (exact > oracle.largest(F32))
+    may_vanish = extreme & (exact < 2.0 ** (F32.min_exponent + 2))
+    under_00 = joined(map(_under_00, run.seen))
     lost, measured = np.zeros(len(exact), bool), {}
     for axis in accumulator.SPACINGS if accumulator.CASE in shapes else ():
         needed = joined(
@@ -125,14 +166,23 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
             measured[axis] = str(kept)
     if str(F16.mantissa_bits + 1) in measured.values():  # An f16 accumulator has f16's range too.
         beyond = (np.abs(exact) > oracle.largest(F16)) | (np.abs(exact) < 2.0**F16.min_exponent)
-        free |= beyond & (exact != 0) & joined(np.full(s, name == PRODUCTS) for name, s in shapes.items())
+        free |= beyond & (exact != 0) & (products | extreme)
 
-    answer = Answer((oracle.encode(out, exact),), free, exact)
+    def answer(dialect: Dialect) -> Answer:
+        want, vanishes = exact, may_vanish
+        if dialect.f32_subnormals == "flush":
+            # Results flush too, which tells this from a scale of 00 that a shift made zero.
+            want, vanishes = flushed(exact), may_vanish | under_00
+        bits = oracle.encode(out, want)
+        return Answer((bits, bits * ~vanishes), free, exact)
+
     shown: dict[str, tuple[DType, Bits]] = {
         name: (I32, joined(np.indices(shape, np.uint32)[axis] for shape in shapes.values()))
         for axis, name in enumerate(("row", "column"))
     }
-    return [Part("out", shown, lambda dialect: answer, (), {Cause.ROUNDING: lost}, measured)]
+    axes = ("f32_subnormals",) if a.blocks.is_mx else ()
+    causes = {Cause.ROUNDING: lost, Cause.SUBNORMAL: under_00}
+    return [Part("out", shown, answer, axes, causes, measured, partial(_factors, a, b))]
 
 
 def _op(granularity: str, a: _Side, b: _Side) -> ScaledOp:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fp8matrix.core.dialects import Dialect
 from fp8matrix.core.dtypes import BF16, E4M3FN, E5M2, F16, F32, DType, Format
-from fp8matrix.core.results import Cause
+from fp8matrix.core.results import Cause, Value
 from fp8matrix.suites import oracle
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.op import Answer, Op
@@ -58,6 +58,9 @@ class Part:
     axes: tuple[str, ...] = ()
     known_causes: dict[Cause, Mask] = field(default_factory=dict)  # Of these, if wrong. The first holds.
     measured: dict[str, str] = field(default_factory=dict)
+    inputs: Callable[[Seen, int], dict[str, Value]] = (
+        lambda seen, position: {}
+    )  # Where `shown` says too little.
 
     def judge(self, op: Op, declared: Mapping[str, str]) -> Judge:
         """It sees the part as an elementwise op, whose domain has a row for each element."""
