@@ -301,3 +301,14 @@ def test_a_fork_waits_for_as_long_as_it_is_open_and_its_comment_says_what_to_do(
     project.settle()
     (comment,) = forge.comments
     assert "was closed" in comment["body"]
+
+
+@on_both
+def test_another_repositorys_pull_request_is_not_taken_for_ours(project, forge):
+    name, payload = forge.pull(project.commit(source("1"), "topic", on=project.commit(CLEAN)))
+    outer, inner = (
+        ("repository", "full_name") if forge.NAME == "github" else ("project", "path_with_namespace")
+    )
+    foreign = project.deliver((name, payload | {outer: {inner: "team/website"}}), key="same")
+    assert foreign["check"] is None and "`team/website`" in foreign["message"]
+    assert project.deliver((name, payload | {outer: {inner: "Team/Kernels"}}), key="same")["check"]

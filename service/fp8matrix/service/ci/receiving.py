@@ -12,6 +12,7 @@ from fp8matrix.core.errors import UsageError, suggestion
 from fp8matrix.service.ci.forges import FORGES
 from fp8matrix.service.ci.forges.base import Headers, IgnoredError
 from fp8matrix.service.ci.schemas import Receipt
+from fp8matrix.service.ci.wording import plain
 from fp8matrix.service.errors import NotFoundError, UnauthorizedError
 from fp8matrix.service.store import events, repositories
 from fp8matrix.service.store.database import Database
@@ -38,7 +39,15 @@ def receive(database: Database, forge_name: str, project: str, headers: Headers,
         )
     key = hashlib.sha256((forge.delivery_id(headers) or "").encode() or body).hexdigest()
     try:
-        event = forge.read(headers, _payload(body))
+        payload = _payload(body)
+        # An organisation's hook brings other repositories' pull requests, with the same numbers as ours.
+        if (sender := forge.sender(payload) or found.path).lower() != found.path.lower():
+            key += " foreign"  # So that it can be redelivered once the project has the new address.
+            raise IgnoredError(
+                f"It is from `{plain(sender, 200)}`, and the project is `{found.path}`. "
+                "If the repository has moved, use `fp8matrix project set --url`."
+            )
+        event = forge.read(headers, payload)
     except IgnoredError as why:
         return events.skip(database, found.project, key, str(why))
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:

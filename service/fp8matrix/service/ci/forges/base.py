@@ -37,6 +37,9 @@ class Forge(Protocol):
     def delivery_id(self, headers: Headers) -> str | None:
         """The same on a redelivery."""
 
+    def sender(self, payload: Any) -> str | None:
+        """The `OWNER/NAME` of the repository that the event is about."""
+
     def read(self, headers: Headers, payload: Any) -> Event:
         """Raises `IgnoredError`, or what a payload of another shape leads to."""
 

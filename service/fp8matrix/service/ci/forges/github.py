@@ -49,6 +49,10 @@ def delivery_id(headers: Headers) -> str | None:
     return headers.get("x-github-delivery")
 
 
+def sender(payload: Any) -> str | None:
+    return (payload.get("repository") or {}).get("full_name")
+
+
 def read(headers: Headers, payload: Any) -> Event:
     match name := headers.get("x-github-event", ""):
         case "push":

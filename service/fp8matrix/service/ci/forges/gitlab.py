@@ -46,6 +46,10 @@ def delivery_id(headers: Headers) -> str | None:
     return headers.get("idempotency-key")  # `X-Gitlab-Event-UUID` is shared by events that cause each other.
 
 
+def sender(payload: Any) -> str | None:
+    return (payload.get("project") or {}).get("path_with_namespace")
+
+
 def read(headers: Headers, payload: Any) -> Event:
     match name := payload.get("object_kind", ""):
         case "push" | "tag_push":
