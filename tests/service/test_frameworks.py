@@ -127,7 +127,9 @@ def test_a_fallback_is_marked_and_counted_apart(lab):
     worker.drain()
     assert [cell["fallback"] for cell in lab.cells()] == ["aten._to_copy", None]
     page = lab.http.get("/", params={"op": f"{OP},{OTHER}"})
-    assert "2 pass" not in text_of(page) and "1 pass native, eager fallback" in text_of(page)
+    assert "pass native, eager fallback" in text_of(page)
+    tallies = lab.get("/api/v1/summary", arch="sm_86")["columns"][0]["total"]["tallies"]
+    assert [(tally["fallback"], tally["count"]) for tally in tallies] == [(False, 1), (True, 1)]
     assert "the eager kernel aten._to_copy" in text_of(lab.http.get(links(page, "/cells/")[0]))
 
 

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import func, select
 
 from fp8matrix.core.results import Cause, Example, Steps, Value, Verdict
-from fp8matrix.service.store import matrix
+from fp8matrix.service.store import cells
 from fp8matrix.service.store.tables import ColumnRow, DetailRow
 from fp8matrix.suites import catalog
 from tests.service.lab import OP, VERSION, WRONG, refusal
@@ -111,7 +111,7 @@ def test_later_results_are_resolved_with_those_that_stand(lab):
 
 
 def test_repeated_runs_add_no_detail_and_no_cell_and_their_history_is_paged(lab, monkeypatch):
-    monkeypatch.setattr(matrix, "HISTORY_PAGE", 3)
+    monkeypatch.setattr(cells, "HISTORY_PAGE", 3)
     worker = lab.join()
     for _ in range(5):
         lab.submit()
@@ -124,3 +124,73 @@ def test_repeated_runs_add_no_detail_and_no_cell_and_their_history_is_paged(lab,
     second = lab.get(f"{url}&before={first['next_before']}")
     assert [seen["run"] for seen in first["history"] + second["history"]] == [5, 4, 3, 2, 1]
     assert second["next_before"] is None
+
+
+def test_pages_of_the_matrix_add_up_to_it(filled):
+    paged, after = [], {}
+    while (page := filled.get("/api/v1/matrix", limit=333, **after)).get("next_after"):
+        paged, after = paged + page["cells"], {"after": page["next_after"]}
+    assert len(paged) >= 666 and paged + page["cells"] == filled.cells()
+    assert "`next_after`" in refusal(filled.http.get("/api/v1/matrix?after=x"), 422)
+
+
+def test_an_etag_holds_until_the_reply_changes(lab):
+    worker = lab.join()
+    lab.submit()
+    worker.drain()
+    paths = [
+        "/api/v1/matrix",
+        lab.cells()[0]["url"],
+        "/api/v1/findings",
+        "/api/v1/badge.svg",
+        "/api/v1/runs",
+        "/",
+    ]
+    known = {path: {"If-None-Match": lab.http.get(path).headers["etag"]} for path in paths}
+    assert {lab.http.get(path, headers=known[path]).status_code for path in paths} == {304}
+    lab.submit()
+    worker.drain(**WRONG)
+    assert {lab.http.get(path, headers=known[path]).status_code for path in paths} == {200}
+
+
+def test_only_faults_and_only_differences_keep_whole_rows(lab):
+    worker = lab.join(sm_75="forwarded", sm_86="native", sm_90="compiled")
+    limit = {"verdict": Verdict.UNREACHABLE, "causes": (Cause.ARCH_GUARD,)}
+    rows = {
+        "cast.f32.e4m3fn": {"sm_75": {}, "sm_86": {}, "sm_90": {}},
+        "cast.f32.e5m2": {
+            "sm_75": {"dialect": {"overflow": "inf"}},
+            "sm_86": {"dialect": {"overflow": "saturate"}},
+        },
+        "cast.f64.e4m3fn": {"sm_75": WRONG, "sm_86": WRONG},
+        "cast.f64.e5m2": {"sm_75": limit, "sm_86": {}},
+        "copy.fill.e5m2": {"sm_75": {"verdict": Verdict.ERROR}, "sm_86": {}},
+    }
+    for op, row in rows.items():
+        for arch, changes in row.items():
+            lab.submit(ops=[op], archs=[arch])
+            worker.drain(**changes)
+    assert [cell["op"] for cell in lab.cells(only="faults")] == 2 * ["cast.f64.e4m3fn"]
+    assert [cell["op"] for cell in lab.cells(only="differences")] == 2 * ["cast.f32.e5m2"] + 2 * [
+        "cast.f64.e5m2"
+    ]
+    first = lab.get("/api/v1/findings", limit=1)
+    rest = lab.get("/api/v1/findings", after=first["next_after"])["findings"]
+    assert [each["kind"] for each in first["findings"] + rest] == [
+        "wrong",
+        "error",
+        "divergence",
+        "divergence",
+        "arch_guard",
+    ]
+
+
+def test_cells_that_ran_other_inputs_are_not_called_a_divergence(lab):
+    worker = lab.join()
+    for arch, seed, changes in (("sm_75", 1, {}), ("sm_86", 2, WRONG)):
+        lab.submit(archs=[arch], seed=seed)
+        worker.drain(**changes)
+    assert [each["kind"] for each in lab.get("/api/v1/findings")["findings"]] == ["wrong"]
+    lab.submit(archs=["sm_75"], seed=2)
+    worker.drain()
+    assert [each["kind"] for each in lab.get("/api/v1/findings")["findings"]] == ["wrong", "divergence"]

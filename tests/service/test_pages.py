@@ -29,33 +29,54 @@ def test_runs_in_progress_are_shown_with_what_they_wait_for(lab):
     page = lab.http.get("/")
     assert "sm_75 running" in text_of(page)
     assert "sm_86: waiting for a worker that has kernels 1.0+aa and can serve sm_86" in text_of(page)
-    assert "data-live" in page.text
 
 
 def test_suites_fold_into_rows_that_keep_each_evidence_apart(lab):
     worker = lab.join(sm_75="forwarded", sm_86="compiled")
-    lab.submit(archs=[], ops=[], suites=["cast"])
+    lab.submit(archs=[], ops=[], suites=["cast", "arith"])
     worker.drain()
-    casts, copies = (len(catalog.select(suites=[suite])) for suite in ("cast", "copy"))
+    casts, sums, copies = (len(catalog.select(suites=[suite])) for suite in ("cast", "arith", "copy"))
     page = lab.http.get("/")
-    assert f"cast {casts} ops ✓ {casts} pass forwarded ○ {casts} reachable built, not run" in text_of(page)
-    assert f"copy {copies} ops {copies} untested {copies} untested" in text_of(page)
-    assert links(page, "/cells/") == [] and "data-live" not in page.text
+    assert f"arith {sums} {sums} pass (forwarded) {sums} reachable (built, not run)" in text_of(page)
+    assert f"copy {copies} untested untested" in text_of(page)
+    assert "sm_86 A10, RTX 3090 built, not run" in text_of(page)
+    assert len(links(page, "/cells/")) == 2 * casts
 
-    unfolded = lab.http.get(links(page, "/?target=kernels&amp;open=cast")[0])
-    assert len(links(unfolded, "/cells/")) == 2 * casts
+    unfolded = lab.http.get(links(page, "/?open=arith")[0])
+    assert len(links(unfolded, "/cells/")) == 2 * (casts + sums)
     assert "built, not run" in text_of(lab.http.get(links(unfolded, "/cells/kernels/sm_86")[0]))
 
 
-def test_a_fault_shows_in_a_folded_suite_and_links_to_its_reproducer(lab):
+def test_every_op_of_the_catalog_has_a_place_whatever_its_suite(lab):
+    worker = lab.join()
+    lab.submit(ops=[])
+    worker.drain()
+    page = lab.http.get("/", params={"open": catalog.SUITES})
+    assert sorted(link.split("/")[-1].split("?")[0] for link in links(page, "/cells/")) == sorted(catalog.OPS)
+
+
+def test_a_fault_is_a_finding_that_links_to_its_reproducer(lab):
     worker = lab.join()
     lab.submit(seed=3)
     worker.drain(**WRONG)
+    lab.submit(ops=["copy.fill.e5m2"])
+    worker.drain()
     page = lab.http.get("/")
-    assert f"{OP} untested ✗ wrong native rounding" in text_of(page)
-    (link,) = links(page, "/cells/")
-    assert f"fp8matrix run kernels --arch sm_86 --op {OP} --depth full --seed 3" in text_of(
-        lab.http.get(link)
+    assert f"{OP} untested wrong native rounding" in text_of(page)
+    command = f"fp8matrix run kernels --arch sm_86 --op {OP} --depth full --seed 3"
+    assert command in text_of(lab.http.get(links(page, "/cells/")[0]))
+    narrowed = lab.http.get(links(page, "/?finding=")[0])
+    assert "copy.fill.e5m2" in page.text and "copy.fill.e5m2" not in narrowed.text
+
+
+def test_one_architecture_is_shown_by_target(lab):
+    for target, changes in (("one", {}), ("two", WRONG)):
+        worker = lab.join(target, target=target)
+        lab.submit(target=target)
+        worker.drain(**changes)
+    assert f"{OP} pass native wrong native rounding" in text_of(lab.http.get("/", params={"arch": "A10"}))
+    assert "one 1.0 untested pass native two 1.0 untested wrong" in text_of(
+        lab.http.get("/", params={"op": OP})
     )
 
 

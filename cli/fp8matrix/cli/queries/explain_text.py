@@ -10,6 +10,7 @@ from fp8matrix.cli.report import prose, terminal
 from fp8matrix.cli.report.terminal import plain
 from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.results import Example
 from fp8matrix.core.runs import Report
 from fp8matrix.core.text import printable
 from fp8matrix.service.filters import Filter
@@ -37,12 +38,13 @@ def _answers(answers: list[Answer], is_brief: bool) -> Iterator[Text]:
         yield from (plain(f"Tested instead: {other.sentence}", "cyan", 4) for other in answer.alternatives)
 
 
+def _inputs(example: Example) -> str:
+    return ", ".join(f"{name} = {value}" for name, value in example.input.items())
+
+
 def _cell(cell: CellDetail, history: CellHistory) -> Iterator[Iterable[Text]]:
     result = cell.result
-    examples = (
-        f"{', '.join(f'{name} = {x}' for name, x in each.input.items())} gave {each.got}; right is {each.want}"
-        for each in result.examples
-    )
+    examples = (f"{_inputs(each)} gave {each.got}; right is {each.want}" for each in result.examples)
     parts = {
         "Diagnosis": [
             result.message,
@@ -51,7 +53,8 @@ def _cell(cell: CellDetail, history: CellHistory) -> Iterator[Iterable[Text]]:
         "Wrong outputs": list(examples),
         "Skipped cases": [f"{listed(each.cases, 2)}: {each.reason}" for each in result.skipped],
         "Disagreements": [
-            f"{seen.result.verdict} ({how(seen.result.evidence, seen.result.fallback)}) on {seen.environment.gpu or seen.worker}"
+            f"{seen.result.verdict} ({how(seen.result.evidence, seen.result.fallback)}) "
+            f"on {seen.environment.gpu or seen.worker}"
             for seen in cell.dissent
         ],
         "History": [history.onset.sentence if history.onset else ""],

@@ -50,7 +50,7 @@ class MatrixPage:
 
     @cached_property
     def headlines(self) -> list[FindingInfo]:
-        """The first few findings, with each kind's first before any kind's second. Honest limits come last."""
+        """The first few, with each kind's first before any kind's second. Honest limits come last."""
         kinds = grouped(self.findings, lambda finding: finding.kind)
         turn = {finding.id: place for alike in kinds.values() for place, finding in enumerate(alike)}
         first = sorted(self.findings, key=lambda each: (each.severity is Severity.LIMIT, turn[each.id]))

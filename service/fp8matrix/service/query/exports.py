@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from anybadge import Badge  # type: ignore[import-untyped]
+from anybadge import Badge
 
 from fp8matrix.core.cells import grouped
 from fp8matrix.core.markdown import code_cell, escaped, literal, table_row

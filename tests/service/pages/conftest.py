@@ -1,0 +1,51 @@
+from dataclasses import replace
+
+import pytest
+
+from fp8matrix.core.runs import Request
+from fp8matrix.service.store.database import URL_VARIABLE
+from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.runner import run
+from tests.service.lab import report_on
+from tests.service.pages import casts
+
+
+@pytest.fixture
+def database_url(request, tmp_path, monkeypatch):
+    """SQLite, unless a test asks for `on_both`."""
+    is_sqlite = getattr(request, "param", "sqlite") == "sqlite"
+    url = (
+        f"sqlite:///{tmp_path / 'test.db'}"
+        if is_sqlite
+        else request.getfixturevalue("postgres").new_database()
+    )
+    monkeypatch.setenv(URL_VARIABLE, url)
+    monkeypatch.setenv("FP8MATRIX_REQUESTS_PER_S", "100000")
+    monkeypatch.delenv("FP8MATRIX_SERVER", raising=False)
+    return url
+
+
+@pytest.fixture(scope="session")
+def cast_results(tmp_path_factory):
+    """What the suites really say of each function in `casts.py`."""
+    found = {}
+    for function in ("nearest", "ties_away"):
+        folder = tmp_path_factory.mktemp(function)
+        (folder / "casts.py").write_bytes(casts.SOURCE.read_bytes())
+        entry = f'[[function]]\nops = {casts.OPS}\ncall = "casts.py:{function}"\narrays = "numpy"\n'
+        (folder / "fp8matrix.toml").write_text(f'name = "casts"\n{entry}')
+        found[function] = run(Request(str(folder)), Machine()).results
+    return found
+
+
+@pytest.fixture
+def with_casts(lab, cast_results):
+    """`kernels` rounds ties away on sm_75, and rightly on sm_86."""
+    worker = lab.join()
+    for arch, function in (("sm_75", "ties_away"), ("sm_86", "nearest")):
+        lab.submit(archs=[arch], ops=casts.OPS)
+        blank = report_on((job := worker.claim()).request, worker.offer)
+        place = {"target": "kernels", "arch": arch, "evidence": blank.results[0].evidence}
+        results = tuple(replace(result, **place) for result in cast_results[function])
+        worker.report(job, replace(blank, results=results)).raise_for_status()
+    return worker

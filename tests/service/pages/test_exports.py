@@ -1,0 +1,94 @@
+import csv
+import io
+import re
+import zipfile
+from xml.etree import ElementTree
+
+import pytest
+
+from fp8matrix.core.results import Verdict
+from fp8matrix.service import schemas
+from fp8matrix.service.cache import Cache
+from fp8matrix.service.query import records
+from fp8matrix.service.routes.replies import EXAMPLES
+from tests.service.lab import OP, WRONG
+
+GREEN = "#17804b"
+
+
+@pytest.mark.parametrize("op", ["=1+1", "+1", "-1", "@SUM(A1)", " =1", "a;=1"])
+def test_no_field_of_the_csv_starts_a_formula(lab, op):
+    worker = lab.join()
+    lab.submit()
+    worker.drain(**WRONG, op=op, fallback=f"\t{op}\n=2")
+    text = lab.http.get("/api/v1/matrix.csv").text
+    (row,) = csv.DictReader(io.StringIO(text))
+    assert (row["op"].replace("'", ""), row["verdict"], row["evidence"]) == (op, "wrong", "native")
+    for delimiter in ",;\t":
+        fields = [field for line in csv.reader(io.StringIO(text), delimiter=delimiter) for field in line]
+        assert not [field for field in fields if field.lstrip().startswith(tuple("=+-@"))]
+
+
+def test_markdown_keeps_evidence_and_shows_names_as_code(lab):
+    worker = lab.join()
+    lab.submit(archs=["sm_75"])
+    worker.drain(**WRONG, op="a|<b>")
+    assert (
+        r"| `a\|<b>` | **wrong** (forwarded)<br>rounding | untested |"
+        in lab.http.get("/api/v1/matrix.md").text
+    )
+
+
+def test_a_badge_is_green_only_if_all_ran_and_passed(lab):
+    def badge(**params):
+        svg = lab.http.get("/api/v1/badge.svg", params=params).text
+        return [*filter(str.strip, ElementTree.fromstring(svg).itertext())][-1], GREEN in svg.lower()
+
+    worker = lab.join(sm_75="forwarded", sm_86="native", sm_90="compiled")
+    assert badge() == ("untested", False)
+    lab.submit()
+    worker.drain()
+    assert badge() == ("pass: 1 native | 1 untested", False)
+    lab.submit(archs=["sm_75"])
+    worker.drain()
+    assert badge() == ("pass: 1 native + 1 forwarded", True)
+    lab.submit(archs=["sm_90"])
+    worker.drain()
+    assert badge(arch="sm_90") == ("reachable: 1 built, not run", False)
+    lab.submit(ops=["cast.f32.e5m2"])
+    worker.drain(verdict=Verdict.CRASHED)
+    assert badge() == ("faults: 1 native", False)
+
+
+def test_every_link_of_a_static_site_leads_to_one_of_its_files(lab, with_casts):
+    lab.submit()
+    with_casts.drain(**WRONG, op="resolve.ns::f<a/../b>")
+    site = zipfile.ZipFile(io.BytesIO(lab.http.get("/api/v1/site.zip").content))
+    pages = {name: site.read(name).decode() for name in site.namelist() if name.endswith(".html")}
+    linked = {link for page in pages.values() for link in re.findall(r'(?:href|src)="([^"#]+)', page)}
+    assert pages.keys() <= linked <= set(site.namelist())
+    assert "right is 1.0" in pages["op.kernels.cast.f16.e5m2.html"]
+
+
+def test_each_example_in_openapi_is_a_valid_reply(lab):
+    for name, example in EXAMPLES.items():
+        model = getattr(records, name, None) or getattr(schemas, name)
+        assert model.model_validate(example).model_dump(mode="json", exclude_unset=True) == example
+    matrix = lab.get("/openapi.json")["paths"]["/api/v1/matrix"]["get"]["responses"]["200"]["content"]
+    assert matrix["application/json"]["example"]["cells"][0]["op"] == OP
+
+
+def test_the_manual_names_every_route(lab, request):
+    manual = (request.config.rootpath / "docs/api.md").read_text()
+    paths = [path.removeprefix("/api/v1") for path in lab.get("/openapi.json")["paths"]]
+    assert [path for path in paths if f" {path}`" not in manual] == []
+
+
+def test_a_cache_drops_what_was_used_least_and_keeps_no_failure():
+    cache = Cache(10, len)
+    for key in "abac":
+        cache.get(key, lambda: "1234")
+    assert [cache.get(key, lambda: "new") for key in "acb"] == ["1234", "1234", "new"]
+    with pytest.raises(ZeroDivisionError):
+        cache.get("d", lambda: 1 / 0)
+    assert cache.get("d", lambda: "x") == "x"
