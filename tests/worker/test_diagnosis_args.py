@@ -20,9 +20,11 @@ SOURCE = """
     KERNEL by_byte(const void *x, void *out, u64 n, __nv_fp8_e4m3 alpha, const float *, bool) {
         ((u8 *)out)[n] = *(const u8 *)x * alpha.bits;
     }
+    KERNEL quantize(const float *x, u8 *out, float *scale, int rows, int cols) { *scale = *out = *x; }
     KERNEL by_integer(u64 x, u64 out, u64 n, double alpha) { ((u8 *)out)[n] = *(u8 *)x * alpha; }
     """
 FITTING = [
+    ("scaled.quantize.row_dynamic.f32.e5m2", "quantize", ["x", "out", "scale", "rows:int", "cols:int"]),
     ("arith.neg.e4m3fn", "indirect", ["x", "out", "numel:size_t"]),
     ("arith.elu.e4m3fn", "by_float", ["x", "out", "numel:unsigned int", "alpha:float"]),
     ("arith.elu.e5m2", "by_struct", ["x", "out", "numel:int", "alpha:f32"]),
@@ -61,3 +63,9 @@ def test_a_mismatch_names_the_entry_and_the_parameter(tmp_path, machine, symbol,
     with pytest.raises(UsageError, match=r"fp8matrix\.toml: `kernel\[1\]\.args` does not fit") as raised:
         check(tmp_path, machine, [kernel("arith.neg.e4m3fn", symbol, args)])
     assert problem in str(raised.value)
+
+
+def test_a_scaled_ops_outputs_in_the_wrong_order_are_the_manifests_error(tmp_path, machine):
+    args = ["x", "scale", "out", "rows:int", "cols:int"]
+    with pytest.raises(UsageError, match=r"`float \*scale` would be given an array of e5m2"):
+        check(tmp_path, machine, [kernel("scaled.quantize.row_dynamic.f32.e5m2", "quantize", args)])

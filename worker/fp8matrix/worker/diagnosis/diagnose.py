@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Cause, Result, Verdict
 from fp8matrix.core.symbols import is_mangled
+from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.diagnosis.conditionals import Guard
 from fp8matrix.worker.diagnosis.parameters import mismatch
 from fp8matrix.worker.diagnosis.search import Found, Limit, Search
@@ -85,8 +86,13 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
     hidden = search.limit(found, arch)
     kernel = search.build(found.module, arch).kernels.get(found.symbol)
     limit = _limit(arch, hidden, empty=kernel is not None) if hidden else None
+    # A scaled op's operands are easily mixed up. Elsewhere a wrong type is the kernel's own fault.
+    op = OPS.get(cell.op)
+    dtypes = op.as_called(binding.needs.traits).dtypes if op and op.granularity else {}
     problem = (
-        mismatch(binding.signature, kernel) if binding.signature and kernel and not found.rivals else None
+        mismatch(binding.signature, kernel, dtypes)
+        if binding.signature and kernel and not found.rivals
+        else None
     )
     renames = {
         Cause.NAME_MISMATCH: found.symbol != binding.symbol,

@@ -1,6 +1,8 @@
 """Checks a manifest's `args` against a kernel's real parameters, before anything is launched."""
 
-from fp8matrix.core.dtypes import F32, F64
+from collections.abc import Mapping
+
+from fp8matrix.core.dtypes import BF16, F16, F32, F64, DType
 from fp8matrix.worker.build.ptx import Kernel, Parameter
 from fp8matrix.worker.kernelset.signature import (
     Argument,
@@ -51,8 +53,17 @@ def _swapped(pairs: list[tuple[Argument, Parameter]]) -> str | None:
     return None
 
 
-def mismatch(signature: Signature, kernel: Kernel) -> str | None:
-    """How they differ, if they do."""
+def _mistyped(pairs: list[tuple[Argument, Parameter]], dtypes: Mapping[str, DType]) -> str | None:
+    for given, real in pairs:
+        held = dtypes.get(given.operand or "") if isinstance(given, Pointer) else None
+        if held and real.pointee in (F16, BF16, F32, F64) and real.pointee is not held:
+            hint = " (`result` gives a matmul's type)" if given == Pointer("out") and "b" in dtypes else ""
+            return f"`{real.declared}` would be given an array of {held}{hint}"
+    return None
+
+
+def mismatch(signature: Signature, kernel: Kernel, dtypes: Mapping[str, DType]) -> str | None:
+    """How they differ, if they do. `dtypes` are of the operands whose pointers' types must agree."""
     if len(signature.arguments) != len(kernel.parameters):
         real = ", ".join(map(_real, kernel.parameters))
         return (
@@ -63,4 +74,4 @@ def mismatch(signature: Signature, kernel: Kernel) -> str | None:
         if not _fits(argument, parameter):
             given = _describe(byte_size(argument), _kind(argument))
             return f"argument {position} is {given}, and the kernel takes {_real(parameter)}"
-    return _swapped(pairs)
+    return _swapped(pairs) or _mistyped(pairs, dtypes)
