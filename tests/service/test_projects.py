@@ -8,6 +8,8 @@ from fp8matrix.core.protocol import BUNDLED
 from fp8matrix.core.results import Verdict
 from fp8matrix.service.schemas import Scope
 from fp8matrix.worker import targets
+from fp8matrix.worker.fleet.offer import describe
+from fp8matrix.worker.machine import Machine
 from tests.service.lab import OP, WRONG, bundle_of, offer, refusal
 
 SECRET = "skunkworks"
@@ -103,6 +105,24 @@ def test_an_error_or_weaker_evidence_is_not_reused(lab, submit):
     assert lab.job(submit(min_evidence="forwarded"))["state"] == "queued"
     lab.join("gpu")
     assert lab.job(submit())["state"] == "queued"
+
+
+def test_a_pass_is_not_reused_if_the_same_job_has_also_failed(lab, submit):
+    worker = lab.join()
+    submit()
+    worker.drain(**WRONG)
+    submit(reuse=False)
+    worker.drain()
+    assert lab.job(submit())["state"] == "queued"
+
+
+def test_upgrading_any_package_changes_a_worker_s_toolchain(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    (installed := tmp_path / "their_kernels-1.0.dist-info").mkdir()
+    before = describe(Machine()).toolchain
+    assert describe(Machine()).toolchain == before
+    installed.rename(tmp_path / "their_kernels-1.1.dist-info")
+    assert describe(Machine()).toolchain != before
 
 
 def test_python_kernels_wait_for_a_worker_that_opts_in(lab, tmp_path):

@@ -307,3 +307,24 @@ def test_weaker_evidence_is_upgraded_once_when_a_native_card_joins(lab):
     assert [cell["evidence"] for cell in lab.cells()] == ["native", "compiled"]
     lab.join("t4/2", sm_75="native")
     assert len(lab.get("/api/v1/runs")["runs"]) == 2
+
+
+def test_weaker_evidence_is_upgraded_if_the_card_joined_while_it_was_being_made(lab):
+    laptop = lab.join("laptop", sm_86="compiled")
+    lab.submit()
+    held = laptop.claim()
+    card = lab.join("card", sm_86="native")
+    laptop.report(held).raise_for_status()
+    card.drain()
+    assert [cell["evidence"] for cell in lab.cells()] == ["native"]
+    assert len(lab.get("/api/v1/runs")["runs"]) == 2
+
+
+@pytest.mark.parametrize("asked", [{"ops": []}, {"ops": ["resolve.*"]}], ids=["all", "names alone"])
+def test_a_name_with_no_op_is_only_ever_built_whatever_the_minimum(lab, asked):
+    worker = lab.join()
+    run = lab.submit(min_evidence="native", **asked)
+    job = worker.claim()
+    name = {"op": "resolve.convert.dot", "evidence": Evidence.COMPILED, "verdict": Verdict.REACHABLE}
+    worker.report(job, report_on(replace(job.request, ops=(OP,)), worker.offer, **name)).raise_for_status()
+    assert lab.job(run)["verdicts"] == {"reachable": 1}

@@ -1,6 +1,6 @@
 """Checks that a worker's report answers the job that it was given."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence, Result, Verdict
@@ -8,6 +8,12 @@ from fp8matrix.core.runs import SUITE_VERSION, Report, Request
 from fp8matrix.suites import catalog
 
 _LONGEST_OP = 500
+
+
+def asked_ops(patterns: Sequence[str], suites: Sequence[str]) -> set[str]:
+    """Of the catalogue. Only a worker can tell which of a manifest's names a `resolve.` pattern picks."""
+    of_ops = [pattern for pattern in patterns if not pattern.startswith("resolve.")]
+    return {op.id for op in catalog.select(of_ops, suites)} if of_ops or not patterns else set()
 
 
 def check_report(report: Report, request: Request, version: str, offered: Evidence) -> None:
@@ -24,7 +30,7 @@ def _problems(report: Report, request: Request, version: str, offered: Evidence)
         yield f"its seed is {report.environment.seed}, not {request.seed}"
     if not report.results and not report.untested:
         yield "it has no results, and does not say why"
-    unasked = catalog.OPS.keys() - {op.id for op in catalog.select(request.ops, request.suites)}
+    unasked = catalog.OPS.keys() - asked_ops(request.ops, request.suites)
     seen: set[str] = set()
     for op in (
         *(result.op for result in report.results),
@@ -51,7 +57,9 @@ def _result_problems(result: Result, request: Request, offered: Evidence) -> Ite
         yield f"claims {result.evidence} evidence, and the worker offered only {offered}"
     if result.verdict in (Verdict.PASS, Verdict.WRONG) and result.evidence is Evidence.COMPILED:
         yield f"is `{result.verdict}` without having run"
-    # A failure may be found before anything runs. Only good news has to meet the minimum.
-    is_good = result.verdict in (Verdict.PASS, Verdict.REACHABLE)
+    # A failure may be found before anything runs, and a name with no op behind it never runs.
+    is_good = result.verdict is Verdict.PASS or (
+        result.verdict is Verdict.REACHABLE and result.op in catalog.OPS
+    )
     if is_good and result.evidence.strength < request.min_evidence.strength:
         yield f"has {result.evidence} evidence, and the run needs {request.min_evidence}"

@@ -12,7 +12,7 @@ from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.reports import check_report
 from fp8matrix.service.routing import best, meets
 from fp8matrix.service.schemas import UNFINISHED, State, TokenInfo
-from fp8matrix.service.store import bundles, runs, workers
+from fp8matrix.service.store import bundles, joining, runs, workers
 from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
 from fp8matrix.service.store.ingest import ingest
 from fp8matrix.service.store.tables import JobRow, RunRow, WorkerRow
@@ -102,6 +102,7 @@ def complete(database: Database, token: TokenInfo, job_id: int, completion: Comp
         check_report(completion.report, _request(job), job.run.version.name, job.evidence)
         ingest(session, job, completion.report)
         runs.end(session, job, State.DONE)
+        joining.upgrade_after(session, job)
 
 
 def fail(database: Database, token: TokenInfo, job_id: int, failure: Failure) -> None:

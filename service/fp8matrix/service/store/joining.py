@@ -1,15 +1,16 @@
-"""Admits a worker, and queues the matrix's columns on which it can give stronger evidence."""
+"""Admits a worker, and queues the matrix's columns on which stronger evidence can now be had."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from sqlalchemy import select
 from sqlalchemy.orm import Session, joinedload
 
 from fp8matrix.core.cells import grouped
 from fp8matrix.core.protocol import Offer, Welcome
+from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import DEFAULT_DEADLINE_S
 from fp8matrix.service import access, clock
-from fp8matrix.service.routing import Abilities, meets
+from fp8matrix.service.routing import Abilities, best, meets
 from fp8matrix.service.schemas import UNFINISHED, RunRequest, State, TokenInfo
 from fp8matrix.service.store import submissions, targets, workers
 from fp8matrix.service.store.database import Database
@@ -24,22 +25,35 @@ def join(database: Database, token: TokenInfo, offer: Offer) -> Welcome:
         worker, abilities = workers.add(session, token, offer)
         welcome = Welcome(worker=worker.id, heartbeat_s=clock.HEARTBEAT.total_seconds())
         shown = [row.name for row in targets.visible(session, access.OPERATOR).values() if row.has_results]
-    for name in shown if abilities else ():
-        with database.write() as session:
-            # Under the lock, the GPUs of one box that join together queue each upgrade once.
-            if abilities and (version := targets.lock(session, name).version):
-                for request in _upgrades(session, version, abilities):
-                    submissions.queue(session, version, request, SUBMITTER)
+    if abilities:
+        for name in shown:
+            with database.write() as session:
+                _upgrade(session, name, [abilities])
     return welcome
 
 
-def _upgrades(session: Session, version: VersionRow, abilities: Abilities) -> Iterator[RunRequest]:
+def upgrade_after(session: Session, job: JobRow) -> None:
+    """A stronger worker may have joined, or come back, while the job ran."""
+    if job.evidence is not Evidence.NATIVE:
+        fleet = workers.fleet(session).values()
+        if not meets(job.evidence, best(fleet, job.need, job.arch)):
+            _upgrade(session, job.need.target, fleet)
+
+
+def _upgrade(session: Session, target: str, fleet: Collection[Abilities]) -> None:
+    # Under the lock, the GPUs of one box that join together queue each upgrade once.
+    if version := targets.lock(session, target).version:
+        for request in _upgrades(session, version, fleet):
+            submissions.queue(session, version, request, SUBMITTER)
+
+
+def _upgrades(session: Session, version: VersionRow, fleet: Collection[Abilities]) -> Iterator[RunRequest]:
     latest = (
         select(JobRow).filter_by(version_id=version.id).order_by(JobRow.id.desc()).limit(_JOBS_CONSIDERED)
     )
     jobs = session.scalars(latest.options(joinedload(JobRow.run))).all()
     for arch, of_arch in grouped(jobs, lambda job: job.arch).items():
-        mine = abilities.evidence(version.need, arch)
+        mine = best(fleet, version.need, arch)
         done = [job for job in of_arch if job.state is State.DONE and job.verdicts]
         if not mine or not done:
             continue

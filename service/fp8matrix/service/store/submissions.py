@@ -12,12 +12,12 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence
 from fp8matrix.service import access, clock
 from fp8matrix.service.errors import ConflictError
+from fp8matrix.service.reports import asked_ops
 from fp8matrix.service.routing import Abilities, best, meets, strongest
 from fp8matrix.service.schemas import RunRequest, RunStatus, Scope, State, TokenInfo
 from fp8matrix.service.store import bundles, runs, targets, versions, workers
 from fp8matrix.service.store.database import Database, Topic, announce
 from fp8matrix.service.store.tables import JobRow, KindRow, RunRow, TargetRow, VersionRow
-from fp8matrix.suites import catalog
 
 _JOBS_CONSIDERED = 20
 
@@ -25,7 +25,7 @@ _JOBS_CONSIDERED = 20
 def submit(database: Database, request: RunRequest, token: TokenInfo, key: str | None = None) -> RunStatus:
     """A request that repeats an idempotency key gets the first one's run."""
     access.require(token, Scope.SUBMIT, request.target.lower())
-    catalog.select(request.ops, request.suites)
+    asked_ops(request.ops, request.suites)
     digest = hashlib.sha256(request.model_dump_json().encode()).digest()
     with database.write() as session:
         target = targets.find(session, token, request.target)
@@ -127,12 +127,14 @@ def _reusable(
         .order_by(JobRow.id.desc())
         .limit(_JOBS_CONSIDERED)
     )
-    for earlier, abilities in session.execute(done):
-        if (
-            earlier.run.request.inputs == asked.inputs
-            and earlier.is_sound
-            and meets(earlier.evidence, job.min_evidence, on_offer)
-            and (earlier.evidence is not on_offer or abilities.toolchain in toolchains)
-        ):
-            return earlier
-    return None
+    alike = [
+        earlier
+        for earlier, abilities in session.execute(done)
+        if earlier.run.request.inputs == asked.inputs
+        and earlier.is_sound
+        and meets(earlier.evidence, job.min_evidence, on_offer)
+        and (earlier.evidence is not on_offer or abilities.toolchain in toolchains)
+    ]
+    # If they disagree, one lucky pass would otherwise stand for every later run.
+    agree = all(each.verdicts == alike[0].verdicts for each in alike if each.evidence is alike[0].evidence)
+    return alike[0] if alike and agree else None

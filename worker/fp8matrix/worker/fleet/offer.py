@@ -1,11 +1,14 @@
 """What this machine announces to a service."""
 
+import hashlib
 import logging
 import socket
+import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -58,7 +61,11 @@ def _toolchain(machine: Machine) -> str:
         f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
     )
     compiler = [machine.toolchain.version] if machine.toolchain else []
-    return "; ".join(dict.fromkeys([*compiler, *(f"driver {gpu.driver}" for gpu in machine.gpus), *packages]))
+    drivers = (f"driver {gpu.driver}" for gpu in machine.gpus)
+    # A bundle may import any package, and results that came from another version of it must not be reused.
+    installed = sorted({each.name for folder in sys.path for each in Path(folder).glob("*.dist-info")})
+    rest = f"other packages {hashlib.sha256(ascii(installed).encode()).hexdigest()[:8]}"
+    return "; ".join(dict.fromkeys([*compiler, *drivers, *packages, rest]))
 
 
 def _by_arch(best: Callable[[str], Evidence | None]) -> dict[str, Evidence]:
