@@ -4,6 +4,7 @@ import logging
 import threading
 from datetime import timedelta
 
+import httpx
 import pytest
 
 from fp8matrix.core.client import ALLOW_HTTP, UnavailableError
@@ -101,6 +102,14 @@ def test_each_gpu_of_a_mixed_box_gets_its_own_architecture(lab, connection):
     ]
 
 
+def test_a_drained_gpu_leaves_at_once_so_that_no_job_waits_for_it(lab, connection):
+    drained = agent(connection)
+    drained.begin()
+    drained.work(drain=True)
+    lab.submit()
+    assert lab.join("laptop", sm_86="compiled").claim()
+
+
 def test_it_outlives_a_job_that_raises_or_whose_report_is_refused(lab, connection):
     announce(lab)
     doomed, after = lab.submit(), lab.submit()
@@ -125,8 +134,8 @@ def test_a_card_that_fails_its_first_check_is_shown_in_quarantine_and_gets_no_jo
     run = lab.submit()
     quarantined = agent(connection, checks=[BAD_CARD])
     quarantined.begin()
-    quarantined.work(drain=True)
     (shown,) = lab.get("/api/v1/workers")["workers"]
+    quarantined.work(drain=True)
     assert (shown["state"], shown["quarantine"]) == ("quarantined", BAD_CARD.reason)
     assert "a worker that has kernels" in lab.job(run)["waiting_for"]
 
@@ -241,6 +250,29 @@ def test_a_finished_report_outlives_an_outage_and_the_worker(database, caplog, t
         drain(second, raising(AssertionError("it ran the job again")))
     (job,) = runs.get(database, None, run.id).jobs
     assert (job.state, job.attempt, job.notes, list(tmp_path.glob("outbox/*"))) == ("done", 1, [], [])
+
+
+@pytest.mark.parametrize(("status", "route"), [(404, "claim"), (404, "report"), (500, "claim")])
+def test_a_proxy_that_has_lost_the_service_or_a_failed_claim_is_an_outage(
+    lab, connection, monkeypatch, status, route
+):
+    announce(lab)
+    run, replies, request = lab.submit(), [httpx.Response(status, text="no such page")], httpx.Client.request
+
+    def through_proxy(client, method, path, **options):
+        return replies.pop() if replies and route in path else request(client, method, path, **options)
+
+    monkeypatch.setattr(httpx.Client, "request", through_proxy)
+    drain(connection)
+    assert (replies, lab.job(run)["state"], lab.job(run)["notes"]) == ([], "done", [])
+
+
+def test_a_report_that_the_service_fails_on_does_not_hold_the_worker(lab, connection, monkeypatch):
+    monkeypatch.setattr(jobs, "ingest", raising(ZeroDivisionError()))
+    announce(lab)
+    run = lab.submit()
+    drain(connection)
+    assert lab.job(run)["state"] == "error" and "500" in lab.job(run)["notes"][0]
 
 
 def test_a_bad_token_or_address_is_named(lab):

@@ -30,6 +30,10 @@ class UnavailableError(MachineError):
     """The service did not answer. It may do so later."""
 
 
+class FailedError(UnavailableError):
+    """The service failed on this request. It may or may not do so again."""
+
+
 class RefusedError(UsageError):
     """The service answered no. Asking again will not help."""
 
@@ -58,6 +62,7 @@ class Client:
             verify=url.scheme == "https",  # Loading the certificates is slow, and HTTP has no use for them.
         )
         self.stopping = threading.Event()  # Set it to end `persist` in every thread.
+        self._has_answered = False
 
     def __enter__(self) -> Self:
         return self
@@ -74,13 +79,19 @@ class Client:
         except httpx.TransportError as error:
             raise UnavailableError(f"cannot reach {self.server}: {error or type(error).__name__}") from error
         if reply.is_success:
+            self._has_answered = True
             return reply.content
         status = f"{reply.status_code} {reply.reason_phrase}"
+        if reply.status_code == HTTPStatus.INTERNAL_SERVER_ERROR:
+            raise FailedError(f"{self.server} answers {status}. Its log says why.")
         if reply.status_code > HTTPStatus.INTERNAL_SERVER_ERROR or reply.status_code in (408, 429):
             raise UnavailableError(f"{self.server} answers {status}")
         try:
             reason = ErrorReply.model_validate_json(reply.content).error.message
         except ValidationError:
+            if self._has_answered and reply.status_code == HTTPStatus.NOT_FOUND:
+                # As some proxies answer while the service's container is being replaced.
+                raise UnavailableError(f"{self.server} answers {status}") from None
             reason = f"{status}. Is that the address of an fp8matrix service?"
         raise RefusedError(f"{self.server} refused: {reason}", reply.status_code)
 

@@ -56,6 +56,7 @@ class Agent:
             if assignment := self._claim(_LAST_WAIT_S if drain else LONGEST_POLL_S):
                 self._do(assignment)
             elif drain:
+                self.leave()  # Or jobs would wait for this GPU while the box's others finish.
                 return
             elif self.trouble and self.trouble.may_pass and time.monotonic() > self._checked_at + RECHECK_S:
                 self.begin()
@@ -170,10 +171,11 @@ class Agent:
             while not ended.wait(self._heartbeat_s):
                 try:
                     self._connection.heartbeat(job, lease, 2 * self._heartbeat_s)
-                except (UnavailableError, RefusedError) as error:
-                    if isinstance(error, RefusedError) and error.status < HTTPStatus.INTERNAL_SERVER_ERROR:
-                        abandon.set()  # The job was cancelled, or has gone to another.
-                        return
+                except UnavailableError:
+                    continue
+                except RefusedError:  # The job was cancelled, or has gone to another.
+                    abandon.set()
+                    return
 
         threading.Thread(target=beat, name="heartbeat", daemon=True).start()
         try:

@@ -1,11 +1,12 @@
 """A worker's side of the HTTP protocol."""
 
 import hashlib
+from http import HTTPStatus
 
 from pydantic import RootModel
 
 from fp8matrix.core import protocol
-from fp8matrix.core.client import Client
+from fp8matrix.core.client import Client, FailedError, RefusedError
 from fp8matrix.core.protocol import Assignment, Failure, Lease, Offer, Welcome
 from fp8matrix.core.runs import SUITE_VERSION
 
@@ -35,7 +36,13 @@ class Connection(Client):
         return self.persist(lambda: self.send("POST", f"/jobs/{job}/bundle", lease))
 
     def report(self, job: int, completion: bytes) -> None:
-        self.persist(lambda: self.send("POST", f"/jobs/{job}/report", completion))
+        def send() -> None:
+            try:
+                self.send("POST", f"/jobs/{job}/report", completion)
+            except FailedError as error:  # The report may be the cause, and would then hold us for good.
+                raise RefusedError(str(error), HTTPStatus.INTERNAL_SERVER_ERROR) from error
+
+        self.persist(send)
 
     def fail(self, job: int, failure: Failure) -> None:
         self.persist(lambda: self.send("POST", f"/jobs/{job}/failure", failure))
