@@ -16,7 +16,9 @@ from fp8matrix.core.bundle import pack
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results import Depth, Evidence, Verdict
 from fp8matrix.core.runs import Request
-from fp8matrix.worker.isolation import Limits, StoppedError, folders, run_isolated
+from fp8matrix.worker.isolation import Limits, StoppedError, folders, inside, run_isolated
+from fp8matrix.worker.isolation.order import Order, Place
+from fp8matrix.worker.machine import Gpu
 from fp8matrix.worker.runner import run
 from tests.worker.helpers import DRIFT, edit, write
 from tests.worker.kernel_sets import PRELUDE, kernel, table, top
@@ -98,6 +100,13 @@ def test_a_bad_pattern_is_a_usage_error(tmp_path, manifest, why):
     write(tmp_path, {"fp8matrix.toml": manifest, "k.cu": "", "host": "a" * 99 + "!"})
     with pytest.raises(UsageError, match=why):
         run_set(tmp_path, limits=Limits(load_s=0.5))
+
+
+def test_a_gpu_that_has_gone_is_no_fault_of_the_bundle(tmp_path, monkeypatch):
+    left = Gpu(0, "T4", "sm_75", "GPU-0", "580", 1 << 30)
+    monkeypatch.setattr("fp8matrix.worker.machine._find_gpus", lambda: (left,))
+    with pytest.raises(MachineError, match="there is no GPU 1"):
+        inside._work(Order(Request("builtin"), device=1), Place(tmp_path))
 
 
 def test_a_project_s_name_cannot_be_a_path():

@@ -74,7 +74,11 @@ def _work(order: Order, place: Place) -> Answer:
     if order.limits:
         with _patience(order.limits.load_s + disk_use(place.bundle) / SCANNED_BYTES_PER_S):
             load_target(order.request.target)
-    return Answer(run_all([order.request], discover(order.device), may_be_empty=True)[0])
+    try:
+        machine = discover(order.device)
+    except UsageError as error:  # The worker chose the GPU, so the bundle must not be rejected for it.
+        raise MachineError(f"A GPU has gone: {error}") from None
+    return Answer(run_all([order.request], machine, may_be_empty=True)[0])
 
 
 def _answer(order: Order, place: Place, to_broker: socket.socket) -> Answer:
