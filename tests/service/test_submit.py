@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -57,6 +58,14 @@ def test_a_run_that_does_not_finish_is_never_a_pass(lab, command, tmp_path, pass
     worker.report(eventually(worker.claim)).raise_for_status()
     pass_time(leases=0.6)
     assert "did not finish on sm_75" in finished(waiting, 3)
+
+
+def test_an_interrupt_says_that_the_run_goes_on(lab, command, tmp_path):
+    bundle_of(tmp_path / "set")
+    waiting = command("submit", tmp_path / "set", "--wait")
+    waiting.prints("waiting for a worker")
+    assert waiting.stop(signal.SIGINT) == 130
+    assert f"Run 1 goes on. See or cancel it at {lab.url}/runs/1" in waiting.output
 
 
 def test_bad_input_is_refused_before_anything_is_queued(lab, command, tmp_path):

@@ -59,7 +59,11 @@ class Submission:
     def measure(self, baseline: Baseline | None) -> list[Outcome]:
         run = self.start()
         _say(f"Run {run.id}, of {run.request.target} {run.request.version}: {self.link(run)}")
-        run = self._follow(run)
+        try:
+            run = self._follow(run)
+        except KeyboardInterrupt:
+            _say(f"Run {run.id} goes on. See or cancel it at {self.link(run)}")
+            raise
         if rejection := next(filter(None, (job.rejection for job in run.jobs)), None):
             raise UsageError(f"the workers cannot use the kernel set: {rejection}")
         reports = self.client.persist(
@@ -117,7 +121,7 @@ def _progress(job: JobStatus) -> str:
     if job.waiting_for:
         return f"{job.arch}: waiting for {job.waiting_for}"
     if job.reused_from:
-        return f"{job.arch}: reused from run {job.reused_from}, of the same bundle and toolchain"
+        return f"{job.arch}: reused from run {job.reused_from}, of the same bundle"
     return f"{job.arch}: {job.state}{f' on {job.worker}' if job.worker else ''}"
 
 
