@@ -21,7 +21,7 @@ import pytest
 
 from fp8matrix.service.listener import LOOPBACK, listen
 from fp8matrix.service.schemas import Scope
-from fp8matrix.service.store import matrix, runs, tokens
+from fp8matrix.service.store import cells, runs, tokens
 from fp8matrix.service.store.database import URL_VARIABLE, open_database
 from tests.service.lab import OP, eventually
 from tests.service.postgres import Postgres, programs
@@ -164,7 +164,7 @@ class Storm:
 def test_every_job_ends_once_and_no_acknowledged_result_is_lost(tmp_path, monkeypatch):
     if not programs():
         pytest.skip("needs PostgreSQL's server programs")
-    monkeypatch.setattr(matrix, "HISTORY_PAGE", 2 * JOBS)
+    monkeypatch.setattr(cells, "HISTORY_PAGE", 2 * JOBS)
     with ExitStack() as stack:
         server = stack.enter_context(Postgres())
         monkeypatch.setenv(URL_VARIABLE, url := server.new_database())
@@ -188,7 +188,7 @@ def test_every_job_ends_once_and_no_acknowledged_result_is_lost(tmp_path, monkey
         deadly, *jobs = storm.jobs()
         with psycopg.connect(url) as connection:
             endings = Counter(job for (job,) in connection.execute("SELECT job FROM endings"))
-        history = matrix.detail(database, None, "kernels", "sm_86", OP, "", None).history
+        history = cells.detail(database, None, "kernels", "sm_86", OP, "", None).history
         unfinished = runs.latest(database, None, 1, unfinished=True).runs
     ledger = [json.loads(line) for line in storm.ledger.read_text().splitlines()]
     print(Counter(event for event, *_ in ledger), Counter((job.state.value, job.attempt) for job in jobs))
