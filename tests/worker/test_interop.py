@@ -16,7 +16,7 @@ from fp8matrix.core.dtypes import FP8
 from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.suites.catalog import OPS
-from fp8matrix.suites.interop import DENSE, DLPACK_CODES
+from fp8matrix.suites.interop import DENSE
 from fp8matrix.worker.child.exchange import Producer
 from fp8matrix.worker.child.interop import check_interop
 from fp8matrix.worker.child.raised import CalleeError
@@ -123,7 +123,7 @@ def test_torch_and_jax_exchange_all_five_formats(producer, consumer):
 def test_the_type_code_is_read_from_the_capsule(name):
     needs(name)
     producer = Producer(name, import_module(f"fp8matrix.worker.bundled.{name}.interop"), "cpu")
-    assert {fmt.name: producer.export(producer.make(DENSE, fmt), DENSE) for fmt in FP8} == DLPACK_CODES
+    assert [fmt for fmt in FP8 if producer.export(producer.make(DENSE, fmt), DENSE) != fmt.dlpack_code] == []
 
 
 @pytest.mark.parametrize(

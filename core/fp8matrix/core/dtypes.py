@@ -73,11 +73,13 @@ class Format(DType):
         return self.nan_code - (1 << self.mantissa_bits if self.has_inf else 1)
 
 
-E4M3FN = Format("e4m3fn", 8, "float8_e4m3fn", ("e4m3", "e4nv"), 3, 7, Specials.FN, 10)
-E5M2 = Format("e5m2", 8, "float8_e5m2", ("e5", "bf8"), 2, 15, Specials.IEEE, 12)
-E4M3FNUZ = Format("e4m3fnuz", 8, "float8_e4m3fnuz", ("e4b8",), 3, 8, Specials.FNUZ, 11)
-E5M2FNUZ = Format("e5m2fnuz", 8, "float8_e5m2fnuz", ("e5b16",), 2, 16, Specials.FNUZ, 13)
-E8M0FNU = Format("e8m0fnu", 8, "float8_e8m0fnu", ("e8m0", "ue8m0"), 0, 127, Specials.FNU, 14)
+FP8 = (
+    E4M3FN := Format("e4m3fn", 8, "float8_e4m3fn", ("e4m3", "e4nv"), 3, 7, Specials.FN, 10),
+    E5M2 := Format("e5m2", 8, "float8_e5m2", ("e5", "bf8"), 2, 15, Specials.IEEE, 12),
+    E4M3FNUZ := Format("e4m3fnuz", 8, "float8_e4m3fnuz", ("e4b8",), 3, 8, Specials.FNUZ, 11),
+    E5M2FNUZ := Format("e5m2fnuz", 8, "float8_e5m2fnuz", ("e5b16",), 2, 16, Specials.FNUZ, 13),
+    E8M0FNU := Format("e8m0fnu", 8, "float8_e8m0fnu", ("e8m0", "ue8m0"), 0, 127, Specials.FNU, 14),
+)
 F16 = Format("f16", 16, "float16", ("fp16", "half"), 10, 15, Specials.IEEE, 2)
 BF16 = Format("bf16", 16, "bfloat16", (), 7, 127, Specials.IEEE, 4)
 F32 = Format("f32", 32, "float32", ("fp32", "float"), 23, 127, Specials.IEEE, 2)
@@ -90,7 +92,6 @@ U32 = Integer("u32", 32, "uint32", ("uint32_t",), 0, 2**32 - 1)
 I64 = Integer("i64", 64, "int64", ("int64_t", "s64", "long"), -(2**63), 2**63 - 1)
 BOOL = Integer("bool", 8, "bool", ("i1",), 0, 1)
 
-FP8 = (E4M3FN, E5M2, E4M3FNUZ, E5M2FNUZ, E8M0FNU)
 INDEX_TYPES = (U8, I16, I32, U32, I64)
 DTYPES: tuple[DType, ...] = (*FP8, F16, BF16, F32, F64, U8, I8, I16, I32, U32, I64, BOOL)
 

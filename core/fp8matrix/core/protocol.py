@@ -7,6 +7,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
+from fp8matrix.core.bundled import BUNDLED as BUNDLED
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Report, Request
@@ -20,16 +21,6 @@ SUITE_HEADER = "FP8Matrix-Suite"
 
 API_PREFIX = "/api/v1"
 NAME_PATTERN = r"^[a-z0-9][a-z0-9_-]{0,63}$"  # Of a target or a project, so never a path.
-BUNDLED = (
-    "builtin",
-    "cupy",
-    "cute",
-    "jax",
-    "numpy",
-    "torch",
-    "torch-compile",
-    "triton",
-)  # No project's name.
 BUNDLE_TYPE = "application/octet-stream"
 LONGEST_POLL_S = 20.0
 LONGEST_MESSAGE = 20_000

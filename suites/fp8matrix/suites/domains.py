@@ -114,7 +114,8 @@ def cast_inputs(src: DType, dst: Format, seed: int) -> Domain:
     The oracle is constant from each to the next in every dialect, also through an intermediate format.
     """
     points = grid(dst)
-    tie = int(np.searchsorted(points, 16)) + 1  # An ordinary one, which integers reach too.
+    # An ordinary one. From 16 on, integers reach it too.
+    tie = int(np.searchsorted(points, min(16, oracle.largest(dst) / 2))) + 1
     specials = np.union1d(_specials(src), _around(src, points[[1, tie, -3, -2]]))
     boundaries = np.union1d(specials, _around(src, points))
     if src.bits == 16:

@@ -17,7 +17,6 @@ from fp8matrix.suites.plan import Bytes, Plan, Shape, Traits
 from fp8matrix.suites.record import EXAMPLES_PER_CAUSE, value
 
 PRODUCERS = ("numpy", "torch", "jax", "cupy")
-DLPACK_CODES = {"e4m3fn": 10, "e4m3fnuz": 11, "e5m2": 12, "e5m2fnuz": 13, "e8m0fnu": 14}
 
 # Up and then down, so that each layout holds every code once.
 CODES = [*range(256), *range(255, -1, -1)]

@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from fp8matrix.core import dialects
+from fp8matrix.core.bundled import BUNDLED, FOLDER
 from fp8matrix.core.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
@@ -16,17 +17,17 @@ from fp8matrix.core.kernelset.gather import gather, nvcc_flags
 from fp8matrix.core.kernelset.profiles import profile_of
 from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
+from fp8matrix.worker.kernelset import adapters
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
 from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, Target
 
-_BUNDLED = Path(__file__).with_name("bundled")
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
 ENTRY_POINTS = "fp8matrix.targets"
 
 
 def _own() -> dict[str, Path]:
-    return {path.parent.name: path for path in sorted(_BUNDLED.glob(f"*/{FILE_NAME}"))}
+    return BUNDLED
 
 
 @cache
@@ -40,12 +41,12 @@ def bundled() -> dict[str, Path]:
         top, *rest = point.module.split(".")
         for folder in getattr(find_spec(top), "submodule_search_locations", None) or ():
             plugged[point.name.lower()] = Path(folder, *rest, FILE_NAME)
-    return dict(sorted((plugged | _own()).items()))
+    return dict(sorted((plugged | BUNDLED).items()))
 
 
 def locate(typed: str) -> Path:
     # Ours are tried first, since listing entry points takes a while.
-    if found := _own().get(typed.lower()) or ("/" not in typed and bundled().get(typed.lower())):
+    if found := BUNDLED.get(typed.lower()) or ("/" not in typed and bundled().get(typed.lower())):
         return found
     path = Path(typed).expanduser()
     if path.is_file() and path.suffix == ".toml":
@@ -108,7 +109,8 @@ def _load(path: Path, own: Manifest) -> Target:
     manifest = own.model_copy(
         update={"tokens": profile.tokens | own.tokens, "names": profile.names | own.names}
     )
-    if own.name.lower() in _own() and root.parent != _BUNDLED.resolve():
+    is_ours = root.parent == FOLDER.resolve()
+    if own.name.lower() in BUNDLED and not is_ours:
         raise UsageError(f"`name`: `{own.name}` is a bundled target. Choose another.")
     for flag in filter(_ARCH_FLAG.match, own.flags):
         raise UsageError(f"`flags`: `{flag}` would override the architecture under test. List it in `archs`.")
@@ -127,6 +129,8 @@ def _load(path: Path, own: Manifest) -> Target:
         op.id: binder.function(op, entry, place)
         for op, (place, entry) in assign(own.function, "function").items()
     }
+    if is_ours:
+        kernels, functions = adapters.with_tokens(kernels, own.tokens), adapters.written(functions, root)
     if not kernels and not functions:
         raise UsageError("it lists nothing to test. Add a [[kernel]], a [[function]] or a `profile`.")
     called = {op: binding for op, binding in functions.items() if isinstance(binding, FunctionBinding)}

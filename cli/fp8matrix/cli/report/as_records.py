@@ -11,9 +11,10 @@ from pydantic_core import to_json
 from fp8matrix.cli.report import earlier
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.bundle import Bundle, pack
+from fp8matrix.core.bundled import BUNDLED
 from fp8matrix.core.cells import suite_of
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import BUNDLED, OfferedTarget, checked_name
+from fp8matrix.core.protocol import OfferedTarget, checked_name
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Report, Request
 from fp8matrix.service.archive.records import Job, Record, Run, Version

@@ -50,6 +50,8 @@ class TorchArrays(NumpyArrays):
             self._torch.cuda.set_device(import_module("cupy").cuda.Device().id)
 
     def dtype(self, dtype: DType) -> Any:
+        if not hasattr(self._torch, dtype.array_name):
+            raise UntestedError(f"The installed torch has no `{dtype.array_name}` to make the operands with.")
         return getattr(self._torch, dtype.array_name)
 
     def _signed(self, raw: Array) -> Array:

@@ -46,6 +46,8 @@ class FunctionCallee:
     ) -> None:
         self._op, self._binding, self._root, self._memory = op, binding, root, memory
         self._arrays = library(binding.arrays, not isinstance(memory, HostMemory))
+        for dtype in op.dtypes.values():
+            self._arrays.dtype(dtype)  # One that the library lacks must not pass for the function's fault.
         self._named = f"function `{binding.function}`"
         self.traits = binding.needs.traits
         self._function = load_function(root, binding.file, binding.function)

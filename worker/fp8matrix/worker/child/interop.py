@@ -9,7 +9,7 @@ from types import ModuleType
 from fp8matrix.core.dtypes import FP8, U8, Format
 from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.results import HONEST_LIMITS, Cause, Depth, Result, Skipped, Verdict, in_cause_order
-from fp8matrix.suites.interop import DENSE, DLPACK_CODES, LAYOUTS, PRODUCERS, Flaw, Layout, flaws, is_format
+from fp8matrix.suites.interop import DENSE, LAYOUTS, PRODUCERS, Flaw, Layout, flaws, is_format
 from fp8matrix.suites.op import Op
 from fp8matrix.worker.child.exchange import Consumer, Producer, RefusedError, Step, send
 from fp8matrix.worker.child.interop_script import refusal_script, wrong_script
@@ -122,7 +122,7 @@ class _Check:
             code = self.producer.export(self.producer.make(DENSE, self.fmt), DENSE)
         except RefusedError:
             return None
-        if code == (right := DLPACK_CODES[self.fmt.name]):
+        if code == (right := self.fmt.dlpack_code):
             return None
         what = f"{self.producer.name} exports {self.fmt} with DLPack type code {code}, not {right}"
         return f"The producer is the cause: {what}."
