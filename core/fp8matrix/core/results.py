@@ -1,8 +1,9 @@
 """What is known about one op of one target on one architecture, and how it is known."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import Self
 
 
 class Evidence(StrEnum):
@@ -158,3 +159,8 @@ class Result:
         if self.verdict is Verdict.UNREACHABLE:
             return not HONEST_LIMITS.issuperset(self.causes)
         return self.verdict in (Verdict.WRONG, Verdict.CRASHED)
+
+    def as_error(self, text: str) -> Self:
+        """The first line is the message, and the rest is kept as the underlying error."""
+        message, _, details = text.partition("\n")
+        return replace(self, verdict=Verdict.ERROR, message=message, error=details or None)

@@ -55,12 +55,9 @@ class Job:
         except UntestedError as reason:
             self._untested.setdefault((arch, str(reason)), []).append(op)
         except MachineError as error:
-            summary, _, rest = str(error).partition("\n")
             if isinstance(binding, KernelBinding):
                 blank = replace(blank, module=binding.module, symbol=binding.symbol)
-            self._cells.append(
-                Cell(replace(blank, verdict=Verdict.ERROR, message=summary, error=rest or None))
-            )
+            self._cells.append(Cell(blank.as_error(str(error))))
 
     def plan(self) -> None:
         """Waits for the builds, and queues what must run."""

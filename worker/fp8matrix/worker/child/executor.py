@@ -66,10 +66,10 @@ class _Announced:
 
 def _trouble(cell: Result, error: Exception) -> Result:
     """A failure that says nothing about the target."""
-    status = 2 if type(error).__name__ == "OutOfMemoryError" else getattr(error, "status", None)
     if isinstance(error, MachineError):
-        message, _, details = str(error).partition("\n")
-    elif isinstance(status, int):
+        return cell.as_error(str(error))
+    status = 2 if type(error).__name__ == "OutOfMemoryError" else getattr(error, "status", None)
+    if isinstance(status, int):
         message, details = (
             f"{str(error).rstrip('.')}. {ADVICE.get(status, 'Check that the GPU works.')}",
             str(error),
