@@ -1,3 +1,4 @@
+import json
 import re
 import shlex
 import shutil
@@ -177,3 +178,24 @@ def test_every_option_is_documented():
     ]
     manual = (ROOT / "docs/ci.md").read_text()
     assert len(options) > 10 and [name for name in options if f"`{name}" not in manual] == []
+
+
+def test_a_dash_sends_a_report_to_standard_output_and_the_matrix_to_standard_error(project):
+    done = project.run("--json", "-")
+    assert done.returncode == 1
+    assert len(json.loads(done.stdout)["results"]) == 2
+    assert "tiny: Failed" in done.stderr
+    assert not (project.root / "-").exists()
+
+
+@pytest.mark.parametrize("options", [("--json", "-", "--junit", "-"), ("--write-baseline", "-")])
+def test_standard_output_takes_one_report_and_no_baseline(project, options):
+    done = project.run(*options)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "`-`" in done.stderr
+
+
+def test_arch_native_without_a_gpu_could_not_tell(project):
+    done = project.run("--arch", "cpu,native", CUDA_VISIBLE_DEVICES="")
+    assert done.returncode == 3
+    assert "--arch native needs a GPU" in done.stderr

@@ -1,9 +1,12 @@
-"""Finding the compiler."""
+"""Finding the compiler and the GPUs."""
 
 import pytest
 
 from fp8matrix.core.errors import MachineError
+from fp8matrix.core.runs import Request
 from fp8matrix.worker.build.toolchain import find_toolchain
+from fp8matrix.worker.machine import NO_GPU, Gpu, Machine
+from fp8matrix.worker.selection import with_native_named
 
 
 def stand_in(tmp_path, monkeypatch, answer):
@@ -28,3 +31,14 @@ def test_a_missing_compiler_names_its_setting(tmp_path, monkeypatch, setting):
     monkeypatch.setenv(setting, str(tmp_path / "gone"))
     with pytest.raises(MachineError, match=setting):
         find_toolchain()
+
+
+def test_native_stands_for_each_architecture_of_the_machine():
+    gpus = tuple(Gpu(0, "card", arch, "uuid", "driver", 1) for arch in ("sm_90", "sm_86", "sm_90"))
+    request = with_native_named(Request("torch", ("cpu", "Native")), Machine(gpus))
+    assert request.archs == ("cpu", "sm_86", "sm_90")
+
+
+def test_a_broken_driver_is_not_called_absent():
+    assert Machine().notes == (NO_GPU,)
+    assert Machine(driver_problem="driver", toolchain_problem="nvcc").notes == ("driver", "nvcc")

@@ -8,6 +8,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.results import Evidence
 
 CPU = "cpu"
+NATIVE = "native"  # Stands for the architectures of the GPUs in the machine that runs the target.
 DEFAULT_ARCHS = ("sm_75", "sm_80", "sm_86", "sm_89", "sm_90", "sm_100", "sm_120")
 
 CARDS: dict[str, tuple[str, ...]] = {
@@ -72,6 +73,11 @@ def parse_arch(text: str) -> str:
     typed = text.strip().lower()
     if typed == CPU:
         return CPU
+    if typed == NATIVE:
+        raise UsageError(
+            f"`{text}` names no one architecture. Only `fp8matrix run --arch` and a manifest's `archs` "
+            "take `native`. Name one, such as `sm_90`."
+        )
     if arch := _BY_CARD.get(_card_key(typed)):
         return arch
     if match := _TYPED.fullmatch(typed):

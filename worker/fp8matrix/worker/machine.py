@@ -1,6 +1,6 @@
 """What this machine has, and so which evidence it can give."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 from uuid import UUID
 
@@ -38,7 +38,12 @@ class Machine:
     toolchain: Toolchain | None = None
     toolchain_problem: str | None = None
     driver_problem: str | None = None  # A driver is there and does not work.
-    notes: tuple[str, ...] = field(default=())
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """What it lacks."""
+        gpu_problem = self.driver_problem or (None if self.gpus else NO_GPU)
+        return tuple(filter(None, (gpu_problem, self.toolchain_problem)))
 
     def gpu_for(self, arch: str) -> Gpu | None:
         """The GPU that gives the strongest evidence, if any can run this architecture's code."""
@@ -127,7 +132,7 @@ def discover(device: int | None = None) -> Machine:
     except MachineError as error:
         if device is not None:
             raise
-        return replace(machine, driver_problem=str(error), notes=(str(error),))
+        return replace(machine, driver_problem=str(error))
     if device is not None:
         if not gpus:
             raise MachineError(
@@ -138,5 +143,4 @@ def discover(device: int | None = None) -> Machine:
                 f"there is no GPU {device}. Choose from {', '.join(f'{g.index} ({g.name})' for g in gpus)}."
             )
         gpus = (gpus[device],)
-    notes = (*(() if gpus else (NO_GPU,)), *filter(None, [machine.toolchain_problem]))
-    return replace(machine, gpus=gpus, notes=notes)
+    return replace(machine, gpus=gpus)

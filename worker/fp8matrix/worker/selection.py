@@ -1,10 +1,10 @@
 """Turns a request into the cells to test, and refuses one that selects nothing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
-from fp8matrix.core.archs import CPU, evidence_on, in_order, parse_arch, suffix
+from fp8matrix.core.archs import CPU, NATIVE, evidence_on, in_order, parse_arch, suffix
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
@@ -79,6 +79,16 @@ def default_archs(target: Target, machine: Machine) -> list[str]:
     own = (gpu.arch for gpu in machine.gpus if target.native and evidence_for(target, machine, gpu.arch))
     on_host = not machine.gpus and any(stack.on_host for stack in _stacks(target))
     return in_order((*target.archs, *own, *([CPU] if on_host else [])))
+
+
+def with_native_named(request: Request, machine: Machine) -> Request:
+    """With this machine's architectures in place of `native`."""
+    named = [arch for arch in request.archs if arch.strip().lower() != NATIVE]
+    if len(named) == len(request.archs):
+        return request
+    if not machine.gpus:
+        raise MachineError("--arch native needs a GPU. Name an architecture, such as `sm_90` or `cpu`.")
+    return replace(request, archs=(*named, *in_order(gpu.arch for gpu in machine.gpus)))
 
 
 def select(request: Request, target: Target, machine: Machine) -> Selection:

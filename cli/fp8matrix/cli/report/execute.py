@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, replace
 from importlib import import_module
 from io import TextIOWrapper
@@ -11,13 +11,14 @@ from pathlib import Path
 
 from fp8matrix.cli.report import earlier, files, github, progress, reproducers, terminal
 from fp8matrix.cli.report.outcome import Outcome, Status, overall, scope_of
-from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.cells import counted
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.runs import Request
+from fp8matrix.core.text import one_line
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.runner import run_all
+from fp8matrix.worker.selection import with_native_named
 from fp8matrix.worker.targets import load_target
 
 # Each is imported only when it is asked for.
@@ -53,6 +54,7 @@ def measure(
 ) -> list[Outcome]:
     for note in machine.notes:
         print(one_line(note), file=sys.stderr)
+    requests = [with_native_named(request, machine) for request in requests]
     with progress.shown() as listener:
         reports = run_all(requests, machine, listener)
     tested = any(report.results for report in reports)
@@ -93,6 +95,8 @@ def execute(
     baseline = files.read_baseline(paths.baseline) if paths.baseline else None
     against = _read_earlier(paths.against, requests) if paths.against else None
     files.check_outputs(outputs, {"--baseline": paths.baseline, "--against": paths.against})
+    if files.STDOUT in (paths.write_baseline, paths.reproducers):
+        raise UsageError("--write-baseline and --reproducers cannot write to `-`. Give a path.")
     if paths.reproducers:
         files.check_folder("--reproducers", paths.reproducers)
     rewritten, previous = outputs.get("--write-baseline"), baseline or Baseline()
@@ -112,5 +116,6 @@ def execute(
             written = counted(reproducers.write(paths.reproducers, outcomes), "reproducer")
             print(f"Wrote {written} to {paths.reproducers}.", file=sys.stderr)
     finally:
-        _print(outcomes)
+        with redirect_stdout(sys.stderr if files.STDOUT in outputs.values() else sys.stdout):
+            _print(outcomes)
     return overall(outcomes)

@@ -1,12 +1,16 @@
 """The files that a run reads and writes. They are checked before it starts, so that no work is lost."""
 
 import os
+import sys
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.errors import MachineError, UsageError
+
+STDOUT = Path("-")
 
 # An input is read before the run, so the output that makes such files may replace it.
 _REWRITES = {("--baseline", "--write-baseline"), ("--against", "--json")}
@@ -20,6 +24,8 @@ def check_outputs(outputs: Mapping[str, Path], inputs: Mapping[str, Path | None]
         if other and (other, option) not in _REWRITES:
             raise UsageError(f"{other} and {option} both name `{path}`. Give each its own file.")
         taken[path.resolve()] = option
+        if path == STDOUT:
+            continue
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             existed = os.path.lexists(path)
@@ -41,7 +47,12 @@ def check_folder(option: str, folder: Path) -> None:
 
 def write(path: Path, content: bytes) -> None:
     try:
-        path.write_bytes(content)
+        if path != STDOUT:
+            path.write_bytes(content)
+            return
+        # Past the buffer of `sys.stdout`, so that `| head` does not change the exit status.
+        with suppress(BrokenPipeError), open(sys.stdout.fileno(), "wb", closefd=False) as stdout:
+            stdout.write(content)
     except OSError as error:
         raise MachineError(f"cannot write `{path}`: {error.strerror}.") from error
 

@@ -2,11 +2,9 @@
 
 from collections.abc import Collection
 
-from fp8matrix.core.archs import CPU, DEFAULT_ARCHS, in_order, parse_arch
+from fp8matrix.core.archs import CPU, DEFAULT_ARCHS, NATIVE, in_order, parse_arch
 from fp8matrix.core.manifest import Manifest
 from fp8matrix.core.stacks import Stack
-
-NATIVE = "native"
 
 
 def wants_native(manifest: Manifest) -> bool:
