@@ -8,12 +8,13 @@ from markdown_it import MarkdownIt
 
 from fp8matrix.cli.report import as_json, earlier, junit, markdown, reproducers, terminal
 from fp8matrix.cli.report.execute import paired
+from fp8matrix.cli.report.facts import facts
 from fp8matrix.cli.report.matrix import fold
 from fp8matrix.cli.report.outcome import Outcome
 from fp8matrix.cli.report.rows import rows_of
 from fp8matrix.core.baseline import Baseline, Scope
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.results import Steps
+from fp8matrix.core.results import Skipped, Steps
 from fp8matrix.core.runs import Request, Untested
 from fp8matrix.suites.catalog import OPS, SUITES
 from tests.core.cells import OP, cell, report
@@ -203,3 +204,11 @@ def test_an_earlier_report_reads_back_and_a_damaged_one_is_refused(tmp_path, cha
     file.write_text(json.dumps(document))
     with pytest.raises(UsageError, match=said):
         earlier.read(file)
+
+
+def test_a_skip_is_listed_once_though_a_word_of_it_is_part_of_an_op():
+    skipped = (Skipped(("view/transposed/a",), "function `matmul` raised Error: Only row-major matrices"),)
+    ops = [f"scaled.matmul.{granularity}.e4m3fn.e4m3fn" for granularity in ("tensor", "row")]
+    results = [replace(cell("pass"), op=op, skipped=skipped) for op in ops]
+    [line] = facts(outcome(*results))["Skipped cases"]
+    assert line.endswith("in 2 ops)")

@@ -288,3 +288,13 @@ def test_another_way_to_return_the_scale_is_not_accused(granularity, returned):
 def test_without_its_values_cases_it_does_not_pass():
     result = check(MATMUL, lambda *operands: product(*operands, "row"), max_numel=20_000)
     assert outcome(result) == "reachable"
+
+
+def test_a_refusal_by_cublas_names_the_call_and_keeps_its_arguments_for_the_whole_error():
+    def kernel(*operands):
+        raise RuntimeError("CUDA error: CUBLAS_STATUS_NOT_SUPPORTED when calling `cublasLtMatmul( ltHandle)`")
+
+    result = check(MATMUL, kernel)
+    assert result.causes == ("not_implemented",)
+    assert result.message.endswith("RuntimeError: CUBLAS_STATUS_NOT_SUPPORTED from `cublasLtMatmul`")
+    assert "ltHandle" in result.error

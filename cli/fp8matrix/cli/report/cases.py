@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import one_line, printable
 from fp8matrix.core.cells import cell_id
 from fp8matrix.core.diff import ChangeKind
 from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.text import one_line, printable
 
 _ERROR_END = 2000  # How many characters of each end of an error are kept.
 

@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import clipped
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.cells import counted, format_of, grouped, listed, named_ops
 from fp8matrix.core.divergence import Between, Pairing, is_like
 from fp8matrix.core.gist import gist
 from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Report, Untested
+from fp8matrix.core.text import clipped
 
 
 def _archs(results: list[Result]) -> str:
@@ -52,12 +52,10 @@ def _workarounds(report: Report) -> Iterator[str]:
 
 
 def _skips(report: Report) -> Iterator[str]:
-    skips = ((skipped, result) for result in report.results for skipped in result.skipped)
-
-    def kind(reason: str, result: Result) -> str:
-        return gist(reason, result.op) if " raised " in reason else reason
-
-    for alike in grouped(skips, lambda pair: kind(pair[0].reason, pair[1])).values():
+    skips = [(skipped, result) for result in report.results for skipped in result.skipped]
+    # By reason, so that one reason has one kind, even where a word of it is also a part of some op's id.
+    kinds = {each.reason: gist(each.reason, result.op) for each, result in skips if " raised " in each.reason}
+    for alike in grouped(skips, lambda pair: kinds.get(pair[0].reason, pair[0].reason)).values():
         cases = listed((case for skipped, _ in alike for case in skipped.cases), 2)
         ops = counted(len({result.op for _, result in alike}), "op")
         yield f"{clipped(alike[0][0].reason)} ({cases}; in {ops})"

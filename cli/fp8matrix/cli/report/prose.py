@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 from fp8matrix.cli.report.facts import facts
 from fp8matrix.cli.report.outcome import Outcome, Status
-from fp8matrix.cli.report.text import clipped
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.cells import CellId, counted, grouped, listed
 from fp8matrix.core.diff import Change, ChangeKind
 from fp8matrix.core.findings import Finding, Severity
 from fp8matrix.core.results import Result, Verdict
 from fp8matrix.core.runs import Report
+from fp8matrix.core.text import clipped
 
 _MOST_LINES = 12
 _MOST_PLACES = 2

@@ -11,10 +11,10 @@ from fp8matrix.cli.report.cases import Case, Ending, cases
 from fp8matrix.cli.report.execute import measure
 from fp8matrix.cli.report.files import read_baseline
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results import Depth, Evidence
 from fp8matrix.core.runs import Request
+from fp8matrix.core.text import one_line
 from fp8matrix.worker.machine import discover
 
 

@@ -40,6 +40,7 @@ _DEMANDS = re.compile(
     r"|CUBLAS_STATUS_(NOT_SUPPORTED|INVALID_VALUE)",
     re.IGNORECASE,
 )
+_CUBLAS_CALL = re.compile(r"error: (CUBLAS_STATUS_\w+) when calling `\s*(\w+).*")
 _ASSERTS_A_LAYOUT = re.compile(r"^assert .*(%|contiguous|stride)")
 
 
@@ -91,8 +92,7 @@ def stable(text: str) -> str:
     return re.sub(temporary, "<temporary>", text).strip()
 
 
-def summary(error: BaseException) -> str:
-    """The first cause, in a line."""
+def _first_cause(error: BaseException) -> str:
     first = _chain(error)[-1]
     # Triton quotes the source and keeps what is wrong apart. Dynamo and C++ compilers bury it.
     text = str(getattr(first, "error_message", None) or first).strip()
@@ -101,6 +101,11 @@ def summary(error: BaseException) -> str:
     buried = re.search(r"\berror\s*: .*", text)
     line = buried[0] if buried else text.partition("\n")[0]
     return stable(f"{type(first).__name__}: {line}")[:300].rstrip(": ")
+
+
+def summary(error: BaseException) -> str:
+    """The first cause, in a line. torch quotes a whole cuBLAS call, of which the name is enough."""
+    return _CUBLAS_CALL.sub(r"\1 from `\2`", _first_cause(error))
 
 
 def is_about_the_machine(error: BaseException) -> bool:
@@ -122,7 +127,7 @@ def is_gpu_fault(message: str) -> bool:
 
 def limit_of(error: BaseException) -> Cause | None:
     """Where it refuses a GPU, a shape, a layout or a kind of scale, as the scaled ops of any stack do."""
-    line, frames = summary(error), traceback.extract_tb(error.__traceback__)
+    line, frames = _first_cause(error), traceback.extract_tb(error.__traceback__)
     if is_gpu_fault(line) or re.search(r"\berror\s*: (?!CUBLAS)", line):  # A compiler's own diagnostic.
         return None
     if _NEEDS_ANOTHER_GPU.search(line):
@@ -133,7 +138,7 @@ def limit_of(error: BaseException) -> Cause | None:
 
 def cause_of(error: BaseException) -> Cause:
     """An honest limit, a compiler's failure, or else a fault."""
-    line = summary(error)
+    line = _first_cause(error)
     if is_gpu_fault(line):
         return Cause.FAULT
     if "no kernel image" in line:
