@@ -17,6 +17,7 @@ from fp8matrix.core.cells import CellId, grouped
 from fp8matrix.core.errors import UsageError, suggestion
 from fp8matrix.core.results import HONEST_LIMITS, RAN, Cause, Depth, Evidence, Verdict
 from fp8matrix.core.states import State, Values
+from fp8matrix.core.toml_errors import syntax_problem
 
 FORMAT = 1
 
@@ -137,6 +138,8 @@ def parse(text: str, name: str) -> Baseline:
             raise UsageError(
                 f"{name}: not a baseline: it has no `format = {FORMAT}`. --write-baseline writes one."
             )
+        if isinstance(document["format"], str):
+            raise UsageError(f"{name}: `format` is a number, with no quotes. Write `format = {FORMAT}`.")
         if document["format"] != FORMAT:
             raise UsageError(
                 f"{name}: this version of fp8matrix reads baselines with `format = {FORMAT}`, and this file "
@@ -144,7 +147,7 @@ def parse(text: str, name: str) -> Baseline:
             )
         file = _File.model_validate(document)
     except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{name}: not a baseline in TOML: {error}.") from None
+        raise UsageError(f"{name}: not a baseline in TOML: {syntax_problem(error, text)}") from None
     except ValidationError as error:
         raise UsageError(f"{name}: {_problem(error)}") from None
     ranges = {key: tuple(sorted(pairs)) for key, pairs in file.ranges.items()}

@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, Discriminator, Field, PositiveInt, T
 from pydantic_core import ErrorDetails
 
 from fp8matrix.core.errors import UsageError, suggestion
+from fp8matrix.core.toml_errors import syntax_problem
 
 FILE_NAME = "fp8matrix.toml"
 MAX_BYTES = 1 << 20
@@ -224,10 +225,12 @@ def read_manifest(path: Path) -> Manifest:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise UsageError(f"{path}: it is larger than {MAX_BYTES:,} bytes. Use op patterns to shorten it.")
-        return Manifest.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return Manifest.model_validate(tomllib.loads(text := path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError as error:
         raise UsageError(f"{path}: it is not UTF-8 text ({error.reason}). Save it as UTF-8.") from None
-    except (OSError, tomllib.TOMLDecodeError) as error:
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path}: {syntax_problem(error, text)}") from None
+    except OSError as error:
         raise UsageError(f"{path}: {error}") from None
     except ValidationError as error:
         # A misspelt key also makes the right one missing; the misspelling is the cause.

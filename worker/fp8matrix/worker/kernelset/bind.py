@@ -229,9 +229,10 @@ class Binder:
     def names(self, entry: Resolve, place: str) -> Iterator[KernelBinding]:
         with at(f"`{place}`"):
             wanted = [(entry.module, self.host.text(symbol)) for symbol in entry.symbols]
-            for number, line in enumerate(
-                self.host.contents(entry.file).splitlines() if entry.file else (), 1
-            ):
+            listed = self.host.contents(entry.file) if entry.file else ""
+            if "\0" in listed:  # Every name would be reported as missing.
+                raise UsageError(f"`{entry.file}` has NUL bytes, as UTF-16 does. Save it as UTF-8.")
+            for number, line in enumerate(listed.splitlines(), 1):
                 match line.partition("#")[0].split():
                     case []:
                         pass
