@@ -303,6 +303,8 @@ def test_weaker_evidence_is_upgraded_once_when_a_native_card_joins(lab):
     first, _ = (lab.join(name, sm_75="native", sm_86="compiled") for name in ("t4/0", "t4/1"))
     (upgrade,) = lab.get("/api/v1/runs", unfinished=True)["runs"]
     assert (upgrade["request"]["archs"], upgrade["request"]["seed"]) == (["sm_75"], 5)
+    # It waits for that card, and does not fail what the card too can only build.
+    assert (upgrade["jobs"][0]["min_evidence"], first.claim().request.min_evidence) == ("native", "compiled")
     first.drain()
     assert [cell["evidence"] for cell in lab.cells()] == ["native", "compiled"]
     lab.join("t4/2", sm_75="native")

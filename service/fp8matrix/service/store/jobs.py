@@ -180,7 +180,8 @@ def _request(job: JobRow) -> Request:
         suites=tuple(asked.suites),
         depth=asked.depth,
         seed=asked.seed,
-        min_evidence=job.min_evidence,
+        # The job's own minimum only picks the worker. A cubin, for one, is never forwarded.
+        min_evidence=asked.min_evidence,
         large=asked.large,
         timeout_s=asked.timeout_s,
     )

@@ -43,11 +43,13 @@ def upgrade_after(session: Session, job: JobRow) -> None:
 def _upgrade(session: Session, target: str, fleet: Collection[Abilities]) -> None:
     # Under the lock, the GPUs of one box that join together queue each upgrade once.
     if version := targets.lock(session, target).version:
-        for request in _upgrades(session, version, fleet):
-            submissions.queue(session, version, request, SUBMITTER)
+        for request, least in _upgrades(session, version, fleet):
+            submissions.queue(session, version, request, SUBMITTER, dict.fromkeys(request.archs, least))
 
 
-def _upgrades(session: Session, version: VersionRow, fleet: Collection[Abilities]) -> Iterator[RunRequest]:
+def _upgrades(
+    session: Session, version: VersionRow, fleet: Collection[Abilities]
+) -> Iterator[tuple[RunRequest, Evidence]]:
     latest = (
         select(JobRow).filter_by(version_id=version.id).order_by(JobRow.id.desc()).limit(_JOBS_CONSIDERED)
     )
@@ -64,5 +66,5 @@ def _upgrades(session: Session, version: VersionRow, fleet: Collection[Abilities
             or (job.state in (*UNFINISHED, State.DONE) and meets(job.evidence, mine))
             for job in alike
         ):
-            anew = {"archs": [arch], "min_evidence": mine, "deadline_s": DEFAULT_DEADLINE_S, "publish": False}
-            yield asked.model_copy(update=anew)
+            anew = {"archs": [arch], "deadline_s": DEFAULT_DEADLINE_S, "publish": False}
+            yield asked.model_copy(update=anew), mine
