@@ -13,16 +13,18 @@ from tests.service.lab import offer, refusal
 # What each write needs. A new one fails the test below until it is listed.
 NEEDS = {
     r"/api/v1/(workers|jobs)\b.*": Scope.WORKER,
-    r"/api/v1/runs(/1/cancel)?|/api/v1/projects/1/bundles": Scope.SUBMIT,
-    r"/api/v1/(projects/1|checks/1/approve|deliveries/1/retry)": Scope.ADMIN,
+    r"/api/v1/runs(/1/cancel|/1/rerun)?|/api/v1/projects/1/bundles": Scope.SUBMIT,
+    r"/api/v1/(projects/1|checks/1/approve|deliveries(/1/retry)?)": Scope.ADMIN,
+    r"/api/v1/session": Scope.READ,
 }
 
 
 def test_every_write_needs_a_token_with_its_scope(lab):
     holders = {scope: lab.headers(f"only {scope}", scope) for scope in Scope}
     writes = [(method, re.sub(r"\{.+?\}", "1", path)) for method, path in lab.routes() if method != "GET"]
+    writes.remove(("DELETE", "/api/v1/session"))  # Signing out only drops the caller's cookie.
     assert len(writes) > 10
-    for method, path in writes:
+    for method, path in [*writes, ("GET", "/api/v1/deliveries")]:
         if path.startswith("/api/v1/webhooks/"):  # It takes a signature in place of a token.
             assert (
                 lab.http.post("/api/v1/webhooks/github/mine", headers=holders[Scope.ADMIN]).status_code == 401
@@ -35,7 +37,8 @@ def test_every_write_needs_a_token_with_its_scope(lab):
         )
         for scope, headers in holders.items():
             reply = lab.http.request(method, path, headers=headers)
-            is_allowed = scope in (needed, Scope.ADMIN)
+            is_allowed = scope in (needed, Scope.ADMIN) or (scope, needed) == (Scope.SUBMIT, Scope.READ)
+            lab.http.cookies.clear()
             assert (reply.status_code == 403 and "lacks the scope" in reply.text) != is_allowed
 
 

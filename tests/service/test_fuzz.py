@@ -42,8 +42,7 @@ def test_no_request_gets_a_server_error(database, request, monkeypatch, tmp_path
     (tmp_path / "schemathesis.toml").write_text(CONFIGURATION.format(op=OP, parameters="\n".join(parameters)))
     headers = [f"--header={name}:{value}" for name, value in lab.headers("admin", Scope.ADMIN).items()]
     options = "--checks=not_a_server_error --phases=examples,coverage,fuzzing --seed=8 --no-color"
-    # Streams never end, and webhooks that go out would be sent to whatever address it made up.
-    skipped = "--exclude-path-regex=events|hooks/outgoing"
+    skipped = "--exclude-path=/api/v1/events"  # A stream never ends.
     command = [sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()", "run"]
     fuzzing = subprocess.run(
         [

@@ -177,11 +177,13 @@ def test_a_private_project_appears_on_no_route_until_it_is_made_public(lab, subm
     worker.claim()
     version = cells(lab)[0]["version"]
 
+    routes = lab.routes()
+
     def seen(headers, name):
         values = {"target": name, "project": name, "arch": "sm_86", "op": OP}
         query = {"target": name, "base": COMMIT, "head": COMMIT, "q": "e4m3fn 3090", "project": name}
         texts = []
-        for method, route in lab.routes():
+        for method, route in routes:
             path = re.sub(r"\{(\w+).*?\}", lambda part: values.get(part[1], run[-1]), route)
             for params in ({}, query, {"target": name[:-1]}, {"target": "*"}) if method == "GET" else ():
                 with lab.http.stream("GET", path, params=params, headers=headers) as reply:
