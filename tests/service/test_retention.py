@@ -127,8 +127,12 @@ def test_history_goes_but_not_the_failure_that_a_cell_stands_on(lab, a_year_pass
         worker.drain(**changes)
     a_year_passes()
 
+    url = lab.cells(target="kernels")[0]["url"]
+    assert len(lab.get(url)["history"]) == 5
+
     assert prune(lab.database, 30).runs == {"kernels": 3}
 
+    assert len(lab.get(url)["history"]) == 2
     assert stored(lab.database, RunRow.id) & set(runs) == {runs[0], runs[-1]}
     lab.submit()
     worker.drain()

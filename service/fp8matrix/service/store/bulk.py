@@ -17,7 +17,7 @@ def _is_postgresql(session: Session) -> bool:
 @contextmanager
 def snapshot(database: Database) -> Iterator[Session]:
     """Sees the database as of its first query, and holds up no writer."""
-    with database.read() as session:
+    with Session(database.engine) as session:
         if _is_postgresql(session):
             session.connection(execution_options={"isolation_level": "REPEATABLE READ"})
         yield session

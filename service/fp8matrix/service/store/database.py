@@ -69,13 +69,17 @@ class Database:
             url = url.update_query_dict(_CONNECTION | dict(url.query))
             self.engine = create_engine(url, pool_pre_ping=True, **_POOL)
         self._writer = self.engine.execution_options(writes=True)
+        # On PostgreSQL each statement has its own snapshot anyway, and a rollback drops prepared statements.
+        self._reader = (
+            self.engine if self.is_sqlite else self.engine.execution_options(isolation_level="AUTOCOMMIT")
+        )
         # SQLite's own writers wait by sleeping and polling, which starves some of them.
         self._turn = threading.Lock() if self.is_sqlite else nullcontext()
         self._listeners: list[Callable[[Topic], None]] = []
 
     @contextmanager
     def read(self) -> Iterator[Session]:
-        with Session(self.engine) as session:
+        with Session(self._reader) as session:
             yield session
 
     @contextmanager

@@ -1,11 +1,12 @@
 """Removes old versions and runs. Nothing is removed unless the operator has said what is old."""
 
 import logging
+import secrets
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
-from sqlalchemy import delete, func, or_, select
+from sqlalchemy import delete, func, or_, select, update
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import counted, grouped
@@ -100,7 +101,7 @@ def _prune_version(
                 else _whole(session, version_id, cutoff)
             ):
                 count(step)
-                _remove(session, step)
+                _remove(session, version_id, step)
 
 
 def _old_runs(session: Session, version_id: int, cutoff: datetime) -> set[int]:
@@ -150,12 +151,14 @@ def _is_installed(session: Session, version: VersionRow) -> bool:
     return any(each.version == version.name for each in offered if each)
 
 
-def _remove(session: Session, step: _Step) -> None:
+def _remove(session: Session, version_id: int, step: _Step) -> None:
     connection = session.connection()
     for start in range(0, len(step.runs), _RUNS_AT_ONCE):
         runs = step.runs[start : start + _RUNS_AT_ONCE]
         connection.execute(delete(JobRow).where(JobRow.run_id.in_(runs)))
         connection.execute(delete(RunRow).where(RunRow.id.in_(runs)))
+    # A column's history is cached by its stamp.
+    connection.execute(update(ColumnRow).filter_by(version_id=version_id).values(stamp=secrets.randbits(63)))
     if step.version:
         connection.execute(delete(ColumnRow).filter_by(version_id=step.version.id))
         connection.execute(delete(RevisionRow).filter_by(version_id=step.version.id))
