@@ -4,10 +4,8 @@ import re
 
 import pytest
 
-from fp8matrix.core.protocol import BUNDLED
 from fp8matrix.core.results import Verdict
 from fp8matrix.service.schemas import Scope
-from fp8matrix.worker import targets
 from fp8matrix.worker.fleet.offer import describe
 from fp8matrix.worker.machine import Machine
 from tests.service.lab import OP, WRONG, bundle_of, offer, refusal
@@ -157,7 +155,6 @@ def test_a_token_is_good_only_for_its_projects(lab, submit, tmp_path):
 
 
 def test_a_project_and_an_installed_target_never_share_a_name(lab, submit, tmp_path):
-    assert set(BUNDLED) == set(targets._own())
     lab.join()
     for name in ("kernels", "Torch"):
         assert "another name" in refusal(lab.upload(name, bundle_of(tmp_path).data), 409)

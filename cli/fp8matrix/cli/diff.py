@@ -29,8 +29,8 @@ def diff(
     Exit status: 0 nothing got worse; 1 something did; 2 bad usage or input; 3 could not tell.
     """
     with options.own_failures_as_unknown():
-        from fp8matrix.cli.report.text import printable
         from fp8matrix.core.client import Client
+        from fp8matrix.core.text import printable
         from fp8matrix.service.ci.schemas import Diff
 
         with Client(server, remote.read_token(token_file)) as client:

@@ -15,9 +15,9 @@ import typer
 from pydantic import ValidationError
 
 from fp8matrix.cli.report import as_records, earlier
-from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.cells import counted
 from fp8matrix.core.errors import TooLargeError, UsageError
+from fp8matrix.core.text import one_line
 from fp8matrix.service.access import OPERATOR
 from fp8matrix.service.archive.file import MAGIC, Archive
 from fp8matrix.service.archive.problems import first_problem

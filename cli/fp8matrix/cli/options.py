@@ -45,7 +45,10 @@ def _file(text: str, *names: str, metavar: str = "FILE") -> object:
 TARGET_HELP = "A bundled target, or a folder with a fp8matrix.toml."
 
 Archs = Annotated[
-    list[str] | None, typer.Option(metavar="ARCHS", help="Such as sm_75,8.6,H100. Default: the target's own.")
+    list[str] | None,
+    typer.Option(
+        metavar="ARCHS", help="Such as sm_75,8.6,H100; for `run`, also native. Default: the target's own."
+    ),
 ]
 Suites = Annotated[list[str] | None, typer.Option(metavar="SUITES", help="Such as cast,copy.")]
 Ops = Annotated[
@@ -74,7 +77,9 @@ Timeout = Annotated[
     ),
 ]
 
-Json = Annotated[Path | None, _file("Write every result and finding as JSON.", "--json")]
+Json = Annotated[
+    Path | None, _file("Write every result and finding as JSON. - is standard output.", "--json")
+]
 Junit = Annotated[Path | None, _file("Write JUnit XML, with a test for each cell.", "--junit")]
 Markdown = Annotated[Path | None, _file("Write Markdown, for a job summary.", "--markdown")]
 Baseline = Annotated[Path | None, _file("Fail only on what this file does not accept.", "--baseline")]

@@ -11,8 +11,8 @@ import typer
 
 from fp8matrix.cli import remote
 from fp8matrix.cli.options import split_commas
-from fp8matrix.cli.report.text import clipped, one_line
 from fp8matrix.core.errors import UsageError, unknown
+from fp8matrix.core.text import clipped, one_line
 
 if TYPE_CHECKING:
     from fp8matrix.service.store.database import Database

@@ -11,7 +11,6 @@ from uuid import uuid4
 from pydantic import ValidationError
 
 from fp8matrix.cli.report.outcome import Outcome
-from fp8matrix.cli.report.text import one_line
 from fp8matrix.core.archs import parse_arch
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.bundle import pack
@@ -20,6 +19,7 @@ from fp8matrix.core.client import Client
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.protocol import BUNDLE_TYPE, checked_name
 from fp8matrix.core.runs import Environment, Report, Request, Untested
+from fp8matrix.core.text import one_line
 from fp8matrix.service.schemas import JobStatus, RunReports, RunRequest, RunStatus, State, Uploaded
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.selection import refuse_nothing, select

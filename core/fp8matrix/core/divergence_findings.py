@@ -106,7 +106,7 @@ def _finding(splits: Splits, pairing: Pairing | None, show: Show) -> Finding:
                 by_op[lines[line][0]][0], _RANGES_SHOWN // len(shown[:_LINES_WITH_RANGES]), show
             )
     if rest := sum(len(lines[line]) for line in shown[_LINES_SHOWN:]):
-        details.append(f"The JSON report has {counted(rest, 'more op')}.")
+        details.append(f"It also covers {counted(rest, 'more op')}.")
     details += _stand_ins(splits) if pairing else ()
 
     def in_this_run(side: Side) -> bool:

@@ -7,7 +7,6 @@ from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, Field, field_validator
 
 from fp8matrix.core.archs import CARDS, CPU, parse_arch, variants
-from fp8matrix.core.bundled import BUNDLED as BUNDLED
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Report, Request

@@ -7,7 +7,7 @@ from sqlalchemy import make_url
 
 from fp8matrix.service.listener import LOOPBACK, address, listen
 from fp8matrix.service.server import serving
-from fp8matrix.service.store import transfer
+from fp8matrix.service.store import bulk, transfer
 from fp8matrix.service.store.database import Database
 from tests.service.lab import Lab
 
@@ -16,7 +16,7 @@ SAMPLES = Path(__file__).with_name("samples")
 
 def rows(database):
     """Every table that the migrations make, as it is stored."""
-    with database.read() as session:
+    with bulk.snapshot(database) as session:
         return [each.model_dump() for each in transfer.dump(session)]
 
 

@@ -26,10 +26,6 @@ _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-gener
 ENTRY_POINTS = "fp8matrix.targets"
 
 
-def _own() -> dict[str, Path]:
-    return BUNDLED
-
-
 @cache
 def bundled() -> dict[str, Path]:
     """The manifests of the targets that have a name: ours, and those of packages with an entry point.

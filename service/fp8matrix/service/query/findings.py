@@ -101,7 +101,7 @@ def _info(
         kind=finding.kind,
         severity=finding.severity,
         title=finding.title,
-        details=[line.replace("The JSON report has", "It also covers") for line in finding.details],
+        details=list(finding.details),
         location=finding.location,
         command=run_command(finding.witnesses, seed, version.is_project),
         witnesses=[sheets.sheet(session, column).summary(op) for column, op in witnesses],

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 
 from fp8matrix.core.archs import CARDS, in_order, parse_arch
+from fp8matrix.core.bundled import BUNDLED
 from fp8matrix.core.cells import EVERYDAY_OPS, FORMATS
 from fp8matrix.core.dtypes import DTYPES, F32, find_dtype, parse_dtype
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import BUNDLED
 from fp8matrix.service.filters import is_pattern
 from fp8matrix.service.query.explorer import CAST
 from fp8matrix.suites import catalog
@@ -19,10 +19,21 @@ from fp8matrix.suites import catalog
 _PARTS = {op: op.split(".") for op in catalog.OPS}
 _OP_WORDS = {word for parts in _PARTS.values() for word in parts if not find_dtype(word)}
 _FILLER = re.compile(
-    r"an?|and|any|are|can|card|correct(ly)?|do(es)?|eager|f(p|loat)?8|for|from|gpu|i|in(to)?|is|it|kernels?|my|"
-    r"nvidia|of|on|ops?|or|right|runs?|support(s|ed)?|the|to|under|use|using|what|which|will|with|works?|"
+    r"an?|and|any|are|becomes?|can|card|correct(ly)?|do(es)?|eager|for|from|gpus?|i|in(to)?|is|it|kernels?|"
+    r"my|nvidia|of|on|ops?|or|right|runs?|support(s|ed)?|the|to|under|use|using|vs|what|which|will|with|works?|"
 )
+_NUMBER = re.compile(r"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|inf|nan)|0x[0-9a-f]+")
+_ANY_FP8 = "fp8"
+_EVERYDAY_FORMATS = [op.rpartition(".")[2] for op in EVERYDAY_OPS]
+_PHRASES = {
+    r"->|→|(\bx)?\.to\b": " to ",
+    r"\btorch compile\b": "torch.compile",
+    r"\bscatter[ -]add\b": "scatter_add",
+    r"\b(compute )?capability\b": "cc",
+}
 _SYNONYMS = {
+    "f8": _ANY_FP8,
+    "float8": _ANY_FP8,
     "pytorch": "torch",
     "torch.compile": "torch-compile",
     "torch_compile": "torch-compile",
@@ -43,6 +54,7 @@ _SYNONYMS = {
     "dlpack": "interop",
     "from_dlpack": "interop",
     "gemm": "matmul",
+    "dot": "matmul",
     "scaled_mm": "matmul",
     "_scaled_mm": "matmul",
 }
@@ -56,6 +68,7 @@ class Question:
     targets: list[str] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     related: list[str] = field(default_factory=list)
+    value: str | None = None
 
 
 def read(text: str, targets: Collection[str]) -> Question:
@@ -63,14 +76,16 @@ def read(text: str, targets: Collection[str]) -> Question:
     question, names, dtypes, patterns = Question(), list[str](), list[tuple[str, str]](), list[str]()
     words = list(_words(text, targets))
     strays: list[list[str]] = [[]]
-    for before, word in zip(["", *words], words, strict=False):
+    for before, word, after in zip(["", *words], words, [*words[1:], ""], strict=False):
         is_producer = word in _OP_WORDS and before in ("from", "interop") and "interop" in words
         if (word in targets or word in BUNDLED) and not is_producer:
             question.targets.append(word)
         elif word in _OP_WORDS:
             names.append(word)
-        elif find_dtype(word):
-            dtypes.append((before, parse_dtype(word).name))
+        elif word == _ANY_FP8 or find_dtype(word):
+            dtypes.append((before, word if word == _ANY_FP8 else parse_dtype(word).name))
+        elif after.startswith("become") and _NUMBER.fullmatch(word):
+            question.value = word
         elif is_pattern(word) or word.partition(".")[0] in catalog.SUITES:
             patterns.append(word)
         elif not _FILLER.fullmatch(word):
@@ -80,19 +95,27 @@ def read(text: str, targets: Collection[str]) -> Question:
     for run in strays:
         _read_archs(run, question, targets)
     question.archs = in_order(question.archs)
+    asked = [*names, *(name for _, name in dtypes if name != _ANY_FP8)]
     if patterns:
-        question.ops = _having(
-            [op.id for op in catalog.select(patterns)], [*names, *(name for _, name in dtypes)]
-        )
-    elif names or dtypes or ((question.archs or question.targets) and not question.notes):
-        _read_ops(names, dtypes, question)
-    if not question.ops and (asked := [*patterns, *names, *(name for _, name in dtypes)]):
-        question.notes.append(f"No op has all of {', '.join(f'`{word}`' for word in asked)}.")
+        question.ops = _having([op.id for op in catalog.select(patterns)], asked)
+    elif set(names) - {CAST}:
+        question.ops = _plainest(_having(_PARTS, asked))
+    elif question.notes and not names:
+        # The stray word may be an op that we lack. A cast's "Yes" would be taken for its answer.
+        question.notes += ["Name an op. For a cast, add `cast`."] if dtypes else []
+        return question
+    elif names or dtypes or question.archs or question.targets or question.value:
+        _read_casts(bool(names), dtypes, question)
+    if not question.ops and (patterns or asked):
+        question.notes.append(f"No op has all of {', '.join(f'`{word}`' for word in [*patterns, *asked])}.")
     return question
 
 
 def _words(text: str, targets: Collection[str]) -> Iterator[str]:
-    for typed in re.split(r"[\s,;?!()`'\"]+", re.sub(r"->|→", " to ", text.lower())):
+    text = text.lower()
+    for phrase, plain in _PHRASES.items():
+        text = re.sub(phrase, plain, text)
+    for typed in re.split(r"[\s,;?!()`'\"]+", text):
         word = typed.rstrip(".:")
         bare = re.sub(r"^(torch|jnp|np|tl)\.", "", word)
         if word in targets or word in _SYNONYMS or (bare not in _OP_WORDS and bare not in _SYNONYMS):
@@ -114,6 +137,8 @@ def _read_archs(words: Sequence[str], question: Question, targets: Collection[st
             nearest = "".join(
                 f" Did you mean `{word}`?" for word in get_close_matches(words[start], known, 1, 0.7)
             )
+            if _NUMBER.fullmatch(words[start]):
+                nearest = f" For a cast's output, ask `what does {words[start]} become`."
             question.notes.append(f"`{words[start]}` was not understood, and is left out.{nearest}")
         start = stop
 
@@ -122,27 +147,45 @@ def _having(ops: Collection[str], words: Sequence[str]) -> list[str]:
     return [op for op in ops if all(word in _PARTS[op] for word in words)]
 
 
-def _read_ops(names: Sequence[str], dtypes: Sequence[tuple[str, str]], question: Question) -> None:
-    """Each dtype comes with the word before it. With no op named, the everyday cast stands for the rest."""
-    types = [name for _, name in dtypes]
-    if set(names) - {CAST}:
-        question.ops = _having(_PARTS, [*names, *types])
-        # `add` is also a part of `index.add`, which is a different op.
-        plainest = min((len(_PARTS[op]) for op in question.ops), default=0)
-        if len({_PARTS[op][0] for op in question.ops}) > 1:
-            question.ops = [op for op in question.ops if len(_PARTS[op]) == plainest]
-        return
-    if len(types) == 2:
-        is_reversed = dtypes[1][0] == "from" or (dtypes[0][0] in ("to", "into") and dtypes[1][0] != "to")
-        casts = [f"{CAST}.{'.'.join(types[::-1] if is_reversed else types)}"]
-    elif len(types) == 1 and types[0] in FORMATS:
-        casts = [f"{CAST}.{types[0]}.{F32}" if dtypes[0][0] == "from" else f"{CAST}.{F32}.{types[0]}"]
-    elif len(types) == 1:
-        casts = [op.replace(f".{F32}.", f".{types[0]}.") for op in EVERYDAY_OPS]
-    else:
-        casts = [] if types else list(EVERYDAY_OPS)
-    question.ops = [op for op in casts if op in catalog.OPS]
+def _plainest(ops: list[str]) -> list[str]:
+    """`add` is also a part of `index.add`, which is a different op."""
+    if len({_PARTS[op][0] for op in ops}) < 2:
+        return ops
+    shortest = min(len(_PARTS[op]) for op in ops)
+    return [op for op in ops if len(_PARTS[op]) == shortest]
+
+
+def _sides(dtypes: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
+    """Sources and destinations. Each dtype comes with the word before it."""
+    befores, types = [before for before, _ in dtypes], [name for _, name in dtypes]
+    if len(types) == 2 and befores[1] not in ("and", "or", "vs"):
+        is_reversed = befores[1] == "from" or (befores[0] in ("to", "into") and befores[1] != "to")
+        return [(types[1], types[0]) if is_reversed else (types[0], types[1])]
+    if len(types) > 2:
+        return []
+    sides = []
+    for before, name in dtypes or [("", _ANY_FP8)]:
+        is_fp8 = name in (*FORMATS, _ANY_FP8)
+        other = F32.name if is_fp8 else _ANY_FP8
+        is_source = before == "from" if is_fp8 else before not in ("to", "into")
+        sides.append((name, other) if is_source else (other, name))
+    return sides
+
+
+def _read_casts(is_named: bool, dtypes: Sequence[tuple[str, str]], question: Question) -> None:
+    """With no op named, the everyday cast stands for the rest."""
+    if any(name in FORMATS for _, name in dtypes):  # As in `fp8 e4m3`.
+        dtypes = [each for each in dtypes if each[1] != _ANY_FP8]
+    casts = (
+        f"{CAST}.{source}.{destination}".replace(_ANY_FP8, fmt)
+        for source, destination in _sides(dtypes)
+        for fmt in _EVERYDAY_FORMATS
+    )
+    question.ops = [op for op in dict.fromkeys(casts) if op in catalog.OPS][: 1 if question.value else None]
+    types = [name for _, name in dtypes if name != _ANY_FP8]
     if question.ops and len(types) < 2:
-        scope = f"{CAST}." if names else ""
-        wider = [f"{scope}*.{types[0]}", f"{CAST if names else '*'}.{types[0]}.*"] if types else [f"{scope}*"]
+        scope = f"{CAST}." if is_named else ""
+        wider = (
+            [f"{scope}*.{types[0]}", f"{CAST if is_named else '*'}.{types[0]}.*"] if types else [f"{scope}*"]
+        )
         question.related = [pattern for pattern in wider if fnmatch.filter(catalog.OPS, pattern)]

@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from sqlalchemy import func, select
 from sqlalchemy.orm import Session
 
+from fp8matrix.core.bundled import BUNDLED
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import BUNDLED, Offer
+from fp8matrix.core.protocol import Offer
 from fp8matrix.service import clock
 from fp8matrix.service.archive.entries import RunEntry, VersionEntry, check, entries
 from fp8matrix.service.archive.records import Record

@@ -5,8 +5,9 @@ from datetime import datetime
 from sqlalchemy import ColumnElement, or_, select, true
 from sqlalchemy.orm import Session, joinedload
 
+from fp8matrix.core.bundled import BUNDLED
 from fp8matrix.core.errors import UsageError, suggestion
-from fp8matrix.core.protocol import BUNDLED, checked_name
+from fp8matrix.core.protocol import checked_name
 from fp8matrix.service import access
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.errors import ConflictError, NotFoundError
