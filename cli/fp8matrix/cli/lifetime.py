@@ -1,5 +1,6 @@
 """How a command that runs until it is told to stop reports progress, and stops."""
 
+import gc
 import os
 import signal
 import sys
@@ -19,6 +20,12 @@ def begin() -> None:
     signal.signal(signal.SIGTERM, _stop)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As `nohup` leaves it.
         signal.signal(signal.SIGHUP, _stop)
+
+
+def settle() -> None:
+    """For a service that has started: what it has loaded stays, and a report must not hold up a claim."""
+    gc.freeze()
+    sys.setswitchinterval(0.001)
 
 
 def pause() -> None:

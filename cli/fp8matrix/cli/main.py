@@ -1,5 +1,6 @@
 """The entry point. Commands import their heavy parts when they run, so that `--help` stays quick."""
 
+import gc
 import sys
 from typing import Annotated
 
@@ -42,6 +43,8 @@ def _options(
 
 
 def main() -> None:
+    # Imports and reports make many objects and few cycles, and the default threshold rescans them all.
+    gc.set_threshold(50_000)
     try:
         app()
     except (UsageError, MachineError) as error:

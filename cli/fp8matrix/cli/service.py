@@ -1,6 +1,5 @@
 """Commands that run the service and its workers."""
 
-import gc
 import sys
 from typing import Annotated
 
@@ -48,18 +47,11 @@ def serve(
         from fp8matrix.service.store.database import open_database
 
         with open_database() as database, serving(database, listener) as thread:
-            _tune_interpreter()
+            lifetime.settle()
             typer.echo(f"fp8matrix is serving at {address(listener)}")
             while thread.is_alive():
                 lifetime.pause()
             raise MachineError("the service stopped. The lines above say why.")
-
-
-def _tune_interpreter() -> None:
-    """A report is tens of thousands of objects, and parsing one must not hold up a claim for long."""
-    gc.freeze()
-    gc.set_threshold(50_000)
-    sys.setswitchinterval(0.001)
 
 
 @app.command()

@@ -36,11 +36,12 @@ def run_locally(listener: socket.socket, names: Sequence[str] = ()) -> None:
     with ExitStack() as stack:
         stack.enter_context(_only_one())
         database = stack.enter_context(open_database())
+        service = stack.enter_context(serving(database, listener))
         offer = _narrowed(describe(discover()), names)
         owner = f"up@{offer.name}"
         token = stack.enter_context(_worker_token(database, owner))
         plan = first_runs.queue(database, offer, owner)
-        service = stack.enter_context(serving(database, listener))
+        lifetime.settle()
         typer.echo(f"fp8matrix is serving at {url} (Ctrl-C stops it)")
         _announce(plan)
         if not plan.awaited:
