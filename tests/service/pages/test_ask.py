@@ -19,6 +19,11 @@ REJECTED = {"verdict": Verdict.UNREACHABLE, "causes": (Cause.DTYPE_REJECTED,)}
         ("add e4m3 8.6", "arith.add.e4m3fn", ["sm_86"], []),
         ("torch.index_add i64 e4m3", "index.add.i64.e4m3fn", [], []),
         ("cute dlpack from torch e4m3", "interop.torch.e4m3fn", [], ["cute"]),
+        ("torch compile fp8 e4m3 T4", OP, ["sm_75"], ["torch-compile"]),
+        ("x.to(torch.float8_e4m3fn), compute capability 8.6", OP, ["sm_86"], []),
+        ("cast from fp8 e5m2", "cast.e5m2.f32", [], []),
+        ("scatter add i64 e4m3", "index.scatter_add.i64.e4m3fn", [], []),
+        ("what does 80 become?", OP, [], []),
         ("cast.f32.* cpu", "cast.f32.*", ["cpu"], []),
     ],
 )
@@ -26,6 +31,45 @@ def test_a_question_is_read_as_people_type_it(words, ops, archs, targets):
     read = question.read(words, ["mine"])
     assert (read.ops, read.archs, read.targets) == ([op.id for op in catalog.matching(ops)], archs, targets)
     assert read.notes == []
+
+
+@pytest.mark.parametrize(
+    ("words", "pattern"),
+    [
+        ("fp8", "cast.f32.{}"),
+        ("e4m3 and e5m2 on a T4", "cast.f32.{}"),
+        ("bf16 to fp8", "cast.bf16.{}"),
+        ("fp8 to bf16", "cast.{}.bf16"),
+        ("cast from float8", "cast.{}.f32"),
+    ],
+)
+def test_a_cast_keeps_its_direction_in_both_formats(words, pattern):
+    assert question.read(words, []).ops == [pattern.format("e4m3fn"), pattern.format("e5m2")]
+
+
+@pytest.mark.parametrize("words", ["softmax e4m3 T4", "e4m3 on MI300", "cuda 12.0 e4m3"])
+def test_a_cast_does_not_answer_for_what_was_not_understood(words):
+    assert question.read(words, []).ops == []
+    assert question.read(f"cast {words}", []).ops == [OP]
+
+
+def test_a_number_leads_to_the_explorer(lab):
+    reply = lab.http.get("/ask", params={"q": "what does -1e+3 become in e5m2?"}, follow_redirects=False)
+    assert reply.headers["location"] == "/casts?src=f32&dst=e5m2&x=-1e%2B3"
+    assert "what does 465 become" in question.read("465", []).notes[0]
+
+
+def test_a_no_accuses_neither_what_is_untested_nor_an_honest_limit(lab):
+    worker = lab.join()
+    for arch, changes in (("sm_75", REJECTED), ("sm_86", WRONG)):
+        lab.submit(archs=[arch])
+        worker.drain(**changes)
+    for words, shown in (
+        ("e4m3 T4", 'is-limit">No<'),
+        ("e4m3 A10", 'is-no">No<'),
+        ("A10", 'is-no_where_tested">No, where tested<'),
+    ):
+        assert shown in lab.http.get("/ask", params={"q": words}).text
 
 
 def test_no_word_is_dropped_in_silence():

@@ -23,6 +23,7 @@ def invoke(*arguments, **options):
         ("matrix --format json", '"verdict":"wrong"'),
         ("explain e5m2", "Yes. On sm_86, `cast.f32.e5m2` gives the right bits (native)."),
         ("explain f16 to e5m2 T4", "x = 1.125 (0x3C80) gave 1.25 (0x3D); right is 1.0 (0x3C)"),
+        ("explain what does 1.125 become from f16 to e5m2", "kernels on sm_75  1.25 (0x3D), WRONG"),
         ("explain f16 e5m2 --value 1.125", "kernels on sm_75  1.25 (0x3D), WRONG (forwarded)"),
     ],
 )

@@ -21,6 +21,7 @@ from fp8matrix.service.schemas import CellDetail
 _STYLES = {
     Stance.YES: "bold green",
     Stance.NO: "bold red",
+    Stance.NO_WHERE_TESTED: "bold red",
     Stance.PARTLY: "bold yellow",
     Stance.UNTESTED: "dim",
 }
@@ -30,9 +31,8 @@ _JUDGEMENTS = {True: ("right", "green"), False: ("WRONG", "bold red"), None: ("n
 def _answers(answers: list[Answer], is_brief: bool) -> Iterator[Text]:
     yield plain(f"{answers[0].target} {answers[0].version}", "bold")
     for answer in answers:
-        yield plain(f"{answer.stance.label}. ", _STYLES.get(answer.stance, "bold"), 2) + plain(
-            answer.sentence
-        )
+        style = "bold" if answer.is_limit else _STYLES.get(answer.stance, "bold")
+        yield plain(f"{answer.stance.label}. ", style, 2) + plain(answer.sentence)
         if answer.diagnosis and is_brief:
             yield plain(answer.diagnosis, "dim", 4)
         yield from (plain(f"Tested instead: {other.sentence}", "cyan", 4) for other in answer.alternatives)
@@ -102,6 +102,7 @@ def show(source: Source, words: str, number: str | None, as_json: bool) -> None:
         )
     for note in found.notes:
         typer.echo(printable(note), err=True)
+    number = found.value if number is None else number
     explored = None if number is None else _explored(source, found, number)
     if as_json:
         typer.echo((explored or found).model_dump_json())

@@ -9,9 +9,10 @@ from fp8matrix.core.cells import grouped
 from fp8matrix.core.dtypes import BOOL, E4M3FN, F32, Integer, parse_dtype
 from fp8matrix.core.errors import UsageError
 from fp8matrix.service.access import Viewer
+from fp8matrix.service.dashboard.links import url
 from fp8matrix.service.filters import Filter
 from fp8matrix.service.query import explorer
-from fp8matrix.service.query.records import Differences, Exploration, Output
+from fp8matrix.service.query.records import Answers, Differences, Exploration, Output
 from fp8matrix.service.store.database import Database
 from fp8matrix.suites import catalog
 
@@ -44,6 +45,14 @@ class ExplorerPage:
     def rows(self) -> dict[str, dict[str, Output]]:
         outputs = grouped(self.found.outputs if self.found else (), lambda each: each.cell.target)
         return {target: {each.cell.arch: each for each in own} for target, own in outputs.items()}
+
+
+def url_for(found: Answers) -> str | None:
+    """Where a question about one input of one cast is answered."""
+    if not found.value or len(found.ops) != 1 or catalog.OPS[found.ops[0]].suite != explorer.CAST:
+        return None
+    _, source, destination = found.ops[0].split(".")
+    return url("/casts", src=source, dst=destination, x=found.value)
 
 
 def read(database: Database, viewer: Viewer, form: Form) -> ExplorerPage:

@@ -84,8 +84,10 @@ def _stance(cells: Sequence[CellSummary], asked: int) -> Stance:
     working = [cell for cell in judged if cell.verdict in _WORKS]
     if not judged:
         return Stance.UNTESTED
+    if not working:
+        return Stance.NO if len(judged) == asked else Stance.NO_WHERE_TESTED
     if len(working) < len(judged):
-        return Stance.PARTLY if working else Stance.NO
+        return Stance.PARTLY
     if any(cell.verdict is Verdict.REACHABLE for cell in judged):
         return Stance.BUILDS
     if any(cell.fallback for cell in judged):

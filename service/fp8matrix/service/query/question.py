@@ -27,6 +27,7 @@ _ANY_FP8 = "fp8"
 _EVERYDAY_FORMATS = [op.rpartition(".")[2] for op in EVERYDAY_OPS]
 _PHRASES = {
     r"->|→|(\bx)?\.to\b": " to ",
+    r"\b(fp|float)8 (?=e\dm\d)": "",
     r"\btorch compile\b": "torch.compile",
     r"\bscatter[ -]add\b": "scatter_add",
     r"\b(compute )?capability\b": "cc",
@@ -174,7 +175,7 @@ def _sides(dtypes: Sequence[tuple[str, str]]) -> list[tuple[str, str]]:
 
 def _read_casts(is_named: bool, dtypes: Sequence[tuple[str, str]], question: Question) -> None:
     """With no op named, the everyday cast stands for the rest."""
-    if any(name in FORMATS for _, name in dtypes):  # As in `fp8 e4m3`.
+    if any(name in FORMATS for _, name in dtypes):  # As in `does fp8 work, in e4m3`.
         dtypes = [each for each in dtypes if each[1] != _ANY_FP8]
     casts = (
         f"{CAST}.{source}.{destination}".replace(_ANY_FP8, fmt)

@@ -119,12 +119,17 @@ class Stance(StrEnum):
     FALLBACK = "through_fallback"
     PARTLY = "partly"
     NO = "no"
+    NO_WHERE_TESTED = "no_where_tested"
     BUILDS = "builds"
     UNTESTED = "untested"
 
     @property
     def label(self) -> str:
-        spelled = {Stance.WHERE_TESTED: "Yes, where tested", Stance.FALLBACK: "By fallback"}
+        spelled = {
+            Stance.WHERE_TESTED: "Yes, where tested",
+            Stance.NO_WHERE_TESTED: "No, where tested",
+            Stance.FALLBACK: "By fallback",
+        }
         return spelled.get(self, self.capitalize())
 
 
@@ -144,6 +149,12 @@ class Answer(BaseModel):
     cells: list[CellSummary] = Field(description="Faults first. At most 24.")
     alternatives: list[Alternative]
 
+    @property
+    def is_limit(self) -> bool:
+        """Whether it is a no, and yet nothing is at fault."""
+        is_no = self.stance in (Stance.NO, Stance.NO_WHERE_TESTED)
+        return is_no and not any(tally.fault for tally in self.count.tallies)
+
 
 class Answers(BaseModel):
     ops: list[str] = Field(
@@ -153,6 +164,9 @@ class Answers(BaseModel):
     targets: list[str]
     notes: list[str] = Field(description="Words that were not understood, and what was assumed.")
     related: list[str] = Field(description="Patterns for the wider set of ops, if a cast stood for it.")
+    value: str | None = Field(
+        default=None, description="The number in `what does 465 become`. Pass it as `x`."
+    )
     answers: list[Answer]
 
 

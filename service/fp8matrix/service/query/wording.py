@@ -9,7 +9,7 @@ VERDICTS = {
     Verdict.REACHABLE: "Builds and resolves. Values were not checked.",
     Verdict.WRONG: "Ran, and gave wrong bits.",
     Verdict.UNREACHABLE: "Cannot be called.",
-    Verdict.CRASHED: "Took the process or the GPU context down.",
+    Verdict.CRASHED: "Took its process or the GPU context down, raised, or hung.",
     Verdict.ERROR: "Our fault or the machine's. It says nothing about the target.",
 }
 
@@ -39,7 +39,7 @@ _CAUSES = {
     Cause.COMPILE_ERROR: "it does not compile",
     Cause.NOT_IMPLEMENTED: "it is not implemented",
     Cause.DTYPE_REJECTED: "the dtype is rejected",
-    Cause.FAULT: "it faults",
+    Cause.FAULT: "it faults or raises",
     Cause.TIMEOUT: "it hangs",
 }
 

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, Query, Request
-from fastapi.responses import HTMLResponse
+from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from fp8matrix.core.cells import CellId
@@ -52,8 +52,11 @@ def show_cell(
 
 
 @router.get("/ask")
-def show_answers(request: Request, database: Store, viewer: Caller, q: Words = "") -> HTMLResponse:
-    return render(request, "ask.html", q=q, found=answers.ask(database, viewer, q))
+def show_answers(request: Request, database: Store, viewer: Caller, q: Words = "") -> Response:
+    found = answers.ask(database, viewer, q)
+    if explorer := explorer_page.url_for(found):
+        return RedirectResponse(explorer)
+    return render(request, "ask.html", q=q, found=found)
 
 
 @router.get("/casts")
