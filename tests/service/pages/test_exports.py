@@ -2,16 +2,19 @@ import csv
 import io
 import re
 import zipfile
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import pytest
 
+from fp8matrix.core import protocol
 from fp8matrix.core.results import Verdict
+from fp8matrix.core.runs import Untested
 from fp8matrix.service import schemas
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.query import records
 from fp8matrix.service.routes.replies import EXAMPLES
-from tests.service.lab import OP, WRONG
+from tests.service.lab import OP, WRONG, report_on
 
 GREEN = "#17804b"
 
@@ -60,6 +63,16 @@ def test_a_badge_is_green_only_if_all_ran_and_passed(lab):
     assert badge() == ("faults: 1 native", False)
 
 
+def test_a_badge_counts_the_ops_that_a_run_left_out(lab):
+    worker = lab.join()
+    lab.submit(archs=["sm_86"], ops=[OP, "cast.f32.e5m2"])
+    report = report_on((job := worker.claim()).request, worker.offer)
+    gap = Untested("sm_86", "It did not fit in memory.", ("cast.f32.e5m2",))
+    worker.report(job, replace(report, results=report.results[:1], untested=(gap,))).raise_for_status()
+    svg = lab.http.get("/api/v1/badge.svg", params={"arch": "sm_86"}).text
+    assert "1 untested" in svg and GREEN not in svg.lower()
+
+
 def test_every_link_of_a_static_site_leads_to_one_of_its_files(lab, with_casts):
     lab.submit()
     with_casts.drain(**WRONG, op="resolve.ns::f<a/../b>")
@@ -72,10 +85,17 @@ def test_every_link_of_a_static_site_leads_to_one_of_its_files(lab, with_casts):
 
 def test_each_example_in_openapi_is_a_valid_reply(lab):
     for name, example in EXAMPLES.items():
-        model = getattr(records, name, None) or getattr(schemas, name)
+        model = getattr(records, name, None) or getattr(schemas, name, None) or getattr(protocol, name)
         assert model.model_validate(example).model_dump(mode="json", exclude_unset=True) == example
-    matrix = lab.get("/openapi.json")["paths"]["/api/v1/matrix"]["get"]["responses"]["200"]["content"]
-    assert matrix["application/json"]["example"]["cells"][0]["op"] == OP
+    paths = lab.get("/openapi.json")["paths"]
+    for path, method, status in (
+        ("matrix", "get", "200"),
+        ("workers", "get", "200"),
+        ("workers", "post", "201"),
+        ("projects/{project}", "patch", "200"),
+        ("projects/{project}/bundles", "post", "201"),
+    ):
+        assert paths[f"/api/v1/{path}"][method]["responses"][status]["content"]["application/json"]["example"]
 
 
 def test_the_manual_names_every_route(lab, request):

@@ -123,11 +123,11 @@ def _verdict(count: Count) -> tuple[str, str]:
 
 
 def as_badge(table: Table) -> Document:
-    """Unless ops are named, it counts those that the target has on some architecture."""
+    """Unless ops are named, it counts those that have a result, or that a run had to leave out."""
     wanted = table.wanted
-    text, colour = _verdict(
-        counts.count(table.sheets, table.ops if wanted.ops or wanted.suites else table.tested_ops)
-    )
+    left_out = {op for sheet in table.sheets if sheet.stored for op in sheet.gaps}
+    own = sorted(left_out.intersection(table.ops).union(table.tested_ops))
+    text, colour = _verdict(counts.count(table.sheets, table.ops if wanted.ops or wanted.suites else own))
     label = " ".join(["fp8", *wanted.targets, *wanted.archs, *wanted.suites, *wanted.ops])
     badge = Badge(clipped(label, 60), text, default_color=colour, num_padding_chars=0.7)
     badge.mask_str = "shape"  # By default it counts the badges made so far, and no ETag would ever match.

@@ -8,6 +8,7 @@ from fp8matrix.core.bundle import MOST_PACKED_BYTES
 from fp8matrix.core.protocol import BUNDLE_TYPE
 from fp8matrix.service.routes.limits import with_large_body
 from fp8matrix.service.routes.parameters import Admin, Store, Submitter
+from fp8matrix.service.routes.replies import example
 from fp8matrix.service.schemas import ProjectSettings, TargetInfo, Uploaded
 from fp8matrix.service.store import bundles, targets
 
@@ -16,7 +17,12 @@ router = APIRouter(tags=["projects"])
 _BUNDLE = {"required": True, "content": {BUNDLE_TYPE: {"schema": {"type": "string", "format": "binary"}}}}
 
 
-@router.post("/projects/{project}/bundles", status_code=201, openapi_extra={"requestBody": _BUNDLE})
+@router.post(
+    "/projects/{project}/bundles",
+    status_code=201,
+    openapi_extra={"requestBody": _BUNDLE},
+    responses=example(Uploaded, 201),
+)
 async def upload_bundle(database: Store, token: Submitter, project: str, request: Request) -> Uploaded:
     """Stores a kernel set as a version of the project. A new project is private. Needs the scope `submit`."""
     return await with_large_body(
@@ -24,7 +30,7 @@ async def upload_bundle(database: Store, token: Submitter, project: str, request
     )
 
 
-@router.patch("/projects/{project}")
+@router.patch("/projects/{project}", responses=example(TargetInfo))
 def configure_project(database: Store, token: Admin, project: str, settings: ProjectSettings) -> TargetInfo:
     """Makes a project public or private. Needs the scope `admin`."""
     return targets.configure(database, token, project, settings)

@@ -10,6 +10,7 @@ from fp8matrix.core import protocol
 from fp8matrix.core.protocol import LONGEST_POLL_S, Assignment, Completion, Failure, Lease, Offer, Welcome
 from fp8matrix.service.routes.limits import with_large_body
 from fp8matrix.service.routes.parameters import Caller, Dispatch, Id, Store, WorkerToken
+from fp8matrix.service.routes.replies import example
 from fp8matrix.service.schemas import WorkerList
 from fp8matrix.service.store import jobs, joining, workers
 
@@ -26,7 +27,7 @@ _COMPLETION = {
 }
 
 
-@router.get("/workers")
+@router.get("/workers", responses=example(WorkerList))
 def list_workers(database: Store, viewer: Caller) -> WorkerList:
     """One for each GPU that has joined and not left."""
     return workers.listing(database, viewer)
@@ -37,7 +38,7 @@ async def greet(token: WorkerToken) -> None:
     """Checks a worker's token and versions, and changes nothing."""
 
 
-@router.post("/workers", status_code=201)
+@router.post("/workers", status_code=201, responses=example(Welcome, 201))
 def join(database: Store, token: WorkerToken, offer: Offer) -> Welcome:
     return joining.join(database, token, offer)
 
