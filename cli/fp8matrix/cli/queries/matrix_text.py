@@ -16,13 +16,6 @@ from fp8matrix.service.filters import Filter
 from fp8matrix.service.query.records import ColumnSummary, FindingInfo, Gap
 from fp8matrix.service.schemas import CellSummary, Matrix
 
-_HEADINGS = {
-    Severity.FAULT: "Faults",
-    Severity.ERROR: "Errors",
-    Severity.DIVERGENCE: "Divergences",
-    Severity.LIMIT: "Honest limits",
-}
-
 
 def _result(cell: CellSummary) -> Result:
     known = cell.model_dump(include={"target", "op", "arch", "evidence", "verdict", "fallback"})
@@ -45,7 +38,7 @@ def _sections(
     yield prose.Section("Another GPU or toolchain disagrees", tuple(map(prose.Item, disputed)))
     for severity, alike in grouped(findings, lambda finding: finding.severity).items():
         items = tuple(_item(finding, is_brief) for finding in alike)
-        yield prose.Section(_HEADINGS[severity], items, severity is Severity.FAULT)
+        yield prose.Section(prose._HEADINGS[severity], items, severity is Severity.FAULT)
 
 
 def _lines(

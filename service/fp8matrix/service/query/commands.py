@@ -1,19 +1,24 @@
 """The command that runs stored cells again."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from fp8matrix.core.archs import in_order
-from fp8matrix.core.results import Result
+from fp8matrix.core.results import Depth, Result
 from fp8matrix.core.runs import DEFAULT_SEED
 
 
+def rerun_words(
+    targets: Iterable[str], results: Sequence[Result], depth: Depth | None, seed: int
+) -> list[str]:
+    """For cells of one op."""
+    words = ["fp8matrix", "run", *(f"./{each}" if each.startswith("-") else each for each in targets)]
+    words += ["--arch", ",".join(in_order(each.arch for each in results)), "--op", results[0].op]
+    words += ["--depth", depth] if depth else []
+    return [*words, "--seed", str(seed)] if seed != DEFAULT_SEED else words
+
+
 def run_command(results: Sequence[Result], seed: int, is_project: bool) -> str:
-    """For cells of one op. A project is named by its folder, which the service does not know."""
-    first = results[0]
+    """A project is named by its folder, which the service does not know."""
     targets = ["."] if is_project else dict.fromkeys(result.target for result in results)
-    words = ["fp8matrix", "run", *targets, "--arch", ",".join(in_order(each.arch for each in results))]
-    words += ["--op", first.op]
-    words += ["--depth", first.depth] if first.depth else []
-    words += ["--seed", str(seed)] if seed != DEFAULT_SEED else []
-    return shlex.join(words)
+    return shlex.join(rerun_words(targets, results, results[0].depth, seed))
