@@ -149,3 +149,15 @@ def test_the_cookie_writes_only_from_the_services_own_pages(lab, project):
     assert {rerun(origin=lab.url), rerun(sec_fetch_site="same-origin")} == {201}
     tokens.revoke(lab.database, "submitter")
     assert "Sign in" in lab.http.get("/").raise_for_status().text and rerun(origin=lab.url) == 401
+
+
+def test_a_stranger_learns_only_that_a_worker_is_busy(lab, worker, project):
+    def seen(**options):
+        return lab.http.get("/api/v1/workers", **options).json()["workers"][0] | {"seen_at": None}
+
+    idle = seen()
+    lab.submit(target=NAME, reuse=False)
+    assert worker.claim() and seen(headers=project.admin)["run"]
+    assert seen() == idle | {"state": "busy"}
+    page = lab.http.get("/workers").text
+    assert NAME not in page and "/runs/" not in page
