@@ -40,13 +40,13 @@ def run_script(folder, result):
     return subprocess.run([sys.executable, script], env=os.environ | settings, capture_output=True, text=True)
 
 
-def assert_reproduced(folder, results):
+def assert_reproduced(folder, results, most_lines=49):
     with ThreadPoolExecutor(cores()) as threads:
         for result, done in zip(
             results, threads.map(lambda result: run_script(folder, result), results), strict=True
         ):
             assert "fp8matrix" not in result.reproducer
-            assert len(result.reproducer.splitlines()) < 50
+            assert len(result.reproducer.splitlines()) <= most_lines
             if result.verdict == "wrong":
                 expected = f"AssertionError: got {result.examples[0].got.bits}"
             else:

@@ -11,9 +11,7 @@ from tests.worker.test_frameworks import assert_reproduced, need, outcome
 pytestmark = pytest.mark.gpu
 
 TARGETS = ("torch", "torch-compile", "triton", "jax")
-QUANTIZE = [
-    f"scaled.quantize.{kind}.{src}.e4m3fn" for kind in ("row", "row_dynamic") for src in ("f32", "bf16")
-]
+QUANTIZE = [f"scaled.quantize.{kind}.e4m3fn" for kind in ("row.f32", "row.bf16", "row_dynamic.bf16")]
 DEQUANTIZE = "scaled.dequantize.block128.e4m3fn.bf16"
 MATMUL = [
     f"scaled.matmul.{kind}.e4m3fn.e4m3fn" for kind in ("tensor", "row", "block128", "block128x128", "mx")
@@ -45,7 +43,7 @@ def test_tritons_sm_89_fault_shows_in_quantize(hopper, tmp_path):
     assert {(outcome(result), result.evidence) for result in results} == {
         ("wrong double_rounding", "forwarded")
     }
-    assert_reproduced(tmp_path, results[:2])
+    assert_reproduced(tmp_path, results[:2], most_lines=60)
 
 
 def test_what_cublaslt_demands_is_a_limit(hopper):

@@ -29,6 +29,8 @@ def suggestion(text: str, choices: Iterable[str]) -> str:
     known = list(dict.fromkeys(choices))
     if nearest := get_close_matches(text.lower(), known, n=1, cutoff=0.55):
         return f"Did you mean `{nearest[0]}`?"
+    if not known:
+        return "There are none."
     return f"Choose from {', '.join(known[:20])}{', ...' if len(known) > 20 else '.'}"
 
 

@@ -2,6 +2,7 @@ import pytest
 
 from fp8matrix.core.results import Cause, Verdict
 from fp8matrix.service.query import question
+from fp8matrix.service.query.question import read
 from fp8matrix.suites import catalog
 from tests.service.lab import OP, WRONG
 
@@ -130,3 +131,7 @@ def test_an_alternative_is_one_that_ran_and_passed(lab):
         f"`{OP}` passes in other on sm_75 (forwarded).",
         f"`{OP}` passes in kernels on sm_86 (native).",
     ]
+
+
+def test_an_op_id_is_read_as_that_op_and_not_as_the_dtype_that_ends_it():
+    assert [op for op in catalog.OPS if read(op, []).ops != [op]] == []

@@ -38,7 +38,7 @@ def _sections(
     yield prose.Section("Another GPU or toolchain disagrees", tuple(map(prose.Item, disputed)))
     for severity, alike in grouped(findings, lambda finding: finding.severity).items():
         items = tuple(_item(finding, is_brief) for finding in alike)
-        yield prose.Section(prose._HEADINGS[severity], items, severity is Severity.FAULT)
+        yield prose.Section(prose.HEADINGS[severity], items, severity is Severity.FAULT)
 
 
 def _lines(

@@ -11,12 +11,13 @@ from fp8matrix.cli.report.earlier import Earlier
 from fp8matrix.core.archs import in_order, parse_arch
 from fp8matrix.core.baseline import Baseline, Scope
 from fp8matrix.core.cells import CellId, cell_id, grouped
+from fp8matrix.core.commands import rerun_words
 from fp8matrix.core.diff import Change
 from fp8matrix.core.divergence import Between, Pairing
 from fp8matrix.core.divergence_findings import divergences
 from fp8matrix.core.findings import Finding, Severity, find, ranked
 from fp8matrix.core.results import Evidence, Result, Verdict
-from fp8matrix.core.runs import DEFAULT_SEED, DEFAULT_TIMEOUT_S, Report, Request
+from fp8matrix.core.runs import DEFAULT_TIMEOUT_S, Report, Request
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.record import value
 from fp8matrix.worker.selection import op_filter
@@ -123,15 +124,7 @@ class Outcome:
         """A shell command that runs these cells, all of one op, again, and makes that comparison."""
         request = self.request
         asked = [self.peer.request, request] if self.peer and between is Between.TARGETS else [request]
-        words = [
-            "fp8matrix",
-            "run",
-            *(f"./{r.target}" if r.target.startswith("-") else r.target for r in asked),
-        ]
-        words += ["--arch", ",".join(in_order(result.arch for result in results))]
-        words += ["--op", results[0].op]
-        words += ["--depth", request.depth] if request.depth else []
-        words += ["--seed", str(request.seed)] if request.seed != DEFAULT_SEED else []
+        words = rerun_words([each.target for each in asked], results, request.depth, request.seed)
         words += ["--timeout", f"{request.timeout_s:g}"] if request.timeout_s != DEFAULT_TIMEOUT_S else []
         words += [] if request.large else ["--no-large"]
         words += ["--device", str(self.device)] if self.device is not None else []

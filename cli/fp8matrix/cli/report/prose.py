@@ -18,7 +18,7 @@ _MOST_LINES = 12
 _MOST_PLACES = 2
 _LONGEST_DETAIL = 1000
 
-_HEADINGS = {
+HEADINGS = {
     Severity.FAULT: "Faults",
     Severity.ERROR: "Errors, which say nothing about the target",
     Severity.DIVERGENCE: "Divergences",
@@ -113,12 +113,12 @@ def _item(outcome: Outcome, finding: Finding) -> Item:
 
 def _findings(outcome: Outcome) -> Iterator[Section]:
     def heading(finding: Finding) -> str:
-        return "Accepted by the baseline" if outcome.accepts(finding) else _HEADINGS[finding.severity]
+        return "Accepted by the baseline" if outcome.accepts(finding) else HEADINGS[finding.severity]
 
     for name, findings in grouped(sorted(outcome.findings, key=outcome.accepts), heading).items():
         items = [_item(outcome, finding) for finding in findings]
-        brief = name == _HEADINGS[Severity.LIMIT]
-        yield Section(name, _capped(items) if brief else tuple(items), name == _HEADINGS[Severity.FAULT])
+        brief = name == HEADINGS[Severity.LIMIT]
+        yield Section(name, _capped(items) if brief else tuple(items), name == HEADINGS[Severity.FAULT])
 
 
 def change_items(changes: Iterable[Change]) -> list[Item]:

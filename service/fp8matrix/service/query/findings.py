@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import EVERYDAY_OPS, cell_id, grouped
+from fp8matrix.core.commands import run_command
 from fp8matrix.core.divergence import Between, Pairing, Side
 from fp8matrix.core.divergence_findings import divergences
 from fp8matrix.core.errors import UsageError
@@ -13,7 +14,6 @@ from fp8matrix.core.findings import Finding, Kind, Severity, find
 from fp8matrix.core.runs import Report
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
-from fp8matrix.service.query.commands import run_command
 from fp8matrix.service.query.records import FindingInfo, FindingList, Place
 from fp8matrix.service.store import sheets, shown
 from fp8matrix.service.store.database import Database

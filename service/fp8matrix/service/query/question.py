@@ -83,7 +83,7 @@ def read(text: str, targets: Collection[str]) -> Question:
             question.targets.append(word)
         elif word in _OP_WORDS:
             names.append(word)
-        elif word == _ANY_FP8 or find_dtype(word):
+        elif word == _ANY_FP8 or (find_dtype(word) and word.partition(".")[0] not in catalog.SUITES):
             dtypes.append((before, word if word == _ANY_FP8 else parse_dtype(word).name))
         elif after.startswith("become") and _NUMBER.fullmatch(word):
             question.value = word

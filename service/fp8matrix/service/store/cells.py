@@ -9,13 +9,13 @@ from sqlalchemy import ColumnElement, select
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.archs import parse_arch
+from fp8matrix.core.commands import run_command
 from fp8matrix.core.resolve import Cell, Observation, resolve
 from fp8matrix.core.runs import Environment
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.filters import one_op
-from fp8matrix.service.query.commands import run_command
 from fp8matrix.service.schemas import CellDetail, Sighting
 from fp8matrix.service.store import results, sheets, shown
 from fp8matrix.service.store.database import Database

@@ -16,7 +16,7 @@ from fp8matrix.core.archs import in_order, number, suffix, variants
 from fp8matrix.core.errors import MachineError
 from fp8matrix.worker.environ import clean_environment
 
-INSTALL_CUDA = "Install fp8matrix with its `cuda13` extra: pip install '.[cuda13]' in its folder."
+INSTALL_CUDA = "Install fp8matrix with its `cuda13` extra, as in: pip install '.[cuda13]'."
 TOOL_TIMEOUT_S = 1800
 _SUFFIX_SINCE = {"": (0, 0), "a": (12, 0), "f": (12, 9)}  # The first release that knows each.
 

@@ -1,4 +1,4 @@
-"""The command that runs stored cells again."""
+"""The command that runs cells again."""
 
 import shlex
 from collections.abc import Iterable, Sequence
