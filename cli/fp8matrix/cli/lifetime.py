@@ -23,9 +23,8 @@ def begin() -> None:
 
 
 def settle() -> None:
-    """For a service that has started: what it has loaded stays, and a report must not hold up a claim."""
+    """For a service that has started: what it has loaded stays, and need not be scanned for garbage."""
     gc.freeze()
-    sys.setswitchinterval(0.001)
 
 
 def pause() -> None:

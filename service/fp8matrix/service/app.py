@@ -51,7 +51,12 @@ def health(database: Store) -> Health:
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     async with asyncio.TaskGroup() as group:
         background = [
-            group.create_task(work) for work in (app.state.changes.relay(), app.state.dispatcher.sweep())
+            group.create_task(work)
+            for work in (
+                app.state.changes.relay(),
+                app.state.dispatcher.offer(),
+                app.state.dispatcher.sweep(),
+            )
         ]
         yield
         for task in background:

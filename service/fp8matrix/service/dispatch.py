@@ -4,7 +4,10 @@ import asyncio
 import logging
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import islice
 
+from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
 from fp8matrix.core.protocol import Assignment
@@ -19,45 +22,19 @@ SWEEP_S = 2.0
 log = logging.getLogger(__name__)
 
 
-class _Line:
-    """The waiting workers of one kind. One asks for them all, and wakes the next only if it got a job."""
-
-    def __init__(self) -> None:
-        self.waiting: dict[asyncio.Future[None], None] = {}
-        self.asked_in = -1  # The last round in which one of them was sent to ask.
-
-    def send_one(self, round_: int) -> None:
-        first = next(iter(self.waiting), None)
-        self.asked_in = round_ if first else -1
-        if first:
-            del self.waiting[first]
-            first.set_result(None)
-
-    async def wait(self, wait_s: float) -> bool:
-        """Whether it was sent to ask."""
-        turn: asyncio.Future[None] = asyncio.Future()
-        self.waiting[turn] = None
-        try:
-            await asyncio.wait([turn], timeout=wait_s)
-        finally:
-            self.waiting.pop(turn, None)
-        return turn.done()
-
-
 class Dispatcher:
-    """It lives on the event loop, so a waiting worker holds no thread and no database connection."""
+    """It lives on the event loop, so a waiting worker holds no thread and no database connection.
+
+    One look at the queue answers for all who wait, and only as many are woken as there are jobs for.
+    """
 
     def __init__(self, database: Database, changes: Changes) -> None:
         self._database, self._changes = database, changes
-        self._lines: defaultdict[str | None, _Line] = defaultdict(_Line)
-        self._round = 0  # Counts the times that there may have been a new job.
-
-    def _wake(self) -> None:
-        self._round += 1
-        for line in self._lines.values():
-            line.send_one(self._round)
-            while self._changes.is_closed and line.waiting:
-                line.send_one(self._round)
+        self._waiting: defaultdict[str | None, dict[asyncio.Future[None], None]] = defaultdict(
+            dict
+        )  # By kind.
+        self._is_due = asyncio.Event()
+        self._looks = 0
 
     async def claim(
         self, token: TokenInfo, worker: int, wait_s: float, has_hung_up: Callable[[], Awaitable[bool]]
@@ -65,42 +42,66 @@ class Dispatcher:
         time = asyncio.get_running_loop().time
         # An idle worker shows that it is alive by asking again.
         deadline = time() + min(wait_s, clock.LEASE.total_seconds() / 3)
-        asks_for: _Line | None = None
+        while not self._changes.is_closed and not await has_hung_up():
+            looks = self._looks
+            kind, assignment = await run_in_threadpool(jobs.claim, self._database, token, worker)
+            if assignment or self._changes.is_closed:
+                return assignment
+            if self._looks != looks:  # A job may have been offered while this one was not yet waiting.
+                self._is_due.set()
+            if not await self._wait(kind, deadline - time()):
+                return None
+        self._is_due.set()  # Its job is for the next in line.
+        return None
+
+    async def _wait(self, kind: str | None, wait_s: float) -> bool:
+        """Whether it was woken."""
+        turn: asyncio.Future[None] = asyncio.Future()
+        self._waiting[kind][turn] = None
         try:
-            while not self._changes.is_closed and not await has_hung_up():
-                began_in = self._round
-                kind, assignment = await run_in_threadpool(jobs.claim, self._database, token, worker)
-                if assignment:
-                    return assignment
-                line, asks_for = self._lines[kind], None
-                if self._round not in (began_in, line.asked_in) and time() < deadline:
-                    line.asked_in = self._round  # A job came during the query, and nobody else was sent.
-                elif self._changes.is_closed or not await line.wait(deadline - time()):
-                    return None
-                asks_for = line
-            return None
+            await asyncio.wait([turn], timeout=wait_s)
         finally:
-            if asks_for:
-                asks_for.send_one(self._round)
+            self._waiting[kind].pop(turn, None)
+        return turn.done()
+
+    def _wake(self, kind: str | None, count: int | None) -> None:
+        for turn in list(islice(self._waiting[kind], count)):
+            del self._waiting[kind][turn]
+            turn.set_result(None)
+
+    def _notice(self) -> None:
+        self._is_due.set()
+        for kind in list(self._waiting) if self._changes.is_closed else ():
+            self._wake(kind, None)
+
+    async def offer(self) -> None:
+        """Until cancelled. It also looks unasked, for a lost notice or a stronger worker that has died."""
+        with self._changes.subscribed(Topic.JOBS, self._notice):
+            while True:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(SWEEP_S):
+                        await self._is_due.wait()
+                self._is_due.clear()
+                if any(self._waiting.values()):
+                    with suppress(SQLAlchemyError):  # `sweep` reports an outage.
+                        for kind, count in (await run_in_threadpool(jobs.on_offer, self._database)).items():
+                            self._wake(kind, count)
+                self._looks += 1
 
     async def sweep(self) -> None:
-        """Until cancelled, notices what no request announces: a dead worker, a deadline, a lost notice."""
-        with self._changes.subscribed(Topic.JOBS, self._wake):
-            reachable_since = clock.now()
-            while True:
-                try:
-                    # After an outage of our own, workers get a whole lease to come back.
-                    if await run_in_threadpool(self._expire, clock.now() - reachable_since > clock.LEASE):
-                        self._wake()
-                except Exception as error:  # Leases must go on expiring, whatever went wrong once.
-                    log.warning("cannot check the leases: %s", error.__cause__ or error)
-                    reachable_since = clock.now()
-                await asyncio.sleep(min(SWEEP_S, clock.LEASE.total_seconds() / 4))
+        """Until cancelled, notices what no request announces: a dead worker, or a deadline."""
+        reachable_since = clock.now()
+        while True:
+            try:
+                # After an outage of our own, workers get a whole lease to come back.
+                await run_in_threadpool(self._expire, clock.now() - reachable_since > clock.LEASE)
+            except Exception as error:  # Leases must go on expiring, whatever went wrong once.
+                log.warning("cannot check the leases: %s", error.__cause__ or error)
+                reachable_since = clock.now()
+            await asyncio.sleep(min(SWEEP_S, clock.LEASE.total_seconds() / 4))
 
-    def _expire(self, leases: bool) -> bool:
-        """Returns whether any job is queued."""
+    def _expire(self, leases: bool) -> None:
         if leases:
             jobs.expire_leases(self._database)
             workers.forget_silent(self._database)
         jobs.expire_runs(self._database)
-        return jobs.any_queued(self._database)

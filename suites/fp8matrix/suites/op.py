@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,7 +48,7 @@ class Op:
     granularity: str = ""  # Which elements share a scale.
     results: dict[str, DType] = field(default_factory=dict)  # What it writes besides `out`.
 
-    @property
+    @cached_property
     def id(self) -> str:
         name = () if self.suite == "cast" else filter(None, (self.name, self.granularity))
         return ".".join((self.suite, *name, *(dtype.name for dtype in self.parts.values())))

@@ -148,6 +148,7 @@ class Storm:
         self.server.crash()
         time.sleep(self.chance.uniform(0.5, 2))
         self.server.start()
+        self.database.engine.dispose()
 
     def outlast_lease(self):
         """Freezes a worker until its job has ended or gone to another, so that its upload is late."""

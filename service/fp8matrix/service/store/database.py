@@ -66,8 +66,9 @@ class Database:
             event.listen(self.engine, "connect", _configure_sqlite)
             event.listen(self.engine, "begin", _begin_sqlite)
         else:
+            # No ping before each use: the service asks every few seconds, and one failure renews the pool.
             url = url.update_query_dict(_CONNECTION | dict(url.query))
-            self.engine = create_engine(url, pool_pre_ping=True, **_POOL)
+            self.engine = create_engine(url, **_POOL)
         self._writer = self.engine.execution_options(writes=True)
         # On PostgreSQL each statement has its own snapshot anyway, and a rollback drops prepared statements.
         self._reader = (

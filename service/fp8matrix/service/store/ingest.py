@@ -18,7 +18,7 @@ from fp8matrix.service.store.tables import ColumnRow, JobRow, Remarks, StoredCel
 
 def ingest(session: Session, job: JobRow, report: Report) -> None:
     version = job.run.version
-    targets.hold(session, version.target)
+    target = targets.hold(session, version.target)
     job.environment = report.environment
     job.remarks = Remarks(
         report.untested, report.unreached, report.notes, report.agrees_with, report.installed
@@ -37,7 +37,7 @@ def ingest(session: Session, job: JobRow, report: Report) -> None:
     column.gaps = {op: why for op, why in column.gaps.items() if op not in cells} | reasons
     column.stamp = secrets.randbits(63)
     if report.results:
-        versions.note_results(session, version)
+        versions.note_results(session, target, version)
 
 
 def _note(untested: Untested) -> str:

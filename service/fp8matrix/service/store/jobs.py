@@ -1,16 +1,19 @@
 """The queue: claims, leases, and the ways in which an attempt ends."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import and_, func, or_, select, update
-from sqlalchemy.orm import Session, aliased
+from sqlalchemy.orm import Session, aliased, joinedload
+from sqlalchemy.orm.attributes import set_committed_value
 
 from fp8matrix.core.protocol import Assignment, Completion, Failure, Lease
+from fp8matrix.core.results import Evidence
 from fp8matrix.core.runs import Request
 from fp8matrix.service import clock
 from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.reports import check_report
-from fp8matrix.service.routing import best, meets
+from fp8matrix.service.routing import Abilities, Need, best, meets
 from fp8matrix.service.schemas import UNFINISHED, State, TokenInfo
 from fp8matrix.service.store import bundles, joining, runs, workers
 from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
@@ -23,7 +26,12 @@ _MOST_ALTERNATIVES = 200  # In one statement. SQLite refuses a condition that is
 _Queued = aliased(JobRow)
 _HELD = update(JobRow).filter_by(state=State.RUNNING).returning(JobRow)
 _DEMAND = JobRow.need, JobRow.arch, JobRow.min_evidence
-_WANTED = select(*_DEMAND).filter_by(state=State.QUEUED).group_by(*_DEMAND).order_by(func.min(JobRow.id))
+_WANTED = (
+    select(*_DEMAND, func.count())
+    .filter_by(state=State.QUEUED)
+    .group_by(*_DEMAND)
+    .order_by(func.min(JobRow.id))
+)
 _OLDEST = (
     select(_Queued.id)
     .filter_by(state=State.QUEUED)
@@ -31,6 +39,13 @@ _OLDEST = (
     .limit(1)
     .with_for_update(skip_locked=True, **ROW_LOCK)
 )
+
+
+class _Demand(NamedTuple):
+    need: Need
+    arch: str
+    least: Evidence
+    jobs: int
 
 
 class Claim(NamedTuple):
@@ -53,16 +68,37 @@ def claim(database: Database, token: TokenInfo, worker_id: int) -> Claim:
         )
 
 
+def on_offer(database: Database) -> dict[str, int]:
+    """By kind of worker, how many of the queued jobs it could claim."""
+    with database.read() as session:
+        wanted = _wanted(session)
+        fleet = workers.fleet(session) if wanted else {}
+    return {kind: sum(each.jobs for each in _servable(wanted, fleet, kind)) for kind in fleet}
+
+
+def _wanted(session: Session) -> list[_Demand]:
+    return list(map(_Demand._make, session.connection().execute(_WANTED)))
+
+
+def _servable(wanted: Sequence[_Demand], fleet: Mapping[str, Abilities], kind: str) -> list[_Demand]:
+    """That for which no live worker can give stronger evidence than this kind."""
+    return [
+        each
+        for each in wanted
+        if meets(
+            fleet[kind].evidence(each.need, each.arch), each.least, best(fleet.values(), each.need, each.arch)
+        )
+    ]
+
+
 def _take(session: Session, worker: WorkerRow) -> JobRow | None:
-    """Leases the oldest job for which no live worker can give stronger evidence than this one."""
-    if not worker.kind or not (wanted := session.execute(_WANTED).all()):
+    """Leases the oldest job that it can serve."""
+    if not worker.kind or not (wanted := _wanted(session)):
         return None
     fleet = workers.fleet(session)
-    mine = fleet[worker.kind]
     servable = [
         and_(_Queued.need == need, _Queued.arch == arch, _Queued.min_evidence == least)
-        for need, arch, least in wanted
-        if meets(mine.evidence(need, arch), least, best(fleet.values(), need, arch))
+        for need, arch, least, _ in _servable(wanted, fleet, worker.kind)
     ]
     if not servable:
         return None
@@ -70,7 +106,7 @@ def _take(session: Session, worker: WorkerRow) -> JobRow | None:
     lease = {"worker_id": worker.id, "kind": worker.kind, "lease_ends_at": clock.now() + clock.LEASE}
     take = update(JobRow).where(JobRow.id == oldest).returning(JobRow)
     if job := session.scalar(take.values(state=State.RUNNING, attempt=JobRow.attempt + 1, **lease)):
-        job.evidence = mine.evidence(job.need, job.arch)
+        job.evidence = fleet[worker.kind].evidence(job.need, job.arch)
         announce(session, Topic.RUNS)
     return job
 
@@ -136,20 +172,19 @@ def expire_runs(database: Database) -> None:
             runs.stop(session, run_id, State.ERROR, "The run reached its deadline.")
 
 
-def any_queued(database: Database) -> bool:
-    with database.read() as session:
-        return session.scalar(select(JobRow.id).filter_by(state=State.QUEUED).limit(1)) is not None
-
-
 def lock(session: Session, job_id: int) -> JobRow | None:
     """Locks a job's run, and then the job."""
     run_id = select(JobRow.run_id).filter_by(id=job_id).scalar_subquery()
-    run = session.scalar(select(RunRow).filter_by(id=run_id).with_for_update(**ROW_LOCK))
-    return session.get(JobRow, job_id, with_for_update=ROW_LOCK, populate_existing=True) if run else None
+    with_version = select(RunRow).filter_by(id=run_id).options(joinedload(RunRow.version, innerjoin=True))
+    if not (run := session.scalar(with_version.with_for_update(of=RunRow, **ROW_LOCK))):
+        return None
+    job = session.get_one(JobRow, job_id, with_for_update=ROW_LOCK, populate_existing=True)
+    set_committed_value(job, "run", run)  # The session would forget the run, and read it again.
+    return job
 
 
 def _leased(session: Session, token: TokenInfo, job_id: int, lease: Lease, *states: State) -> JobRow:
-    workers.check_in(session, token, lease.worker)
+    worker = workers.check_in(session, token, lease.worker)
     job = lock(session, job_id)
     if not job or (job.worker_id, job.attempt) != (lease.worker, lease.attempt) or job.state not in states:
         # Another's job may be of a project that this token must not know of.
@@ -157,6 +192,7 @@ def _leased(session: Session, token: TokenInfo, job_id: int, lease: Lease, *stat
         raise ConflictError(
             f"worker {lease.worker} does not hold attempt {lease.attempt} of job {job_id}{state}."
         )
+    set_committed_value(job, "worker", worker)
     return job
 
 

@@ -22,10 +22,12 @@ _JOBS_CONSIDERED = 200
 
 def join(database: Database, token: TokenInfo, offer: Offer) -> Welcome:
     with database.write() as session:
+        live_kinds = workers.fleet(session).keys()
         worker, abilities = workers.add(session, token, offer)
         welcome = Welcome(worker=worker.id, heartbeat_s=clock.HEARTBEAT.total_seconds())
+        is_news = worker.kind not in live_kinds
         shown = [row.name for row in targets.visible(session, access.OPERATOR).values() if row.has_results]
-    if abilities:
+    if abilities and is_news:
         for name in shown:
             with database.write() as session:
                 _upgrade(session, name, [abilities])

@@ -60,12 +60,18 @@ def _key(op: str) -> int:
 
 def detail_ids(listed: bytes | None, ops: Collection[str] | None = None) -> list[int]:
     """Of all of a job's results, or of those ops. Rarely, another op with the same CRC is among them."""
-    keys, ids = np.frombuffer(listed or b"", _NUMBER).reshape(-1, 2).T
-    if ops is not None:
-        wanted = [*map(_key, ops)]
-        ids = ids[keys == wanted[0] if len(wanted) == 1 else np.isin(keys, wanted)]
-    chosen: list[int] = ids.tolist()
-    return chosen
+    return _chosen(listed, None if ops is None else _keys(ops))
+
+
+def _keys(ops: Collection[str]) -> set[int]:
+    return set(map(_key, ops))
+
+
+def _chosen(listed: bytes | None, wanted: set[int] | None) -> list[int]:
+    pairs = np.frombuffer(listed or b"", _NUMBER).reshape(-1, 2)
+    if wanted is not None and len(wanted) == 1:
+        pairs = pairs[pairs[:, 0] == min(wanted)]
+    return [id_ for key, id_ in pairs.tolist() if wanted is None or key in wanted]
 
 
 def details(session: Session, ids: Iterable[int]) -> dict[int, Result]:
@@ -77,8 +83,9 @@ def observations(
 ) -> dict[tuple[int, str], Observation]:
     """What those jobs saw of those ops, by job and op. `known` are details that need not be read."""
     query = select(JobRow.id, JobRow.results, JobRow.environment, WorkerRow.name).join(WorkerRow)
+    wanted = _keys(ops)
     jobs = [
-        (job, detail_ids(listed, ops), environment, worker)
+        (job, _chosen(listed, wanted), environment, worker)
         for job, listed, environment, worker in in_batches(session, query, JobRow.id, list(job_ids))
     ]
     found = {**known, **details(session, {id_ for _, ids, _, _ in jobs for id_ in ids} - known.keys())}

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from collections.abc import Iterable
 
-from sqlalchemy import select
+from sqlalchemy import bindparam, select
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.protocol import checked_name
@@ -16,6 +16,9 @@ from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import TokenRow
 
 _ACTIVE = select(TokenRow).where(TokenRow.revoked_at.is_(None)).order_by(TokenRow.id)
+_BY_DIGEST = select(*(getattr(TokenRow, name) for name in TokenInfo.model_fields)).filter_by(
+    revoked_at=None, digest=bindparam("digest")
+)
 
 
 def create(database: Database, name: str, scopes: Iterable[Scope], projects: Iterable[str] = ()) -> str:
@@ -53,7 +56,7 @@ def revoke(database: Database, name: str) -> None:
 
 def identify(database: Database, secret: str) -> TokenInfo:
     with database.read() as session:
-        if row := session.scalar(_ACTIVE.where(TokenRow.digest == _digest(secret))):
+        if row := session.connection().execute(_BY_DIGEST, {"digest": _digest(secret)}).first():
             return _info(row)
     raise UnauthorizedError(
         "the token is unknown or revoked. Make one with `fp8matrix token create` where the service runs."
@@ -64,5 +67,5 @@ def _digest(secret: str) -> bytes:
     return hashlib.sha256(secret.encode()).digest()
 
 
-def _info(row: TokenRow) -> TokenInfo:
+def _info(row: object) -> TokenInfo:
     return TokenInfo.model_validate(row, from_attributes=True)

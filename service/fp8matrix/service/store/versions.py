@@ -65,9 +65,8 @@ def add(session: Session, target: str, name: str, **fields: object) -> VersionRo
     return version
 
 
-def note_results(session: Session, version: VersionRow) -> None:
+def note_results(session: Session, target: TargetRow, version: VersionRow) -> None:
     """Lets the matrix move on to a version that now has results, if that is the newest."""
-    target = targets.hold(session, version.target)
     if target.is_project:
         targets.follow_published(session, targets.lock(session, target.name))
     elif _is_newer(version, target) and _is_newer(version, target := targets.lock(session, target.name)):

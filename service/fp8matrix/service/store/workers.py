@@ -3,7 +3,7 @@
 import hashlib
 
 from pydantic_core import to_json
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, bindparam, select, update
 from sqlalchemy.orm import Session, undefer
 
 from fp8matrix.core.protocol import Offer
@@ -17,6 +17,12 @@ from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
 from fp8matrix.service.store.tables import JobRow, KindRow, TargetRow, VersionRow, WorkerRow
 
 _PRESENT = select(WorkerRow).filter_by(left_at=None).order_by(WorkerRow.id)
+_CHECK_IN = select(WorkerRow).from_statement(
+    update(WorkerRow)
+    .filter_by(id=bindparam("worker"), token_id=bindparam("token"))
+    .values(seen_at=bindparam("now"))
+    .returning(WorkerRow)
+)
 
 
 def add(session: Session, token: TokenInfo, offer: Offer) -> tuple[WorkerRow, Abilities | None]:
@@ -37,8 +43,9 @@ def add(session: Session, token: TokenInfo, offer: Offer) -> tuple[WorkerRow, Ab
 
 def check_in(session: Session, token: TokenInfo, worker_id: int) -> WorkerRow:
     """Locks the caller's worker, and notes that it is alive."""
-    mine = update(WorkerRow).filter_by(id=worker_id, token_id=token.id).returning(WorkerRow)
-    if worker := session.scalar(mine.values(seen_at=clock.now())):
+    asked = {"worker": worker_id, "token": token.id, "now": clock.now()}
+    worker: WorkerRow | None = session.scalar(_CHECK_IN, asked)
+    if worker:
         return worker
     raise ForbiddenError(f"worker {worker_id} did not join with token `{token.name}`.")
 
