@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from itertools import islice
 
-from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
 from fp8matrix.core.protocol import Assignment
@@ -83,10 +82,15 @@ class Dispatcher:
                         await self._is_due.wait()
                 self._is_due.clear()
                 if any(self._waiting.values()):
-                    with suppress(SQLAlchemyError):  # `sweep` reports an outage.
-                        for kind, count in (await run_in_threadpool(jobs.on_offer, self._database)).items():
-                            self._wake(kind, count)
+                    await self._look()
                 self._looks += 1
+
+    async def _look(self) -> None:
+        try:
+            for kind, count in (await run_in_threadpool(jobs.on_offer, self._database)).items():
+                self._wake(kind, count)
+        except Exception as error:  # The next look makes up for it.
+            log.warning("cannot read the queue: %s", error.__cause__ or error)
 
     async def sweep(self) -> None:
         """Until cancelled, notices what no request announces: a dead worker, or a deadline."""
