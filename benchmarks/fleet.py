@@ -34,7 +34,8 @@ from tests.service.postgres import Postgres
 WORKERS = {"sqlite": 50, "postgresql": 500}
 ARCHS = ("sm_75", "sm_86", "sm_89", "sm_90")
 JOBS_PER_S, DURATION_S, JOB_S = 10, 45, 2
-INGESTED_JOBS = 200
+INGESTED_JOBS, UPLOADS_AT_ONCE = 200, 4
+SETTLE_S = 20  # The last long polls end, and the service starts its schedules.
 
 
 class Fleet:
@@ -115,7 +116,7 @@ async def dispatch(fleet: Fleet, workers: int) -> None:
 async def ingest(
     fleet: Fleet, database: Database, title: str, versions: list[str], is_new: bool = False
 ) -> None:
-    """Each job is on another GPU. Only the uploads are timed, two at a time."""
+    """Each job is on another GPU. Only the uploads are timed."""
     before = size(database)
     async with fleet.client() as http:
         uploads, joined = [], []
@@ -134,7 +135,7 @@ async def ingest(
                 await http.post(f"/jobs/{job}/report", content=body)
 
         began = time.perf_counter()
-        await asyncio.gather(upload(), upload())
+        await asyncio.gather(*(upload() for _ in range(UPLOADS_AT_ONCE)))
         spent = time.perf_counter() - began
         for worker in joined:
             await http.delete(f"/workers/{worker}")
@@ -177,6 +178,7 @@ def main() -> None:
         with service(engine) as (database, url):
             fleet = Fleet(url, tokens.create(database, "fleet", [Scope.ADMIN]), report)
             asyncio.run(dispatch(fleet, WORKERS[engine]))
+            time.sleep(SETTLE_S)
             asyncio.run(ingest(fleet, database, "one version again", ["1"] * INGESTED_JOBS))
             fresh = [str(2 + number // len(ARCHS)) for number in range(INGESTED_JOBS)]
             asyncio.run(ingest(fleet, database, "new versions", fresh))

@@ -3,11 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.core.resolve import Observation, resolve
+from fp8matrix.core.results import Evidence, Skipped, Verdict
 from fp8matrix.core.runs import Environment, Untested
 from fp8matrix.service import dispatch
+from fp8matrix.service.schemas import Sighting
 from fp8matrix.service.store import jobs
-from tests.service.lab import OP, VERSION, eventually, refusal, report_on
+from tests.service.lab import OP, VERSION, WRONG, eventually, refusal, report_on
 
 
 def test_a_run_has_a_job_for_each_default_architecture_and_ends_with_the_last(lab):
@@ -91,7 +93,7 @@ def test_a_waiting_worker_is_woken_by_a_new_run(database, request, monkeypatch):
     monkeypatch.setattr(jobs, "claim", lambda *arguments: claims.append(claim(*arguments)) or claims[-1])
     lab = request.getfixturevalue("lab")
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(lab.join().claim, wait_s=20)
+        waiting = pool.submit(lab.join().claim, wait_s=19)
         eventually(lambda: claims)
         lab.submit()
         assert waiting.result().request.ops == (OP,)
@@ -228,7 +230,7 @@ def test_one_waiting_worker_of_a_kind_asks_for_all(database, request, monkeypatc
     lab = request.getfixturevalue("lab")
     crew = [lab.join(f"box{n}") for n in range(20)]
     with ThreadPoolExecutor(len(crew)) as pool:
-        polls = [pool.submit(worker.claim, wait_s=20) for worker in crew]
+        polls = [pool.submit(worker.claim, wait_s=19) for worker in crew]
         eventually(lambda: len(claims) >= len(crew))
         lab.submit(archs=[])
         eventually(lambda: sum(poll.done() for poll in polls) == 2)
@@ -330,3 +332,41 @@ def test_a_name_with_no_op_is_only_ever_built_whatever_the_minimum(lab, asked):
     name = {"op": "resolve.convert.dot", "evidence": Evidence.COMPILED, "verdict": Verdict.REACHABLE}
     worker.report(job, report_on(replace(job.request, ops=(OP,)), worker.offer, **name)).raise_for_status()
     assert lab.job(run)["verdicts"] == {"reachable": 1}
+
+
+def test_workers_that_ask_at_once_are_answered_spread_over_a_period():
+    ends = [dispatch._end_of_poll(1000.0, worker, 20) - 1000 for worker in range(1, 501)]
+    assert all(20 <= sum(second < end <= second + 1 for end in ends) <= 30 for second in range(20))
+
+
+def test_repeated_results_resolve_together_as_each_would_alone(lab):
+    first, second = lab.join("first"), lab.join("second")
+    rounds = [
+        (first, {}),
+        (second, {}),
+        (first, {"skipped": (Skipped(("large",), "no room"),)}),
+        (first, WRONG),
+        (second, {}),
+    ]
+    for turn, (worker, changes) in enumerate(rounds):
+        lab.submit(ops=["copy.*"])
+        job = worker.claim()
+        plain, changed = (report_on(job.request, worker.offer, **each) for each in ({}, changes))
+        mixed = tuple(
+            (changed if n % (turn + 1) == 0 else plain).results[n] for n in range(len(plain.results))
+        )
+        worker.report(job, replace(plain, results=mixed)).raise_for_status()
+    for cell in lab.cells():
+        history = reversed(lab.get(cell["url"])["history"])
+        alone = resolve(
+            [
+                Observation(each.result, each.environment, each.job, each.worker)
+                for each in map(Sighting.model_validate, history)
+            ]
+        )
+        assert (cell["verdict"], cell["causes"], len(cell["dissent"])) == (
+            alone.result.verdict,
+            list(alone.result.causes),
+            len(alone.dissent),
+        )
+    assert len({cell["verdict"] for cell in lab.cells()}) == 2

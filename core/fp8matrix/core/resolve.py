@@ -73,27 +73,33 @@ def _facts(observations: Sequence[Observation]) -> _Facts:
     facts, last = [], None
     for result, environment, _, worker in observations:
         if result is not last:
-            last, traits = result, _traits(result)
+            last, of_result = result, traits(result)
         hardware = environment.gpu_uuid or worker, environment.driver
         software = environment.compiler, frozenset(environment.packages.items())
         facts.append(
-            (hardware, software, environment.suite_version, environment.seed, result.evidence, traits)
+            (hardware, software, environment.suite_version, environment.seed, result.evidence, of_result)
         )
     return tuple(facts)
 
 
-def _traits(result: Result) -> tuple[Any, ...]:
-    """The fields of `_Seen` from `verdict` on."""
+def traits(result: Result) -> tuple[Any, ...]:
+    """What the rules see of a result, besides its evidence: the fields of `_Seen` from `verdict` on."""
     skipped = skipped_cases(result) if result.skipped else frozenset()
     outcome = result.verdict, result.causes, frozenset(result.dialect.items()), result.fallback is not None
     return *outcome, result.is_fault, result.depth, skipped, result.case
 
 
 def _seen(
-    place: int, hardware: Hashable, software: Hashable, suite: int, seed: int, evidence: Evidence, traits: Any
+    place: int,
+    hardware: Hashable,
+    software: Hashable,
+    suite: int,
+    seed: int,
+    evidence: Evidence,
+    of_result: Any,
 ) -> _Seen:
     source = software if evidence is Evidence.COMPILED else (hardware, software)
-    return _Seen(place, source, (evidence.strength, suite), seed, *traits)
+    return _Seen(place, source, (evidence.strength, suite), seed, *of_result)
 
 
 @lru_cache(maxsize=512)

@@ -17,8 +17,18 @@ from fp8matrix.service.store import jobs, workers
 from fp8matrix.service.store.database import Database, Topic
 
 SWEEP_S = 2.0
+_GOLDEN_RATIO = 0.618034  # Its multiples spread evenly, however many there are.
 
 log = logging.getLogger(__name__)
+
+
+def _end_of_poll(now: float, worker: int, wait_s: float) -> float:
+    """An idle worker shows that it is alive by asking again, each at its own point of a common period.
+
+    Otherwise a fleet that joined at once, as after a restart, would go on asking in bursts.
+    """
+    period = clock.LEASE.total_seconds() / 3
+    return now + (wait_s if wait_s < period else period - (now - worker * _GOLDEN_RATIO * period) % period)
 
 
 class Dispatcher:
@@ -39,8 +49,7 @@ class Dispatcher:
         self, token: TokenInfo, worker: int, wait_s: float, has_hung_up: Callable[[], Awaitable[bool]]
     ) -> Assignment | None:
         time = asyncio.get_running_loop().time
-        # An idle worker shows that it is alive by asking again.
-        deadline = time() + min(wait_s, clock.LEASE.total_seconds() / 3)
+        deadline = _end_of_poll(time(), worker, wait_s)
         while not self._changes.is_closed and not await has_hung_up():
             looks = self._looks
             kind, assignment = await run_in_threadpool(jobs.claim, self._database, token, worker)

@@ -43,7 +43,7 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     relay = Relay(app.state.database, getattr(app.state, "address", ""))
     relay.start()
     try:
-        with app.state.changes.subscribed(Topic.RUNS, relay.wake):
+        with app.state.changes.subscribed(Topic.WORK, relay.wake):
             yield
     finally:
         await run_in_threadpool(relay.stop)

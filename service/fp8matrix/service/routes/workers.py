@@ -2,12 +2,15 @@
 
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 
 from fp8matrix.core import protocol
+from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import LONGEST_POLL_S, Assignment, Completion, Failure, Lease, Offer, Welcome
+from fp8matrix.core.runs import Report
 from fp8matrix.service.routes.limits import with_large_body
 from fp8matrix.service.routes.parameters import Caller, Dispatch, Id, Store, WorkerToken
 from fp8matrix.service.routes.replies import example
@@ -90,11 +93,21 @@ async def report(database: Store, token: WorkerToken, job_id: Id, request: Reque
     )
 
 
+class _Sent(msgspec.Struct):
+    """A `Completion`. Its report is most of what the service ever reads, and msgspec is the quicker."""
+
+    worker: int
+    attempt: int
+    report: Report
+
+
 def _parsed(body: bytes) -> Completion:
     try:
-        return Completion.model_validate_json(body)
+        return Completion(**msgspec.structs.asdict(msgspec.json.decode(body, type=_Sent)))
     except ValidationError as error:
         raise RequestValidationError(error.errors(include_input=False)) from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise UsageError(f"the body is not a worker's report: {error}.") from None
 
 
 @router.post("/jobs/{job_id}/failure", status_code=204)

@@ -55,6 +55,7 @@ class Topic(StrEnum):
     """What a transaction can tell those who wait for a change."""
 
     JOBS = "fp8matrix_jobs"  # There may be a job to claim.
+    WORK = "fp8matrix_work"  # There is a task for a workflow.
     RUNS = "fp8matrix_runs"  # A run, a worker or the matrix has changed.
 
 

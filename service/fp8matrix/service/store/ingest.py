@@ -2,12 +2,12 @@
 
 import secrets
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import listed
-from fp8matrix.core.resolve import Cell, Observation, resolve
+from fp8matrix.core.resolve import Cell, Observation, resolve, traits
 from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Report, Untested
 from fp8matrix.service.schemas import Dissent
@@ -57,17 +57,25 @@ def _resolved(
 ) -> dict[str, StoredCell]:
     assert job.environment and job.worker
     environment, job_id, worker = job.environment, job.id, job.worker.name
-    standing = {result.op: cells[result.op].standing for result in new.values() if result.op in cells}
+    before = results.seen_by(session, {other for cell in cells.values() for other in cell.standing})
+
+    # Most results repeat what stands. Of those that are alike in all that the rules see, one speaks for all.
+    def likeness(detail: int, result: Result) -> Hashable:
+        cell = cells.get(result.op)
+        is_repeat = cell and not cell.dissent and all(detail in before[other] for other in cell.standing)
+        return (cell, traits(result)) if is_repeat else detail
+
+    keys = {result.op: likeness(detail, result) for detail, result in new.items()}
+    speakers = {keys[result.op]: result for result in new.values()}
+    standing = {each.op: cells[each.op].standing for each in speakers.values() if each.op in cells}
     earlier = results.observations(session, set().union(*standing.values()), standing, new)
-    return {
-        result.op: _stored(
-            resolve(
-                [earlier[other, result.op] for other in standing.get(result.op, ())]
-                + [Observation(result, environment, job_id, worker)]
-            )
-        )
-        for result in new.values()
-    }
+
+    def resolved(result: Result) -> StoredCell:
+        others = [earlier[other, result.op] for other in standing.get(result.op, ())]
+        return _stored(resolve([*others, Observation(result, environment, job_id, worker)]))
+
+    decided = {key: resolved(result) for key, result in speakers.items()}
+    return {op: decided[key] for op, key in keys.items()}
 
 
 def _stored(cell: Cell) -> StoredCell:

@@ -136,7 +136,8 @@ def complete(database: Database, token: TokenInfo, job_id: int, completion: Comp
             return  # The worker never got our reply, and sent the report again.
         assert job.evidence
         check_report(completion.report, _request(job), job.run.version.name, job.evidence)
-        ingest(session, job, completion.report)
+        with session.no_autoflush:  # So that the job's row is written once.
+            ingest(session, job, completion.report)
         runs.end(session, job, State.DONE)
         joining.upgrade_after(session, job)
 

@@ -27,7 +27,7 @@ class Work(NamedTuple):
 
 def add(session: Session, task: Task, subject: int, lane: str, peer: str = "", delay_s: float = 0) -> None:
     session.add(WorkRow(task=task, subject=subject, lane=lane, peer=peer or lane, delay_s=delay_s))
-    announce(session, Topic.RUNS)
+    announce(session, Topic.WORK, Topic.RUNS)
 
 
 def run_finished(session: Session, run: RunRow) -> None:
