@@ -12,6 +12,7 @@ from fp8matrix.core.results import Result
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
+RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
 FORMATS = frozenset(fmt.name for fmt in FP8)
 
 # The ops that people meet first. Where one of them shows a finding, it is the example.

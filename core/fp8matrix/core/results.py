@@ -24,6 +24,10 @@ class Evidence(StrEnum):
 _STRENGTH = {evidence: strength for strength, evidence in enumerate(Evidence)}
 
 
+def strongest(levels: Iterable[Evidence | None]) -> Evidence | None:
+    return max(filter(None, levels), key=lambda evidence: evidence.strength, default=None)
+
+
 class Verdict(StrEnum):
     PASS = "pass"
     REACHABLE = "reachable"

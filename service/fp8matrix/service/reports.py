@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import SUITE_VERSION, Report, Request
@@ -12,7 +13,7 @@ _LONGEST_OP = 500
 
 def asked_ops(patterns: Sequence[str], suites: Sequence[str]) -> set[str]:
     """Of the catalogue. Only a worker can tell which of a manifest's names a `resolve.` pattern picks."""
-    of_ops = [pattern for pattern in patterns if not pattern.startswith("resolve.")]
+    of_ops = [pattern for pattern in patterns if not pattern.startswith(RESOLVE)]
     return {op.id for op in catalog.select(of_ops, suites)} if of_ops or not patterns else set()
 
 

@@ -6,7 +6,7 @@ from typing import Self
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.protocol import Offer, OfferedTarget
-from fp8matrix.core.results import Evidence
+from fp8matrix.core.results import Evidence, strongest
 
 
 @dataclass(frozen=True)
@@ -41,10 +41,6 @@ class Abilities:
         if not is_allowed or not self.stacks.keys() >= set(need.stacks):
             return None
         return strongest(self.stacks[stack].get(arch) for stack in need.stacks)
-
-
-def strongest(levels: Iterable[Evidence | None]) -> Evidence | None:
-    return max(filter(None, levels), key=lambda evidence: evidence.strength, default=None)
 
 
 def best(fleet: Iterable[Abilities], need: Need, arch: str) -> Evidence | None:

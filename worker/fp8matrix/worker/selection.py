@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from fp8matrix.core.archs import CPU, NATIVE, evidence_on, in_order, parse_arch, suffix
+from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError, suggestion
-from fp8matrix.core.results import Evidence
+from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.core.runs import Request
 from fp8matrix.core.stacks import Stack
 from fp8matrix.suites import catalog
-from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, KernelBinding, Target, Unsupported
+from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Target, Unsupported
 from fp8matrix.worker.machine import Machine
 
 Binding = KernelBinding | FunctionBinding | Unsupported
@@ -71,7 +72,7 @@ def evidence_for(target: Target, machine: Machine, arch: str) -> Evidence | None
     """The best evidence that this machine can give for any of a target's ops."""
     kinds = [stack_evidence(stack, machine, arch) for stack in _stacks(target)]
     kinds += [machine.evidence_for(arch)] if target.kernels and arch != CPU else []
-    return max(filter(None, kinds), key=lambda evidence: evidence.strength, default=None)
+    return strongest(kinds)
 
 
 def default_archs(target: Target, machine: Machine) -> list[str]:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fp8matrix.core import dialects
 from fp8matrix.core.bundled import BUNDLED, FOLDER
+from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
@@ -19,7 +20,7 @@ from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest import FILE_NAME, Manifest, read_manifest
 from fp8matrix.worker.kernelset import adapters
 from fp8matrix.worker.kernelset.bind import Binder, assign, at
-from fp8matrix.worker.kernelset.target import RESOLVE, FunctionBinding, Target
+from fp8matrix.worker.kernelset.target import FunctionBinding, Target
 
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 

@@ -15,10 +15,9 @@ from fp8matrix.core.bundled import BUNDLED
 from fp8matrix.core.cells import suite_of
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import OfferedTarget, checked_name
-from fp8matrix.core.results import Evidence
+from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.core.runs import Report, Request
 from fp8matrix.service.archive.records import Job, Record, Run, Version
-from fp8matrix.service.routing import strongest
 from fp8matrix.service.schemas import RunRequest, State
 from fp8matrix.suites import catalog
 from fp8matrix.worker.targets import locate

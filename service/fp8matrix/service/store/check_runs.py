@@ -7,10 +7,10 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session, selectinload
 
 from fp8matrix.core.archs import CPU, in_order
-from fp8matrix.core.results import Evidence
+from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.service.ci.schemas import CheckState, DeliveryState, Event, EventKind
 from fp8matrix.service.ci.snapshot import Plan, Snapshot, Standing
-from fp8matrix.service.routing import meets, strongest
+from fp8matrix.service.routing import meets
 from fp8matrix.service.schemas import UNFINISHED, RunRequest, State
 from fp8matrix.service.store import bundles, checks, repositories, submissions, targets, work, workers
 from fp8matrix.service.store.ci_tables import CheckRow, RepositoryRow

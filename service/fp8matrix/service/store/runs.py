@@ -7,6 +7,7 @@ from sqlalchemy.orm import Session, joinedload, selectinload
 
 from fp8matrix.core.protocol import API_PREFIX
 from fp8matrix.core.results import Evidence
+from fp8matrix.core.stacks import CUDA
 from fp8matrix.service import access, clock
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.errors import NotFoundError
@@ -158,7 +159,7 @@ def _waiting_for(job: JobRow, fleet: Collection[Abilities]) -> str:
         return "its turn on a worker"
     if need.version:
         wanted = f"has {need.target} {need.version}"
-    elif python := [stack for stack in need.stacks if stack != "cuda"]:
+    elif python := [stack for stack in need.stacks if stack != CUDA.name]:
         wanted = f"takes Python bundles (--allow-python), has {', '.join(python)},"
     else:
         wanted = "takes bundles"

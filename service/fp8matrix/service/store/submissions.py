@@ -9,11 +9,11 @@ from sqlalchemy.orm import Session, joinedload
 
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.results import Evidence
+from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.service import access, clock
 from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.reports import asked_ops
-from fp8matrix.service.routing import Abilities, best, meets, strongest
+from fp8matrix.service.routing import Abilities, best, meets
 from fp8matrix.service.schemas import RunRequest, RunStatus, Scope, State, TokenInfo
 from fp8matrix.service.store import bundles, runs, targets, versions, workers
 from fp8matrix.service.store.database import Database, Topic, announce

@@ -14,8 +14,6 @@ from fp8matrix.suites.plan import Case, Traits
 from fp8matrix.worker.kernelset.signature import Signature
 from fp8matrix.worker.kernelset.sizes import Sizes
 
-RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
-
 
 @cache
 def _is_among(case_id: str, patterns: tuple[str, ...]) -> bool:
