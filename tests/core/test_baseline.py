@@ -1,4 +1,5 @@
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -40,6 +41,11 @@ def test_the_file_has_a_line_for_each_state_and_a_place_for_reasons():
         '  { archs = ["sm_100"], verdict = "unreachable", causes = ["not_declared"], reason = "" },\n'
         "]\n"
     )
+
+
+def test_a_file_that_a_release_wrote_is_read_whole_and_written_the_same():
+    text = Path(__file__).with_name("baseline-1.toml").read_text()
+    assert render(parse(text, "b.toml")) == text
 
 
 def test_the_order_of_results_does_not_change_the_file():

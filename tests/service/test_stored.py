@@ -1,4 +1,7 @@
-"""A database of each released schema, with what that release's API answered about it."""
+"""A database of each released schema, with what that release's API answered about it.
+
+Each answer is under its path, followed by the token that asked, if one did. All the secrets are made up.
+"""
 
 import json
 import sqlite3
@@ -8,26 +11,41 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import select
+from typer.testing import CliRunner
 
+from fp8matrix.cli.main import app
+from fp8matrix.core.runs import SUITE_VERSION
 from fp8matrix.service import clock
-from fp8matrix.service.store import tokens
+from fp8matrix.service.store import results, tokens
+from fp8matrix.service.store.tables import DetailRow, JobRow
 from tests.service.lab import OP, Lab, offer
 
 STORED = Path(__file__).with_name("stored")
 
 
-@pytest.fixture(params=sorted(path.stem for path in STORED.glob("*.json")))
-def answers(request, database_url, monkeypatch):
-    monkeypatch.setattr(clock, "now", lambda: datetime(2027, 1, 1, 13, tzinfo=UTC))
-    engine, _, path = database_url.partition(":///" if database_url.startswith("sqlite") else "://")
-    dump = (STORED / f"{request.param}.{engine}.sql").read_text()
+def load_dump(schema, url):
+    engine, _, path = url.partition(":///" if url.startswith("sqlite") else "://")
+    dump = (STORED / f"{schema}.{engine}.sql").read_text()
     if engine == "sqlite":
         with closing(sqlite3.connect(path)) as connection:
             connection.executescript(dump)
     else:
-        with psycopg.connect(database_url) as connection:
+        with psycopg.connect(url) as connection:
             connection.execute(dump)
-    return json.loads((STORED / f"{request.param}.json").read_text())
+
+
+@pytest.fixture(params=sorted(path.name for kind in ("json", "fp8m") for path in STORED.glob(f"*.{kind}")))
+def answers(request, database_url, monkeypatch):
+    """Of a database that is filled from its engine's dump, or from `export --everything`."""
+    monkeypatch.setattr(clock, "now", lambda: datetime(2027, 1, 1, 13, tzinfo=UTC))
+    monkeypatch.setenv("FP8MATRIX_NIGHTLY_CRON", "off")  # The stored forge is gone.
+    path = STORED / request.param
+    if path.suffix == ".fp8m":
+        CliRunner().invoke(app, ["import", str(path)], catch_exceptions=False)
+    else:
+        load_dump(path.stem, database_url)
+    return json.loads(path.with_suffix(".json").read_text())
 
 
 def within(old, new):
@@ -47,8 +65,17 @@ def lab(answers, service_url, database):
 
 
 def test_it_answers_as_it_did(answers, lab):
-    assert {path: within(old, lab.http.get(path).json()) for path, old in answers.items()} == answers
+    def ask(path, token=None):
+        return lab.http.get(path, headers=token and {"Authorization": f"Bearer {token}"}).json()
+
+    assert {key: within(old, ask(*key.split())) for key, old in answers.items()} == answers
     assert tokens.identify(lab.database, "fp8m_stored2").name == "first"
+
+
+def test_a_result_that_is_reported_again_shares_its_stored_detail(answers, database):
+    with database.write() as session:
+        stored = results.details(session, session.scalars(select(DetailRow.id)).all())
+        assert results.store(session, JobRow(), list(stored.values())) == stored
 
 
 def test_its_queued_job_runs_and_new_results_meet_the_old(lab):
@@ -57,7 +84,9 @@ def test_its_queued_job_runs_and_new_results_meet_the_old(lab):
     lab.submit()
     worker.drain()
     assert not lab.get("/api/v1/runs", unfinished=True)["runs"]
-    (cell,) = lab.cells(op=OP, arch="sm_86")
+    (cell,) = lab.cells(target="kernels", op=OP, arch="sm_86")
     history = lab.get(cell["url"])["history"]
     assert [seen["result"]["verdict"] for seen in history] == ["pass", "wrong", "pass"]
-    assert cell["verdict"] == "pass"  # A newer suite replaces what an older one said.
+    # Only a newer suite replaces what an older one said.
+    is_older = history[1]["environment"]["suite_version"] < SUITE_VERSION
+    assert cell["verdict"] == ("pass" if is_older else "wrong")
