@@ -1,10 +1,13 @@
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from alembic.script import ScriptDirectory
 from sqlalchemy import text
 
+from fp8matrix import migrations
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.service.schemas import Scope
 from fp8matrix.service.store import tokens
@@ -15,6 +18,10 @@ from fp8matrix.service.store.tables import Base
 def test_migrations_match_the_models(database):
     with database.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Base.metadata) == []
+
+
+def test_the_newest_schema_by_file_name_is_alembics_head():
+    assert ScriptDirectory(Path(migrations.__file__).parent).get_heads() == [migrations.NEWEST]
 
 
 def test_the_default_is_a_file_in_the_data_folder_that_keeps_its_contents(tmp_path, monkeypatch):

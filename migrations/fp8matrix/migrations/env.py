@@ -1,4 +1,4 @@
-"""Alembic runs this, with the connection that `configuration` was given."""
+"""Alembic runs this, with the connection that `upgrade` was given."""
 
 from alembic import context
 

@@ -7,9 +7,9 @@ import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from enum import StrEnum
+from importlib import import_module
 from typing import Any, TypeVarTuple
 
-from alembic.util import CommandError
 from sqlalchemy import (
     ARRAY,
     URL,
@@ -23,7 +23,6 @@ from sqlalchemy import (
     make_url,
     select,
 )
-from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.orm import QueryableAttribute, Session
 
@@ -152,7 +151,7 @@ def open_database() -> Iterator[Database]:
         database.migrate()
     except DBAPIError as error:
         raise MachineError(f"cannot open the database {url}: {error.orig}") from error
-    except CommandError as error:
+    except migrations.UnknownSchemaError as error:
         raise MachineError(f"the database {url} is from a newer fp8matrix ({error}). Upgrade.") from error
     try:
         yield database
@@ -162,8 +161,8 @@ def open_database() -> Iterator[Database]:
 
 def insert_missing(session: Session, table: type[Base], rows: Sequence[Mapping[str, Any]]) -> None:
     """Inserts the rows whose keys are not taken, even by a transaction that runs at the same time."""
-    insert = sqlite.insert if session.get_bind().dialect.name == "sqlite" else postgresql.insert
-    session.connection().execute(insert(table).on_conflict_do_nothing(), rows)
+    dialect = import_module(f"sqlalchemy.dialects.{session.get_bind().dialect.name}")
+    session.connection().execute(dialect.insert(table).on_conflict_do_nothing(), rows)
 
 
 def in_batches(

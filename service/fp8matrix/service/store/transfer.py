@@ -8,9 +8,6 @@ from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
-from alembic import command
-from alembic.runtime.migration import MigrationContext
-from alembic.util import CommandError
 from sqlalchemy import (
     URL,
     Column,
@@ -39,13 +36,13 @@ _FETCHED_ROWS = 200
 
 
 def migration(session: Session) -> str | None:
-    return MigrationContext.configure(session.connection()).get_current_revision()
+    return migrations.schema_of(session.connection())
 
 
 def _upgrade(connection: Connection, schema: str) -> None:
     try:
-        command.upgrade(migrations.configuration(connection), schema)
-    except CommandError:
+        migrations.upgrade(connection, schema)
+    except migrations.UnknownSchemaError:
         raise UsageError(f"its schema, {schema}, is of a newer fp8matrix. Upgrade it.") from None
 
 
@@ -54,7 +51,7 @@ def _names(schema: str | None) -> frozenset[str]:
     """Of the tables that the migrations make. The models know only those whose modules are imported."""
     with create_engine("sqlite://", poolclass=NullPool).begin() as connection:
         _upgrade(connection, schema or "base")
-        return frozenset(inspect(connection).get_table_names()) - {"alembic_version"}
+        return frozenset(inspect(connection).get_table_names()) - {migrations.VERSION_TABLE}
 
 
 def _tables(session: Session) -> dict[str, Table]:
