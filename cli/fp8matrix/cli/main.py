@@ -50,3 +50,5 @@ def main() -> None:
     except (UsageError, MachineError) as error:
         typer.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, UsageError) else 3)
+    finally:
+        gc.freeze()  # Or Python spends a tenth of a second on collecting garbage as it exits.

@@ -1,7 +1,7 @@
-"""Turns the names and patterns that people type into the cells that they mean."""
+"""Turns the names and patterns that people type into a filter. `selection.py` finds its ops."""
 
 import fnmatch
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import Self
@@ -11,9 +11,6 @@ from fp8matrix.core.errors import UsageError, suggestion
 from fp8matrix.core.protocol import ARCHS
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.schemas import MOST_NAMES
-from fp8matrix.suites import catalog
-
-_POSITION = {op: position for position, op in enumerate(catalog.OPS)}
 
 
 class Only(StrEnum):
@@ -62,29 +59,6 @@ class Filter:
         values = {name: ",".join(each) for name, each in lists.items()}
         return {k: str(v) for k, v in (values | {"version": self.version, "only": self.only}).items() if v}
 
-    def select_ops(self, uncatalogued: Collection[str]) -> list[str]:
-        """The ops that match, in display order. Those outside the catalog belong to no suite."""
-        allowed = {op.id for op in catalog.select((), self.suites)} | {*(() if self.suites else uncatalogued)}
-        matched = (
-            {op for pattern in self.ops for op in _matching(pattern, uncatalogued)} if self.ops else allowed
-        )
-        if not (selected := allowed & matched):
-            raise UsageError(f"no op of {', '.join(self.suites)} matches {', '.join(self.ops)}.")
-        return sorted(selected, key=op_order)
-
-
-def one_op(typed: str, uncatalogued: Collection[str] = ()) -> str:
-    if typed in catalog.OPS or typed in uncatalogued:
-        return typed
-    op, *more = Filter(ops=(printable(typed),)).select_ops(uncatalogued)
-    if more:
-        raise UsageError(f"this takes one op, and `{typed}` matches {len(more) + 1}.")
-    return op
-
-
-def op_order(op: str) -> tuple[int, str]:
-    return _POSITION.get(op, len(_POSITION)), op
-
 
 def is_pattern(name: str) -> bool:
     return not set(name).isdisjoint("*?[")
@@ -110,13 +84,3 @@ def _split(values: Sequence[str]) -> tuple[str, ...]:
     if len(names) > MOST_NAMES:
         raise UsageError(f"a filter takes at most {MOST_NAMES} names. Use a pattern such as `cast.f32.*`.")
     return tuple(filter(None, names))
-
-
-def _matching(pattern: str, uncatalogued: Collection[str]) -> list[str]:
-    others = [op for op in uncatalogued if op == pattern or fnmatch.fnmatchcase(op, pattern)]
-    try:
-        return [*(op.id for op in catalog.select([pattern])), *others]
-    except UsageError:
-        if not others:
-            raise
-        return others

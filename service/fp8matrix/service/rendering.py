@@ -1,11 +1,9 @@
-"""Renders the pages' templates."""
+"""The pages' templates, with their filters, for the service and for static sites."""
 
 import re
 from datetime import datetime
 from itertools import accumulate
 
-from fastapi import Request
-from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
@@ -20,14 +18,6 @@ from fp8matrix.service.dashboard.links import Links, url
 from fp8matrix.service.query import counts, history, wording
 from fp8matrix.service.schemas import Scope
 from fp8matrix.suites import catalog
-
-_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; "
-        "frame-ancestors 'none'"
-    ),
-    "Referrer-Policy": "same-origin",
-}
 
 
 def _prose(message: str) -> Markup:
@@ -91,11 +81,4 @@ def templates(links: Links) -> Environment:
     return environment
 
 
-_live = templates(Links())
-
-
-def render(request: Request, template: str, status: int = 200, **values: object) -> HTMLResponse:
-    viewer = getattr(request.state, "viewer", None)
-    here = f"{request.url.path}?{request.url.query}".removesuffix("?")
-    page = _live.get_template(template).render(values, viewer=viewer, here=here, status=status)
-    return HTMLResponse(page, status, _HEADERS)
+LIVE = templates(Links())

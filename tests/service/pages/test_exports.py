@@ -3,6 +3,7 @@ import io
 import re
 import zipfile
 from dataclasses import replace
+from unittest.mock import Mock
 from xml.etree import ElementTree
 
 import pytest
@@ -12,7 +13,7 @@ from fp8matrix.core.results import Verdict
 from fp8matrix.core.runs import Untested
 from fp8matrix.service import schemas
 from fp8matrix.service.cache import Cache
-from fp8matrix.service.query import records
+from fp8matrix.service.query import exports, records
 from fp8matrix.service.routes.replies import EXAMPLES
 from tests.service.lab import OP, WRONG, report_on
 
@@ -40,6 +41,26 @@ def test_markdown_keeps_evidence_and_shows_names_as_code(lab):
         r"| `a\|<b>` | **wrong** (forwarded)<br>rounding | untested |"
         in lab.http.get("/api/v1/matrix.md").text
     )
+
+
+@pytest.mark.parametrize(
+    ("path", "form"), [("matrix.csv", "as_csv"), ("matrix.md", "as_markdown"), ("badge.svg", "as_badge")]
+)
+def test_an_export_is_made_again_only_after_a_report(lab, monkeypatch, path, form):
+    monkeypatch.setattr(exports, form, making := Mock(wraps=getattr(exports, form)))
+    worker, seen = lab.join(), []
+    for changes in ({}, WRONG):
+        lab.submit()
+        worker.drain(**changes)
+        seen += [lab.http.get(f"/api/v1/{path}").raise_for_status().text for _ in range(2)]
+    assert seen[0] == seen[1] != seen[2] == seen[3] and making.call_count == 2
+
+
+def test_an_export_gains_the_default_architecture_of_a_worker_that_joins(lab):
+    lab.join()
+    assert "sm_90" not in lab.http.get("/api/v1/matrix.md").text
+    lab.join("other", defaults=["sm_90"], sm_90="native")
+    assert "sm_90" in lab.http.get("/api/v1/matrix.md").text
 
 
 def test_a_badge_is_green_only_if_all_ran_and_passed(lab):

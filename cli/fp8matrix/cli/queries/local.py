@@ -2,7 +2,6 @@
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.service.access import OPERATOR
-from fp8matrix.service.dashboard import site
 from fp8matrix.service.filters import Filter
 from fp8matrix.service.query import answers, counts, explorer, exports, findings, history
 from fp8matrix.service.query.records import Answers, CellHistory, Exploration, FindingInfo, Summary
@@ -24,8 +23,10 @@ class Local:
 
     def file(self, name: str, wanted: Filter) -> bytes:
         if name in _EXPORTS:
-            return _EXPORTS[name](matrix.table(*self._as_operator, wanted)).body
+            return matrix.export(*self._as_operator, wanted, _EXPORTS[name]).body
         if name == "site.zip":
+            from fp8matrix.service.dashboard import site  # Nothing else needs the templates.
+
             return site.archive(*self._as_operator, wanted).body
         return matrix.document(*self._as_operator, wanted, "", None).body
 

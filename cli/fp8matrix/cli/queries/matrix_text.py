@@ -18,8 +18,8 @@ from fp8matrix.service.schemas import CellSummary, Matrix
 
 
 def _result(cell: CellSummary) -> Result:
-    known = cell.model_dump(include={"target", "op", "arch", "evidence", "verdict", "fallback"})
-    return Result(**known, causes=tuple(cell.causes), workaround="yes" if cell.has_workaround else None)
+    known = cell.target, cell.op, cell.arch, cell.evidence, cell.verdict, tuple(cell.causes)
+    return Result(*known, fallback=cell.fallback, workaround="yes" if cell.has_workaround else None)
 
 
 def _item(finding: FindingInfo, is_brief: bool) -> prose.Item:

@@ -3,24 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from fp8matrix.cli.remote import read_token
-from fp8matrix.core.client import Client
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.protocol import API_PREFIX
 from fp8matrix.service.filters import Filter
-from fp8matrix.service.query.records import (
-    Answers,
-    CellHistory,
-    Exploration,
-    FindingInfo,
-    FindingList,
-    Summary,
-)
+from fp8matrix.service.query.records import Answers, CellHistory, Exploration, FindingInfo, Summary
 from fp8matrix.service.schemas import CellDetail, CellSummary
-
-Reply = TypeVar("Reply")
 
 
 class Source(Protocol):
@@ -34,43 +23,15 @@ class Source(Protocol):
     def explore(self, op: str, number: str, wanted: Filter) -> Exploration: ...
 
 
-class Remote:
-    def __init__(self, client: Client) -> None:
-        self._client = client
-
-    def _get(self, kind: type[Reply], path: str, **parameters: str) -> Reply:
-        return self._client.ask(kind, "GET", path, params=parameters or None)
-
-    def file(self, name: str, wanted: Filter) -> bytes:
-        return self._client.send("GET", f"/{name}", params=wanted.parameters)
-
-    def summary(self, wanted: Filter) -> Summary:
-        return self._get(Summary, "/summary", **wanted.parameters)
-
-    def findings(self, wanted: Filter) -> list[FindingInfo]:
-        found: list[FindingInfo] = []
-        after: str | None = ""
-        while after is not None:
-            page = self._get(FindingList, "/findings", after=after, **wanted.parameters)
-            found, after = [*found, *page.findings], page.next_after
-        return found
-
-    def ask(self, words: str) -> Answers:
-        return self._get(Answers, "/ask", q=words)
-
-    def cell(self, cell: CellSummary) -> tuple[CellDetail, CellHistory]:
-        place = cell.url.removeprefix(f"{API_PREFIX}/cells")
-        return self._get(CellDetail, f"/cells{place}"), self._get(CellHistory, f"/history{place}")
-
-    def explore(self, op: str, number: str, wanted: Filter) -> Exploration:
-        return self._get(Exploration, f"/casts/{op}", x=number, **wanted.parameters)
-
-
 @contextmanager
 def opened(server: str | None, token_file: Path | None) -> Iterator[Source]:
+    """Each imports only its own library: that of HTTP, or that of SQL."""
     if server:
+        from fp8matrix.cli.queries.served import Served
+        from fp8matrix.core.client import Client
+
         with Client(server, read_token(token_file)) as client:
-            yield Remote(client)
+            yield Served(client)
         return
     if token_file:
         raise UsageError("--token-file is for a service. Name it with --server.")

@@ -1,7 +1,8 @@
 """A kernel set as one content-addressed file, which a stranger may have made."""
 
 from fp8matrix.core.bundle.packing import pack, read_bundle, unpack
-from fp8matrix.core.bundle.record import MOST_FILES, MOST_PACKED_BYTES, MOST_UNPACKED_BYTES, Bundle, Contents
+from fp8matrix.core.bundle.record import MOST_FILES, MOST_PACKED_BYTES, MOST_UNPACKED_BYTES, Bundle
+from fp8matrix.core.contents import Contents
 
 __all__ = [
     "MOST_FILES",

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fp8matrix.core.bundle.archive import check_name
 from fp8matrix.core.bundle.flags import check_flags
-from fp8matrix.core.bundle.record import MOST_UNPACKED_BYTES, Contents
+from fp8matrix.core.bundle.record import MOST_UNPACKED_BYTES
+from fp8matrix.core.contents import Contents
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
 from fp8matrix.core.kernelset.files import find_modules, find_sources, read_source

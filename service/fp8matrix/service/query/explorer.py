@@ -9,9 +9,10 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.ranges import differences
 from fp8matrix.core.results import Result
 from fp8matrix.service.access import Viewer
-from fp8matrix.service.filters import Filter, one_op, printable
+from fp8matrix.service.filters import Filter, printable
 from fp8matrix.service.query.records import Differences, DifferingRange, Exploration, Output
 from fp8matrix.service.schemas import CellSummary
+from fp8matrix.service.selection import one_op
 from fp8matrix.service.store import cells, sheets, shown
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.sheets import Sheet

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from anybadge import Badge
 
@@ -30,17 +31,19 @@ def _inert(text: str) -> str:
     return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line
 
 
+def _row(sheet: Sheet, op: str) -> tuple[str, ...]:
+    """In the order of `_FIELDS`."""
+    column, cell = sheet.column, sheet.stored[op]
+    dissent = " ".join(f"{other.verdict}/{other.evidence}" for other in cell.dissent)
+    outcome = cell.verdict, cell.evidence, " ".join(cell.causes), str(cell.fault).lower()
+    return column.target, column.version, op, column.arch, *outcome, cell.fallback or "", dissent
+
+
 def as_csv(table: Table) -> Document:
     writer = csv.writer(text := io.StringIO())
     writer.writerow(_FIELDS)
-    for cell in table.cells():
-        dissent = " ".join(f"{other.verdict}/{other.evidence}" for other in cell.dissent)
-        fields = dict(cell) | {
-            "causes": " ".join(cell.causes),
-            "fault": str(cell.fault).lower(),
-            "dissent": dissent,
-        }
-        writer.writerow(_inert(fields[name] or "") for name in _FIELDS)
+    inert = cache(_inert)  # Thousands of rows share a few hundred texts.
+    writer.writerows(map(inert, _row(sheet, op)) for sheet, op in table.places())
     return Document(text.getvalue().encode(), "text/csv; charset=utf-8")
 
 
@@ -131,4 +134,5 @@ def as_badge(table: Table) -> Document:
     label = " ".join(["fp8", *wanted.targets, *wanted.archs, *wanted.suites, *wanted.ops])
     badge = Badge(clipped(label, 60), text, default_color=colour, num_padding_chars=0.7)
     badge.mask_str = "shape"  # By default it counts the badges made so far, and no ETag would ever match.
+    badge.get_text_width = cache(badge.get_text_width)  # It is slow, and asked two things 24 times.
     return Document(badge.badge_svg_text.encode(), "image/svg+xml")

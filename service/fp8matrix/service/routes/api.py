@@ -50,19 +50,19 @@ def read_matrix(
 @_routes.get("/matrix.csv", response_class=Response, responses=as_text("text/csv", _CSV))
 def read_csv(request: Request, database: Store, viewer: Caller, wanted: Wanted) -> Response:
     """A row for each tested cell. No field can start a spreadsheet's formula."""
-    return send_document(request, exports.as_csv(matrix.table(database, viewer, wanted)))
+    return send_document(request, matrix.export(database, viewer, wanted, exports.as_csv))
 
 
 @_routes.get("/matrix.md", response_class=Response, responses=as_text("text/markdown", _MARKDOWN))
 def read_markdown(request: Request, database: Store, viewer: Caller, wanted: Wanted) -> Response:
     """For each target, a table of its suites and a folded one of each suite's ops."""
-    return send_document(request, exports.as_markdown(matrix.table(database, viewer, wanted)))
+    return send_document(request, matrix.export(database, viewer, wanted, exports.as_markdown))
 
 
 @_routes.get("/badge.svg", response_class=Response, responses=as_text("image/svg+xml", "<svg>...</svg>"))
 def read_badge(request: Request, database: Store, viewer: Caller, wanted: Wanted) -> Response:
     """Green only if every selected cell ran and passed."""
-    return send_document(request, exports.as_badge(matrix.table(database, viewer, wanted)))
+    return send_document(request, matrix.export(database, viewer, wanted, exports.as_badge))
 
 
 @_routes.get("/site.zip", response_class=Response, responses={200: {"content": _ZIP}})

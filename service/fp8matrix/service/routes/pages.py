@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from fp8matrix.core.cells import CellId
 from fp8matrix.service.dashboard import activity, cell_page, explorer_page, matrix_page
 from fp8matrix.service.query import answers
-from fp8matrix.service.rendering import render
+from fp8matrix.service.routes.page_reply import render
 from fp8matrix.service.routes.parameters import Before, Caller, Id, OlderThan, Store, VersionName, Wanted
 from fp8matrix.service.routes.questions import Words
 from fp8matrix.service.routes.replies import Revalidation

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from fp8matrix.core.errors import TooLargeError, UsageError
 from fp8matrix.core.protocol import ErrorReply, Problem
 from fp8matrix.service.errors import RefusedError
-from fp8matrix.service.rendering import render
+from fp8matrix.service.routes.page_reply import render
 
 _LISTED_PROBLEMS = 5
 

@@ -15,8 +15,8 @@ from fp8matrix.core.runs import Environment
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.errors import NotFoundError
-from fp8matrix.service.filters import one_op
 from fp8matrix.service.schemas import CellDetail, Sighting
+from fp8matrix.service.selection import one_op
 from fp8matrix.service.store import results, sheets, shown
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.matrix import Table

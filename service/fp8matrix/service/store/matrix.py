@@ -1,6 +1,6 @@
 """Reads the part of the matrix that a filter selects."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -19,8 +19,9 @@ from fp8matrix.core.results import Verdict
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.documents import JSON, Document
-from fp8matrix.service.filters import Filter, Only, op_order
+from fp8matrix.service.filters import Filter, Only
 from fp8matrix.service.schemas import CellSummary
+from fp8matrix.service.selection import op_order, select_ops
 from fp8matrix.service.store import sheets, shown
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.sheets import Sheet
@@ -58,15 +59,34 @@ class Table:
 def table(database: Database, viewer: Viewer, wanted: Filter) -> Table:
     with database.read() as session:
         versions = shown.selected(session, viewer, wanted)
-        described = select(VersionRow).where(VersionRow.id.in_([each.version_id for each in versions]))
-        defaults = {row.id: row.archs for row in session.scalars(described)}
-        tested = table_of(session, versions, wanted)
+        return _padded(table_of(session, versions, wanted), _defaults(session, versions))
+
+
+def export(database: Database, viewer: Viewer, wanted: Filter, form: Callable[[Table], Document]) -> Document:
+    """`form` must depend on the table alone."""
+    with database.read() as session:
+        versions = shown.selected(session, viewer, wanted)
+        defaults = _defaults(session, versions)  # A worker that joins can change them, and no stamp.
+        return _documents.get(
+            (form, versions, wanted, frozenset(defaults.items())),
+            lambda: form(_padded(table_of(session, versions, wanted), defaults)),
+        )
+
+
+def _defaults(session: Session, versions: Sequence[Shown]) -> dict[int, tuple[str, ...]]:
+    """Each version's default architectures."""
+    described = select(VersionRow).where(VersionRow.id.in_([each.version_id for each in versions]))
+    return {row.id: tuple(row.archs) for row in session.scalars(described)}
+
+
+def _padded(tested: Table, defaults: dict[int, tuple[str, ...]]) -> Table:
+    asked = tested.wanted.archs
     known = {(sheet.column.target, sheet.column.arch): sheet for sheet in tested.sheets}
     every = (
         known.get((each.target, arch)) or Sheet(Column(each.target, each.version, 0, arch, 0), {}, {})
-        for each in versions
+        for each in tested.versions
         for arch in in_order(
-            wanted.archs or [*defaults.get(each.version_id, ()), *(column.arch for column in each.columns)]
+            asked or [*defaults.get(each.version_id, ()), *(column.arch for column in each.columns)]
         )
     )
     return replace(tested, sheets=tuple(every))
@@ -75,7 +95,7 @@ def table(database: Database, viewer: Viewer, wanted: Filter) -> Table:
 def table_of(session: Session, versions: tuple[Shown, ...], wanted: Filter) -> Table:
     """With only the columns that exist."""
     chosen = tuple(sheets.sheet(session, column) for each in versions for column in each.on(wanted.archs))
-    ops = wanted.select_ops(sheets.uncatalogued(chosen))
+    ops = select_ops(wanted, sheets.uncatalogued(chosen))
     if wanted.only is Only.FAULTS:
         faulty = {op for sheet in chosen for op, cell in sheet.stored.items() if cell.fault}
         ops = [op for op in ops if op in faulty]

@@ -12,7 +12,7 @@ from uuid import uuid4
 from sqlalchemy import BigInteger, Enum, ForeignKey, Index, LargeBinary, MetaData, Text, UniqueConstraint
 from sqlalchemy.orm import DeclarativeBase, Mapped, mapped_column, registry, relationship
 
-from fp8matrix.core.bundle import Contents
+from fp8matrix.core.contents import Contents
 from fp8matrix.core.protocol import Offer, OfferedTarget
 from fp8matrix.core.results import Cause, Evidence, Result, Verdict
 from fp8matrix.core.runs import SUITE_VERSION, Environment, Unreached, Untested
