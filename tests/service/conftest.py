@@ -54,7 +54,8 @@ def start(database_url, tmp_path):
 
 @pytest.fixture
 def service_url(database):
-    with listen(LOOPBACK, 0) as listener, serving(database, listener):
+    """Without the warm-up, whose queries would mix with a test's own."""
+    with listen(LOOPBACK, 0) as listener, serving(database, listener, warms_up=False):
         yield address(listener)
 
 

@@ -106,6 +106,8 @@ def _name_keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
 
 def _keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
     """Cells that share a key share a root cause."""
+    if cell.verdict in (Verdict.PASS, Verdict.REACHABLE):
+        return
     said = gist(cell.message, cell.op) if is_function(cell) and cell.verdict is not Verdict.WRONG else None
     if cell.verdict is Verdict.ERROR:
         yield Kind.ERROR, said or cell.message

@@ -3,13 +3,14 @@
 import socket
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 
 import uvicorn
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.service.app import create_app
 from fp8matrix.service.ci import settings
+from fp8matrix.service.dashboard.warm_up import warming_up
 from fp8matrix.service.listener import address
 from fp8matrix.service.store.database import Database
 
@@ -39,7 +40,7 @@ class _Server(uvicorn.Server):
 
 
 @contextmanager
-def serving(database: Database, listener: socket.socket) -> Iterator[threading.Thread]:
+def serving(database: Database, listener: socket.socket, warms_up: bool = True) -> Iterator[threading.Thread]:
     server = _Server(database, settings.public_url(address(listener)))
     thread = threading.Thread(target=server.run, args=([listener],), name="service")
     thread.start()
@@ -47,7 +48,8 @@ def serving(database: Database, listener: socket.socket) -> Iterator[threading.T
         server.settled.wait()
         if not server.started:
             raise MachineError("the service did not start. The lines above say why.")
-        yield thread
+        with warming_up(database) if warms_up else nullcontext():
+            yield thread
     finally:
         server.should_exit = True
         thread.join()
