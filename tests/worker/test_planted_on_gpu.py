@@ -14,6 +14,8 @@ CAST, COPY = "cast.f32.e4m3fn", "copy.contiguous.e4m3fn"
 PLAIN = 'args = ["x", "out", "numel:u64"]'
 SELECT = 'args = ["x", "ids", "out", "outer:u64", "axis_len:u64", "count:u64", "inner:u64"]'
 
+SEAMS = {"odd_blocks": 2**22, "block_starts": 2**11, "block_ends": 2**11, "word_ends": 2**12}
+
 # A name, its kernel, its op, the rest of its entry, and the verdict with its causes.
 PLANTS = {
     "saturating": ("saturating", CAST, PLAIN, "pass"),
@@ -28,6 +30,7 @@ PLANTS = {
     ),
     "one_wrong": ("one_wrong", CAST, PLAIN, "wrong value"),
     "one_unwritten": ("one_unwritten", CAST, PLAIN, "wrong unwritten"),
+    **{name: (name, CAST, PLAIN, "wrong value") for name in SEAMS},
     "odd_lane_ties": ("odd_lane_ties", CAST, PLAIN, "wrong rounding layout"),
     "through_half": ("through_half", CAST, PLAIN, "wrong double_rounding"),
     "many_steps": ("many_steps", CAST, PLAIN, "wrong value"),
@@ -112,6 +115,11 @@ def test_one_wrong_answer_among_all_inputs_is_named(results):
 
 def test_millions_of_steps_are_still_counted_exactly(results):
     assert (results["many_steps"].checked, results["many_steps"].mismatches) == (2**32, 2**22)
+
+
+@pytest.mark.parametrize(("name", "count"), SEAMS.items())
+def test_steps_between_words_and_blocks_are_all_seen(results, name, count):
+    assert (results[name].checked, results[name].mismatches) == (2**32, count)
 
 
 def test_a_crash_or_hang_names_its_case(results):

@@ -29,6 +29,11 @@ CAST(e5m2_to_inf, __nv_cvt_float_to_fp8(x, __NV_NOSAT, __NV_E5M2))
 CAST(e8m0_down, __nv_cvt_float_to_e8m0(x, __NV_NOSAT, cudaRoundZero))
 
 CAST(one_wrong, bits == 0x4049A5A5 ? 0x11 : e4m3(x))
+// Each is wrong just beside the seams between the checker's blocks, which hold 4,096 outputs each.
+CAST(odd_blocks, bits >> 23 == 0x80 && bits >> 12 & 1 ? 0x11 : e4m3(x))
+CAST(block_starts, bits >> 23 == 0x80 && bits % 4096 == 0 ? 0x11 : e4m3(x))
+CAST(block_ends, bits >> 23 == 0x80 && bits % 4096 == 4095 ? 0x11 : e4m3(x))
+CAST(word_ends, bits >> 16 == 0x4000 && bits % 16 == 15 ? 0x11 : e4m3(x))
 CAST(odd_lane_ties, i % 2 ? ties_away(x) : e4m3(x))
 CAST(through_half, e4m3(__half2float(__float2half_rn(x))))
 CAST(many_steps, bits >> 24 == 0x40 && bits % 4 == 3 ? 0x11 : e4m3(x))

@@ -13,11 +13,11 @@ from fp8matrix.suites.subject import MAX_STEPS, Callee, Changes, Counts
 from fp8matrix.suites.sweep import chunk_bytes, chunk_case
 
 BLOCK, WORD_BYTES, WORDS_PER_THREAD = 256, 16, 4  # As in harness.cu.
-KERNELS = ("count_up", "note_steps", "tally", "repeat", "differences")
+KERNELS = ("count_up", "turn", "tally", "repeat", "differences")
 OWN_BYTES = 1 << 29  # More than this is borrowed, where children borrow.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
-PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all.
+PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 8  # 30 MB in all. Turns come in pairs, even and odd.
 FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
 
 
@@ -33,6 +33,9 @@ class GpuMemory:
         self._kernels = {name: self._harness.get_function(name) for name in KERNELS}
         self._steps = cupy.zeros(MAX_STEPS + 1, np.uint64)
         self._streams = [cupy.cuda.Stream() for _ in range(LANES)]  # The default stream waits for them.
+        self._lanes = [
+            cupy.zeros(2 + self.sweep_chunk // (BLOCK * WORD_BYTES), np.uint32) for _ in range(LANES)
+        ]
         self.buffer = cupy.empty(0, np.uint8)
         self.address = 0
 
@@ -74,18 +77,11 @@ class GpuMemory:
     def _launch(self, name: str, words: int, *arguments: object) -> None:
         self._kernels[name]((-(-words // (BLOCK * WORDS_PER_THREAD)),), (BLOCK,), arguments)
 
-    def _convert(self, callee: Callee, case: Case, cursor: Any, poisons: Any, chunk_size: int) -> None:
-        """Queues the conversion of the inputs from the cursor on."""
+    def _on_inputs(self, name: str, case: Case, lane: int, poisons: Any, size: int, *rest: object) -> None:
+        """Launches one of the two kernels that prepare a case's inputs, for chunks of `size`."""
         x, out = (self._at(view.offset) for view in case.views.values())
-        words, shift = case.numel // WORD_BYTES, np.uint32(chunk_size.bit_length() - 1)
-        self._launch("count_up", 4 * words, x, out, np.uint32(words), cursor, poisons, shift)
-        callee(case)
-
-    def _step(self, callee: Callee, case: Case, cursor: Any, poisons: Any, chunk_size: int) -> None:
-        """Also notes where the output changes, and moves the cursor on."""
-        self._convert(callee, case, cursor, poisons, chunk_size)
-        out, words = self._at(case.views["out"].offset), case.numel // WORD_BYTES
-        self._launch("note_steps", words, out, np.uint32(words), cursor, self._steps, np.uint32(MAX_STEPS))
+        shift = np.uint32(size.bit_length() - 1)
+        self._launch(name, 4 * case.numel // WORD_BYTES, x, out, self._lanes[lane], poisons, shift, *rest)
 
     def sweep_cases(self, callee: Callee, size: int) -> list[Case]:
         """A kernel converts pieces that stay in the L2 cache, which outruns the GPU's memory."""
@@ -98,26 +94,30 @@ class GpuMemory:
     ) -> Callable[[], Changes | None]:
         """Several cases are replayed from graphs, each on its own stream and its share of the inputs."""
         self._steps.data.memset(0, self._steps.itemsize)
-        span = size if len(cases) == 1 else PIECE * PIECES_PER_GRAPH
-        shares = np.array_split(np.arange(chunks.start * size, chunks.stop * size, span), len(cases))
-        cursors, table = (
-            cupy.asarray(np.array([(share[0], 0) for share in shares], np.uint32)),
-            cupy.asarray(poisons),
-        )
-        graphs = []
+        table = cupy.asarray(poisons)
+
+        def convert(lane: int, times: int) -> None:
+            for turn in range(times):
+                callee(cases[lane])
+                rest = np.uint32(turn % 2), self._steps, np.uint32(MAX_STEPS)
+                self._on_inputs("turn", cases[lane], lane, table, size, *rest)
+
         if len(cases) == 1:
-            for _ in chunks:
-                self._step(callee, cases[0], cursors, table, size)
-        else:
-            for stream, case, cursor in zip(self._streams, cases, cursors, strict=True):
-                with stream:
-                    stream.begin_capture()
-                    for _ in range(PIECES_PER_GRAPH):
-                        self._step(callee, case, cursor, table, size)
-                    graphs.append(stream.end_capture())
-            for turn in range(sum(map(len, shares))):  # Earlier shares are the longer ones.
-                graphs[turn % LANES].launch(self._streams[turn % LANES])
-        return partial(self._changes, keep=(graphs, cursors, table))
+            self._on_inputs("count_up", cases[0], 0, table, size, np.uint32(chunks.start * size))
+            convert(0, len(chunks))
+            return partial(self._changes, keep=table)
+        firsts = np.arange(chunks.start * size, chunks.stop * size, PIECE * PIECES_PER_GRAPH)
+        graphs = []
+        for lane, share in enumerate(np.array_split(firsts, LANES)):
+            with self._streams[lane] as stream:
+                self._on_inputs("count_up", cases[lane], lane, table, size, np.uint32(share[0]))
+                stream.begin_capture()
+                convert(lane, PIECES_PER_GRAPH)
+                graphs.append(stream.end_capture())
+                graphs[lane].launch(stream)  # The GPU works while the next is captured.
+        for replay in range(LANES, len(firsts)):  # Earlier shares are the longer ones.
+            graphs[replay % LANES].launch(self._streams[replay % LANES])
+        return partial(self._changes, keep=(graphs, table))
 
     def _changes(self, keep: object) -> Changes | None:
         """`keep` holds what the queued work uses."""
@@ -130,8 +130,9 @@ class GpuMemory:
     def tally(
         self, callee: Callee, chunk: int, size: int, poisons: Bytes, edges: Counts
     ) -> tuple[Counts, Counts]:
-        case, cursor = chunk_case(size), cupy.asarray(np.array([chunk * size, 0], np.uint32))
-        self._convert(callee, case, cursor, cupy.asarray(poisons), size)
+        case = chunk_case(size)
+        self._on_inputs("count_up", case, 0, cupy.asarray(poisons), size, np.uint32(chunk * size))
+        callee(case)
         tables = cupy.empty((2, len(edges) - 1, 256), np.uint32)
         arguments = (self._at(case.views["out"].offset), cupy.asarray(edges.astype(np.uint32)), *tables)
         self._kernels["tally"]((len(edges) - 1,), (BLOCK,), arguments)

@@ -12,43 +12,63 @@ constexpr u32 BLOCK = 256, WORDS_PER_THREAD = 4;
     _Pragma("unroll") for (u32 row = 0; row < WORDS_PER_THREAD; ++row) \
         if (const u32 i = (blockIdx.x * WORDS_PER_THREAD + row) * BLOCK + threadIdx.x; i < (end))
 
-// A sweep's position lives on the device, so that a graph can be replayed. Each kernel reads one
-// field and writes the other, and so its blocks do not race.
-struct Cursor {
-    u32 next, current;
+// In a sweep, a block owns one row of `out` and the four rows of `x` that are converted into it.
+static_assert(WORDS_PER_THREAD == sizeof(u32));
+
+// What one stream of a sweep keeps on the device, so that a graph can be replayed.
+struct Lane {
+    u32 first[2];  // The first input in `x`. A turn reads one and writes the other, so its blocks do not race.
+    u32 seams[1];  // One for each block, where it meets the block before. They are 0 between turns.
 };
 
-// `words` is the length of `out`; `x` is four times as long. A chunk has 2^shift inputs and one poison.
-extern "C" __global__ void count_up(uint4 *x, uint4 *out, u32 words, Cursor *cursor, const uint8_t *poisons, u32 shift) {
-    const u32 first = cursor->next, poison = poisons[first >> shift] * 0x01010101u;
-    if (blockIdx.x == 0 && threadIdx.x == 0) cursor->current = first;
-    EACH_WORD(i, words * 4) {
-        const u32 input = first + i * 4;
-        x[i] = make_uint4(input, input + 1, input + 2, input + 3);
-    }
-    if (const u32 i = blockIdx.x * BLOCK + threadIdx.x; i < words) out[i] = make_uint4(poison, poison, poison, poison);
+// A chunk has 2^shift inputs and one poison.
+__device__ void prepare(uint4 *x, uint4 *out, u32 first, const uint8_t *poisons, u32 shift) {
+    EACH_WORD(i, ~0u) x[i] = make_uint4(first + i * 4, first + i * 4 + 1, first + i * 4 + 2, first + i * 4 + 3);
+    const u32 poison = poisons[first >> shift] * 0x01010101u;
+    out[blockIdx.x * BLOCK + threadIdx.x] = make_uint4(poison, poison, poison, poison);
+}
+
+extern "C" __global__ void count_up(uint4 *x, uint4 *out, Lane *lane, const uint8_t *poisons, u32 shift, u32 first) {
+    if (blockIdx.x == 0 && threadIdx.x == 0) lane->first[0] = first;
+    prepare(x, out, first, poisons, shift);
 }
 
 // steps[0] counts the entries after it. An entry is an input, shifted left by 8, and its output.
-extern "C" __global__ void note_steps(const uint4 *__restrict__ out, u32 words, Cursor *cursor, u64 *steps, u32 most) {
-    const u32 first = cursor->current;
-    if (blockIdx.x == 0 && threadIdx.x == 0) cursor->next = first + words * 16;
-    const uint8_t *bytes = reinterpret_cast<const uint8_t *>(out);
-    u32 changed = 0;
-    EACH_WORD(i, words) {
-        const uint4 word = out[i];
-        const u32 before = bytes[u64(i) * 16 - (i > 0)] * 0x01010101u;
-        const bool level = ((word.x ^ before) | (word.y ^ before) | (word.z ^ before) | (word.w ^ before)) == 0;
-        changed |= u32(!level || i == 0) << row;
+__device__ void note(u64 *steps, u32 most, u32 input, u32 output) {
+    if (const u64 slot = atomicAdd(steps, 1); slot < most) steps[slot + 1] = u64(input) << 8 | output;
+}
+
+// Notes where `out` changes, and prepares the next inputs. One kernel does both, since launches bound a sweep.
+extern "C" __global__ void turn(uint4 *x, uint4 *out, Lane *lane, const uint8_t *poisons, u32 shift, u32 odd,
+                                u64 *steps, u32 most) {
+    __shared__ uint8_t lasts[BLOCK];
+    const u32 i = blockIdx.x * BLOCK + threadIdx.x, first = lane->first[odd], next = first + gridDim.x * BLOCK * 16;
+    const uint4 word = out[i];
+    const u32 head = word.x & 0xFF, tail = word.w >> 24;
+    if (i == 0) lane->first[!odd] = next;
+    prepare(x, out, next, poisons, shift);
+    lasts[threadIdx.x] = tail;
+
+    // A neighbouring block may have poisoned its bytes by now, so whichever comes second to a seam compares.
+    const bool ends = threadIdx.x == BLOCK - 1;
+    if (const u32 seam = blockIdx.x + ends; (ends || threadIdx.x == 0) && seam > 0 && seam < gridDim.x) {
+        const u32 mine = 0x100 | (ends ? tail : head), theirs = atomicExch(&lane->seams[seam], mine);
+        if (theirs) lane->seams[seam] = 0;
+        if (theirs && theirs != mine) note(steps, most, first + seam * BLOCK * 16, (ends ? theirs : mine) & 0xFF);
     }
-    if (!changed) return;
-    EACH_WORD(i, words) {
-        if (!(changed >> row & 1) || *static_cast<volatile u64 *>(steps) > most) continue;
-#pragma unroll 1
-        for (u32 at = i * 16; at != i * 16 + 16; ++at) {
-            if (at > 0 && bytes[at] == bytes[at - 1]) continue;
-            if (const u64 slot = atomicAdd(steps, 1); slot < most) steps[slot + 1] = u64(first + at) << 8 | bytes[at];
-        }
+    if (i == 0) note(steps, most, first, head);
+    __syncthreads();
+
+    u32 before = threadIdx.x ? lasts[threadIdx.x - 1] : head;
+    const u32 level = before * 0x01010101u;
+    if (!((word.x ^ level) | (word.y ^ level) | (word.z ^ level) | (word.w ^ level))) return;
+    if (*static_cast<volatile u64 *>(steps) > most) return;
+    const u32 parts[4] = {word.x, word.y, word.z, word.w};
+#pragma unroll
+    for (u32 at = 0; at < 16; ++at) {
+        const u32 output = parts[at / 4] >> at % 4 * 8 & 0xFF;
+        if (output != before) note(steps, most, first + i * 16 + at, output);
+        before = output;
     }
 }
 
