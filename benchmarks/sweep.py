@@ -27,8 +27,8 @@ from fp8matrix.worker.build.toolchain import cores
 from fp8matrix.worker.child.gpu_memory import GpuMemory
 from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 from fp8matrix.worker.machine import discover
-from fp8matrix.worker.process import CONTEXT_SETTINGS
 from fp8matrix.worker.runner import harness_image
+from fp8matrix.worker.spawner import CONTEXT_SETTINGS
 from fp8matrix.worker.targets import load_target
 
 OP = OPS["cast.f32.e4m3fn"]

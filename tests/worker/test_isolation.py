@@ -153,7 +153,8 @@ def test_reserving_addresses_is_not_using_memory(tmp_path):
 
 
 def test_a_death_is_the_machine_s_error(tmp_path):
-    body = "os.kill(int(open(f'/proc/{os.getppid()}/stat').read().split()[3]), 9)" + HOLD
+    parent = "parent = lambda pid: int(open(f'/proc/{pid}/stat').read().split()[3])"
+    body = f"{parent}; os.kill(parent(parent(os.getppid())), 9)" + HOLD  # Above its child and spawner.
     with pytest.raises(MachineError, match="was killed"):
         run_set(python_set(tmp_path, body))
 

@@ -9,13 +9,13 @@ from fp8matrix.core.archs import number
 class Stack:
     name: str
     packages: tuple[str, ...] = ()  # Whose versions a run records.
-    preload: tuple[str, ...] = ()  # Imported before executors are forked, so none may start CUDA.
+    preload: tuple[str, ...] = ()  # Imported before children are forked, so none may start CUDA.
     on_host: bool = True
     on_gpu: bool = True
     forwards: bool = False  # It can generate code for an older architecture, and run it here.
     builds: bool = False  # It can generate and assemble code with no GPU.
     # Rough costs, only for sharing out cores and memory.
-    start_s: float = 1.2
+    start_s: float = 0.8
     cell_s: float = 0.01
     memory_factor: float = 1  # Its peak memory, over that of the operands.
     patience: float = 1  # Times the time limit, since a call may compile.
@@ -29,11 +29,11 @@ CUDA = Stack("cuda", on_host=False)  # Its evidence comes from `Machine.evidence
 STACKS = {
     stack.name: stack
     for stack in (
-        Stack("numpy", ("numpy", "ml_dtypes"), ("ml_dtypes",), on_gpu=False, start_s=0.5, memory_factor=4),
+        Stack("numpy", ("numpy", "ml_dtypes"), ("ml_dtypes",), on_gpu=False, start_s=0.2, memory_factor=4),
         Stack("any", start_s=5, cell_s=0.1),
-        Stack("cupy", (), ("ml_dtypes",), on_host=False, start_s=2, cell_s=0.3, memory_factor=2),
-        Stack("torch", ("torch",), ("torch",), start_s=3, cell_s=0.05, memory_factor=1.6),
-        Stack("jax", ("jax", "jaxlib"), ("jax",), start_s=4, cell_s=0.5, memory_factor=2, patience=3),
+        Stack("cupy", (), ("ml_dtypes",), on_host=False, start_s=1.5, cell_s=0.3, memory_factor=2),
+        Stack("torch", ("torch",), ("torch",), start_s=1.5, cell_s=0.05, memory_factor=1.6),
+        Stack("jax", ("jax", "jaxlib"), ("jax",), start_s=3, cell_s=0.5, memory_factor=2, patience=3),
         Stack(
             "triton",
             ("triton", "torch"),
@@ -41,8 +41,8 @@ STACKS = {
             on_host=False,
             forwards=True,
             builds=True,
-            start_s=6,
-            cell_s=0.3,
+            start_s=1.5,
+            cell_s=0.15,
             patience=3,
         ),
         Stack(
@@ -50,8 +50,8 @@ STACKS = {
             ("torch", "triton"),
             ("torch", "triton", "sympy"),
             forwards=True,
-            start_s=12,
-            cell_s=0.8,
+            start_s=3,
+            cell_s=0.5,
             memory_factor=1.6,
             patience=10,
         ),

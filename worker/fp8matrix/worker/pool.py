@@ -14,8 +14,10 @@ from fp8matrix.worker.admission import Admission
 from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
 from fp8matrix.worker.process import Child, Outcome
+from fp8matrix.worker.spawner import Spawners
 
 RUN_S = 0.1  # Neighbouring ops share their cases, so a child takes about this much work at once.
+NEIGHBOURS = 5  # An op in each format. They share some of what is compiled for them, too.
 HOST_FULL_CELL_S = 10
 
 
@@ -45,6 +47,11 @@ class Group:
         """How many children the waiting cells would keep busy for as long as one takes to start."""
         return min(len(self.waiting), math.ceil(len(self.waiting) * self.cell_s / self.stack.start_s))
 
+    def helping(self, children: int) -> int:
+        """How many cells a child takes at once: fewer near the end, so that all finish together."""
+        spare = len(self.waiting) // (2 * children)
+        return min(len(self.waiting), max(math.ceil(RUN_S / self.cell_s), min(NEIGHBOURS, spare)))
+
 
 def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
     factors = (group.stack.memory_factor for group in groups if group.full and group.setup.options.large)
@@ -70,8 +77,8 @@ def _failed_with(outcome: Outcome, cause: Cause) -> bool:
 
 
 class Pool:
-    def __init__(self, on_done: Callable[[], None]) -> None:
-        self._on_done = on_done
+    def __init__(self, spawners: Spawners, on_done: Callable[[], None]) -> None:
+        self._spawners, self._on_done = spawners, on_done
         self._lock = threading.Lock()
         self._children: set[Child] = set()
         self._stopped = False
@@ -85,9 +92,8 @@ class Pool:
         with self._lock:
             if self._stopped:
                 raise InterruptedError
-            self._children.add(
-                child := Child(setup, group.stack, group.gpu.arch if group.gpu else None, group.timeout_s)
-            )
+            spawner = self._spawners.get(group.stack, group.gpu)
+            self._children.add(child := Child(setup, spawner, group.timeout_s * group.stack.patience))
         try:
             yield child
         finally:
@@ -111,7 +117,7 @@ class Pool:
         def more() -> bool:
             with self._lock:
                 if not mine:
-                    count = min(len(group.waiting), math.ceil(RUN_S / group.cell_s))
+                    count = group.helping(admission.children)
                     mine.extend(group.waiting.popleft() for _ in range(count))
             return bool(mine)
 
@@ -150,7 +156,8 @@ class Pool:
     def run(self, groups: Sequence[Group]) -> None:
         """Checks each item that has no outcome yet."""
         for group in groups:
-            group.waiting.extend(range(len(group.outcomes), len(group.items)))
+            # From the end, since the slowest ops are listed last, and must not be what the rest wait for.
+            group.waiting.extendleft(range(len(group.outcomes), len(group.items)))
             group.children = 0
         with ExitStack() as stack:
             futures = []

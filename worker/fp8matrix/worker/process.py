@@ -1,104 +1,64 @@
 """One child process, seen from the worker: it is given a cell, and its crash or hang becomes a result."""
 
-import fcntl
-import os
 import re
+import select
 import signal
-import subprocess
-import sys
-import tempfile
+import socket
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
 
 from pydantic import TypeAdapter, ValidationError
 
 from fp8matrix.core.results import LONG_CASES, Cause, Result, Verdict
-from fp8matrix.core.stacks import Stack
-from fp8matrix.worker.build.cache import cache_dir
 from fp8matrix.worker.child.messages import Item, Reply, Setup
-from fp8matrix.worker.child.raised import stable
-from fp8matrix.worker.environ import clean_environment
+from fp8matrix.worker.spawner import Log, Spawner
 
 START_TIMEOUT_S = 300
 LONG_CASE_FACTOR = 10
 STOP_TIMEOUT_S = 10
-LOG_BYTES = 32768
-
-# Each hardware queue lengthens the start of a context, which every crash repeats.
-CONTEXT_SETTINGS = {"CUDA_DEVICE_MAX_CONNECTIONS": "2", "CUDA_DEVICE_MAX_COPY_CONNECTIONS": "1"}
 
 _REPLY = TypeAdapter(Reply)
 _SIGNALS = {each.value: each.name for each in signal.Signals}
-_CACHES = ("CUDA_CACHE_PATH", "CUPY_CACHE_DIR", "TRITON_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR")
 _COMPLAINT = re.compile(r"(?:LLVM ERROR|\berror):\s.*|Assertion .* failed|^Unsupported .*", re.MULTILINE)
 
 Outcome = Result | str  # Or why the cell is untested.
 
 
-def _environment(setup: Setup, gpu_arch: str | None) -> dict[str, str]:
-    """Compilers keep state for one architecture on one GPU, so each pair has its own caches."""
-    home = cache_dir() / f"{setup.arch}-on-{gpu_arch or 'cpu'}"
-    return {
-        **clean_environment(),
-        **{name: str(home / name.lower()) for name in _CACHES},
-        **({} if setup.device else {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}),
-        **CONTEXT_SETTINGS,
-        "OPENBLAS_NUM_THREADS": "1",
-        "OMP_NUM_THREADS": "1",
-        "PYTHONWARNINGS": "ignore",
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        "XLA_PYTHON_CLIENT_ALLOCATOR": "platform",  # The default never gives memory back.
-    }
-
-
 class Child:
-    def __init__(self, setup: Setup, stack: Stack, gpu_arch: str | None, timeout_s: float) -> None:
-        self._timeout_s = timeout_s * stack.patience
-        self._connection, theirs = Pipe()
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115 - `close` closes it.
-        fcntl.fcntl(self._log, fcntl.F_SETFL, os.O_APPEND)  # The child empties it before each cell.
-        preload = (*(["fp8matrix.worker.child.kernel_callee"] if setup.device else []), *stack.preload)
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "fp8matrix.worker.child", str(theirs.fileno()), *preload],
-            stdin=subprocess.PIPE,
-            stdout=self._log,
-            stderr=self._log,
-            env=_environment(setup, gpu_arch),
-            cwd=setup.root,
-            pass_fds=[theirs.fileno()],
-            start_new_session=True,
-        )
-        theirs.close()
+    def __init__(self, setup: Setup, spawner: Spawner, timeout_s: float) -> None:
+        self._spawner, self._timeout_s = spawner, timeout_s
+        self._log = Log()  # The child empties it before each cell.
+        self._connection, their_connection = Pipe()
+        self._lifeline, their_lifeline = socket.socketpair()  # Each side sees the other end.
         self._connection.send(setup)
-        self.usable = True
+        with their_connection, their_lifeline:
+            spawner.spawn([their_connection.fileno(), their_lifeline.fileno(), self._log.file.fileno()])
+        self.usable, self._has_started = True, False
 
     def stop(self) -> None:
         """Tells it to end. Any thread may call this."""
         self.usable = False
-        assert self._process.stdin
-        self._process.stdin.close()
+        with suppress(OSError):  # It may just have been closed.
+            self._lifeline.shutdown(socket.SHUT_WR)
+        if not self._has_started:
+            self._spawner.end()
 
     def close(self) -> None:
         self.stop()
-        try:
-            self._process.wait(STOP_TIMEOUT_S)
-        except subprocess.TimeoutExpired:
-            self._process.kill()
-        self._connection.close()
-        self._log.close()
-
-    def _output(self) -> str:
-        """What it printed for this cell, such as a failed assertion."""
-        return stable(os.pread(self._log.fileno(), LOG_BYTES, 0).decode(errors="replace"))
+        select.select([self._lifeline], [], [], STOP_TIMEOUT_S)
+        for each in (self._lifeline, self._connection, self._log.file):
+            each.close()
 
     def _error(self, cell: Result, what: str) -> Result:
         self.usable = False
-        return replace(cell, verdict=Verdict.ERROR, message=what, error=self._output() or None)
+        printed = self._log.text() or ("" if self._has_started else self._spawner.log.text())
+        return replace(cell, verdict=Verdict.ERROR, message=what, error=printed or None)
 
     def _with_output(self, result: Result) -> Result:
         """Compilers and assertions say what went wrong on standard error, not in what they raise."""
-        output = self._output()
+        output = self._log.text()
         complaint = _COMPLAINT.search(output)
         printed = f" It printed: {complaint[0][:300]}" if complaint else ""
         return replace(
@@ -136,6 +96,7 @@ class Child:
             self._connection.send(item)
             while self._connection.poll(limit):
                 reply = _REPLY.validate_json(self._connection.recv_bytes())
+                self._has_started = True
                 if reply.died is not None and not started:
                     return self._error(cell, "The checking process could not start.")
                 if outcome := self._outcome(cell, reply, case):

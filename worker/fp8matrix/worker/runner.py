@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from fp8matrix.worker.kernelset.target import Target
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.pool import Pool
 from fp8matrix.worker.selection import refuse_nothing, select
+from fp8matrix.worker.spawner import Spawners
 from fp8matrix.worker.targets import load_target
 
 _HARNESS = Module("harness", ("harness.cu",))
@@ -48,10 +50,10 @@ def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -
     return builder.image(build, arch, gpu.arch).result()
 
 
-def _check(stage: str, jobs: Sequence[Job], progress: OnProgress | None) -> None:
+def _check(stage: str, jobs: Sequence[Job], spawners: Spawners, progress: OnProgress | None) -> None:
     groups = [group for job in jobs for group in job.queues.groups.values()]
     waiting = sum(len(group.items) - len(group.outcomes) for group in groups)
-    Pool(_Counter(stage, progress, waiting).step).run(groups)
+    Pool(spawners, _Counter(stage, progress, waiting).step).run(groups)
 
 
 def run_all(
@@ -70,7 +72,7 @@ def run_all(
         refuse_nothing(selections)
     toolchain, building = machine.toolchain, _Counter("building", progress)
 
-    with compilers() as threads:
+    with compilers() as threads, closing(Spawners()) as spawners:
 
         def builder(target: Target) -> Builder | None:
             if toolchain is None:
@@ -86,12 +88,14 @@ def run_all(
             return harness_image(toolchain, gpu, threads)
 
         jobs = [Job(selection, machine, builder(selection.target), harness) for selection in selections]
+        for stack, gpu in (each for job in jobs for each in job.queues.foreseen()):
+            spawners.get(stack, gpu)  # They import while the kernels are built.
         for job in jobs:
             job.plan()
-        _check("checking", jobs, progress)
+        _check("checking", jobs, spawners, progress)
         for job in jobs:
             job.functions.probe()
-        _check("probing", jobs, progress)
+        _check("probing", jobs, spawners, progress)
     return [job.report() for job in jobs]
 
 

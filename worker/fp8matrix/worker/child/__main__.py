@@ -1,11 +1,13 @@
-"""The child process. It imports once, then forks an executor, and a new one after each crash."""
+"""The spawner imports one stack and forks children. Each forks an executor, and another after a crash."""
 
 import contextlib
+import ctypes
 import gc
 import json
 import os
 import select
 import signal
+import socket
 import sys
 import traceback
 from dataclasses import is_dataclass
@@ -13,11 +15,14 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from typing import Any, NoReturn
 
+from fp8matrix.core.stacks import CUDA, STACKS, Stack
+from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.executor import Executor
 from fp8matrix.worker.child.messages import Reply, Setup
 
 RESTART = 97  # The exit status of an executor that has answered, and wants to be replaced.
-POLL_S = 0.005
+POLL_S = 0.01
+YOUNG_OBJECTS = 20_000  # At the default, collecting takes a tenth of the time of a compiler in Python.
 
 
 def _send(connection: Connection, reply: Reply) -> None:
@@ -48,28 +53,61 @@ def _execute(connection: Connection, setup: Setup) -> NoReturn:
     os._exit(RESTART)
 
 
-def _wait(executor: int) -> int:
-    """Its exit status. When the worker closes our input, or dies, everything here ends."""
+def _wait(executor: int, lifeline: int) -> int:
+    """Its exit status. When the worker closes the lifeline, or dies, everything here ends."""
     while not (ended := os.waitpid(executor, os.WNOHANG))[0]:
-        if select.select([sys.stdin], [], [], POLL_S)[0]:
+        if select.select([lifeline], [], [], POLL_S)[0]:
             os.kill(executor, signal.SIGKILL)
             os.waitpid(executor, 0)  # Its GPU memory is free once this returns.
             os.killpg(0, signal.SIGKILL)
     return os.waitstatus_to_exitcode(ended[1])
 
 
-def main() -> None:
-    connection = Connection(int(sys.argv[1]))
-    for name in sys.argv[2:]:
-        with contextlib.suppress(Exception):  # The executor meets it again, and reports it.
-            import_module(name)
-    setup: Setup = connection.recv()
-    gc.freeze()  # What was imported stays, and need not be scanned again and again.
+def _supervise(descriptor: int, lifeline: int, log: int) -> NoReturn:
+    # Not a session: should the group be stopped, the kernel then hangs it up as the spawner ends.
+    os.setpgid(0, 0)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), sys.stdin.fileno())
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(log, stream.fileno())
+    setup: Setup = (connection := Connection(descriptor)).recv()
+    os.environ.update(setup.environment)
+    os.chdir(setup.root)
     while True:
         if not (executor := os.fork()):
+            os.close(lifeline)
             _execute(connection, setup)
-        if (status := _wait(executor)) != RESTART:
+        if (status := _wait(executor, lifeline)) != RESTART:
             _send(connection, Reply(died=status))
+
+
+def _cuda_has_started() -> bool:
+    return not ctypes.CDLL("libcuda.so.1").cuDeviceGetCount(ctypes.byref(ctypes.c_int()))
+
+
+def _import(stack: Stack, on_gpu: bool, warm_up: bool) -> None:
+    for name in (*["fp8matrix.worker.child.kernel_callee"] * on_gpu, *stack.preload):
+        with contextlib.suppress(Exception):  # The executor meets it again, and reports it.
+            import_module(name)
+    if warm_up:
+        with contextlib.suppress(Exception):
+            COMPILERS.get(stack.name, Compiler).warm_up(on_gpu=on_gpu)
+        if on_gpu and _cuda_has_started():  # No fork could then use it.
+            os.execv(sys.executable, [*sys.orig_argv, "--no-warm-up"])
+
+
+def main() -> None:
+    gc.set_threshold(YOUNG_OBJECTS)
+    _import(STACKS.get(sys.argv[1], CUDA), "--gpu" in sys.argv, "--no-warm-up" not in sys.argv)
+    gc.freeze()  # What was imported stays, and need not be scanned again and again.
+    sys.stdout.flush()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    requests = socket.socket(fileno=sys.stdin.fileno())
+    while descriptors := socket.recv_fds(requests, 1, 3)[1]:
+        if not os.fork():
+            _supervise(*descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
 
 
 main()

@@ -26,6 +26,10 @@ class Compiler:
     def __init__(self, arch: str, evidence: Evidence) -> None:
         pass
 
+    @staticmethod
+    def warm_up(*, on_gpu: bool) -> None:
+        """Does once, for every child, the part of a first compile that no architecture changes."""
+
     def begin(self) -> None:
         """Before each cell."""
 
@@ -90,6 +94,12 @@ def _without_a_gpu(arch: str) -> None:
     torch.cuda.get_device_capability = lambda device=None: divmod(number(arch), 10)
 
 
+def _hash_triton() -> None:
+    """Its caches' keys hold a hash of its own files, which are some hundred megabytes."""
+    import_module("triton.compiler.code_generator")
+    import_module("triton.runtime.cache").triton_key()
+
+
 class Triton(Compiler):
     def __init__(self, arch: str, evidence: Evidence) -> None:
         self._launched, self._native, self._eager = False, evidence is Evidence.NATIVE, set[str]()
@@ -105,6 +115,12 @@ class Triton(Compiler):
             return run(*arguments, warmup=warmup or evidence is Evidence.COMPILED, **options)
 
         kernel.run = watched
+
+    @staticmethod
+    def warm_up(*, on_gpu: bool) -> None:
+        if not on_gpu:
+            import_module("torch._dynamo")  # Tensors with no data need it.
+        _hash_triton()
 
     def begin(self) -> None:
         self._launched = False
@@ -146,6 +162,17 @@ class Inductor(Compiler):
         self._watch_for_skips()
         if arch == CPU:
             self._torch.set_num_threads(1)
+
+    @staticmethod
+    def warm_up(*, on_gpu: bool) -> None:
+        import_module("torch._dynamo")
+        # Inductor asks whether there is a GPU as it is imported, which would start CUDA.
+        patch = import_module("unittest.mock").patch
+        with patch("torch._C._cuda_getDeviceCount", lambda: 1) if on_gpu else nullcontext():
+            import_module("torch._inductor.compile_fx")
+        import_module("torch._inductor.codecache").torch_key()
+        import_module("sympy.physics.units")  # By its first `simplify`.
+        _hash_triton()
 
     def _watch_for_skips(self) -> None:
         """Before sm_80 a function with bf16 runs eagerly, while those that it calls may still be compiled."""

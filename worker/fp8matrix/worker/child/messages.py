@@ -22,6 +22,7 @@ class Setup:
     stack: str
     options: Options
     device: Device | None  # None for the host.
+    environment: dict[str, str]  # What it has that its spawner does not.
     room: int = 0  # The bytes that this child's operands may take.
     borrows: bool = False  # It asks before it takes much of them, and gives them back after each cell.
 
