@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from fp8matrix.core.archs import CPU, in_order
 from fp8matrix.core.cells import (
@@ -104,11 +104,11 @@ def _name_keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
         yield Kind.SPELLING, spelling
 
 
-def _keys(cell: Result) -> Iterator[tuple[Kind, Hashable]]:
+def _keys(cell: Result, gist_of: Callable[[str, str], str]) -> Iterator[tuple[Kind, Hashable]]:
     """Cells that share a key share a root cause."""
     if cell.verdict in (Verdict.PASS, Verdict.REACHABLE):
         return
-    said = gist(cell.message, cell.op) if is_function(cell) and cell.verdict is not Verdict.WRONG else None
+    said = gist_of(cell.message, cell.op) if is_function(cell) and cell.verdict is not Verdict.WRONG else None
     if cell.verdict is Verdict.ERROR:
         yield Kind.ERROR, said or cell.message
     elif cell.verdict in _FAILED_RUN:
@@ -248,8 +248,9 @@ def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -
 def find(results: Sequence[Result], news: Container[CellId] = ()) -> list[Finding]:
     """A finding is shown by one of the cells in `news`, if it has any."""
     groups: dict[tuple[Kind, Hashable], list[Result]] = {}
+    gist_of = cache(gist)  # An op's message tends to be the same on each architecture.
     for result in results:
-        for key in _keys(result):
+        for key in _keys(result, gist_of):
             groups.setdefault(key, []).append(result)
     return ranked(_finding(kind, key, cells, news) for (kind, key), cells in groups.items())
 

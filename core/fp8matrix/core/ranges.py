@@ -47,8 +47,6 @@ def differences(op: str, functions: Mapping[str, Steps], cuts: Iterable[int] = (
         outputs = {
             name: each.outputs[bisect_right(each.starts, start) - 1] for name, each in functions.items()
         }
-        if len(set(outputs.values())) < 2:
-            continue
         meanings = [_meaning(destination, bits) for bits in outputs.values()]
         if len(set(meanings)) < 2:
             continue

@@ -96,5 +96,7 @@ def sides(session: Session, columns: Sequence[Column], ops: Sequence[str]) -> li
 
 
 def _slim(result: Result) -> Result:
+    if result.error is None and not result.reproducer:
+        return result
     # That there is a reproducer tells findings that a function stands behind the cell.
     return replace(result, error=None, reproducer=result.reproducer and "")
