@@ -59,8 +59,12 @@ def shifted(scale):
     return (scale.view(np.uint8).astype(np.uint32) << 23).view(F32)
 
 
+def dot(a, b):
+    return np.einsum("mk,nk->mn", a, b)
+
+
 def product(a, b, scale_a, scale_b, granularity):
     if granularity == "block128x128":
         scale_b, granularity = np.repeat(scale_b, 128, axis=0)[: len(b)], "block128"
     a, b = wide(a) * spread(scale_a, a, granularity), wide(b) * spread(scale_b, b, granularity)
-    return np.einsum("mk,nk->mn", a, b).astype(BFLOAT16)
+    return dot(a, b).astype(BFLOAT16)

@@ -7,7 +7,7 @@ import pytest
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.results import Evidence
 from tests.suites.helpers import BFLOAT16, E4, E5, E8, outcome, skipped, wide
-from tests.suites.scaled_helpers import F32, amax_of, check, clamped, flush, product, spread, top
+from tests.suites.scaled_helpers import F32, amax_of, check, clamped, dot, flush, product, spread, top
 
 KINDS = {"e4m3fn": E4, "e5m2": E5}
 TYPES = pytest.mark.parametrize("types", ["f32.e4m3fn", "bf16.e5m2", "f16.e4m3fn"])
@@ -183,7 +183,7 @@ def test_mx_scales_applied_to_each_blocks_sum(order, choice, held, result):
         total = np.zeros((len(a), len(b)), F32)
         for block in range(scale_a.shape[1]):
             left, right = (wide(each[:, 32 * block :][:, :32]) for each in (a, b))
-            sums = np.einsum("mk,nk->mn", left, right)
+            sums = dot(left, right)
             of_a, of_b = held(wide(scale_a[:, block, None])), held(wide(scale_b[:, block]))
             total += held(sums * held(of_a * of_b) if order == "scales first" else held(sums * of_a) * of_b)
         return total.astype(BFLOAT16 if result == "bf16" else F32)
@@ -215,6 +215,41 @@ MATMUL = "matmul.row.e4m3fn.e4m3fn"
 def test_the_accumulators_bits_are_measured(promote_every, long_sum_bits):
     result = check(MATMUL, narrow_matmul(14, promote_every))
     assert_shows(result, accumulator_bits="14", long_sum_bits=long_sum_bits)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 11, 12, 13])
+def test_a_narrow_accumulator_need_not_hold_a_longer_sum(bits):
+    assert_shows(check(MATMUL, narrow_matmul(bits, 128)), accumulator_bits=str(bits))
+
+
+ORDERS = {
+    "a first": lambda a, b, of_a, of_b: dot(a, b) * of_a * of_b.T,
+    "b first": lambda a, b, of_a, of_b: dot(a, b) * of_b.T * of_a,
+    "folded": lambda a, b, of_a, of_b: dot(a, b) * (of_a * of_b.T),
+    "on the operands": lambda a, b, of_a, of_b: dot(a * of_a, b * of_b),
+    "by reciprocals": lambda a, b, of_a, of_b: dot(a, b) / (1 / of_a * (1 / of_b.T)),
+}
+
+
+@pytest.mark.parametrize(("result", "kind"), [("bf16", BFLOAT16), ("f16", np.float16), ("f32", F32)])
+@pytest.mark.parametrize("order", ORDERS)
+def test_f32_scales_applied_in_any_order(order, result, kind):
+    def kernel(a, b, *scales):
+        return ORDERS[order](wide(a), wide(b), *scales).astype(kind)
+
+    assert_shows(check(MATMUL, kernel, result=result))
+
+
+def test_a_running_sum_that_is_rescaled_from_block_to_block():
+    def kernel(a, b, scale_a, scale_b):
+        total, last = np.zeros((len(a), len(b)), F32), F32(1)
+        for block in range(scale_a.shape[1]):
+            scale = scale_a[:, block, None] * scale_b[:, block]
+            sums = dot(*(wide(each[:, 128 * block :][:, :128]) for each in (a, b)))
+            total, last = total * (last / scale) + sums, scale
+        return (total * last).astype(BFLOAT16)
+
+    assert_shows(check("matmul.block128.e4m3fn.e4m3fn", kernel))
 
 
 def test_fewer_bits_than_declared_are_wrong_on_the_real_gpu_only():

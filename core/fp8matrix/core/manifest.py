@@ -88,7 +88,7 @@ class Entry(Table):
     column_major: list[str] = []
     """Operands of a scaled op that it takes column by column."""
     inverse_scale: bool = False
-    """This quantize multiplies by the `scale` that it is given."""
+    """Its f32 scales are reciprocals: a quantize multiplies by them, and a dequantize or matmul divides."""
     result: str | None = None
     """A matmul's output type: `bf16` (the default), `f16` or `f32`."""
     tokens: dict[str, Text] = {}

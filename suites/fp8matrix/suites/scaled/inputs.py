@@ -13,7 +13,7 @@ from fp8matrix.suites.oracle import Indices, Numbers
 from fp8matrix.suites.plan import Plan, Shape, Traits
 from fp8matrix.suites.scaled.blocks import Blocks
 from fp8matrix.suites.scaled.cases import VALUES_SHAPE, Operands, Scales, as_plan, conversion_drafts
-from fp8matrix.suites.scaled.op import through
+from fp8matrix.suites.scaled.op import inverted_if, through
 from fp8matrix.suites.scaled.scales import NEGLIGIBLE, top_binade
 
 # Under 7/32 a tie stays exact in bf16, so division and a reciprocal part for every source.
@@ -27,6 +27,8 @@ MX_SCALES = (1.0, 2.0**-5, 2.0**-2, 2.0**-9)
 NEAR_TIES = (2.0**-23 / 1.5, 2.0**-17, 2.0**-13, 2.0**-10 / 1.5)
 # An MX block's largest element, within its binade: on and between the places where the rules part.
 MX_TOPS = (1.0, 1.25, 1.75, 1.8125, 1.90625, 1.984375)
+# A tensor has one amax in a case. Eight such steps take it to each warp of a row, and each place in a vector.
+AMAX_STEP = 2 * VALUES_SHAPE[1] + 35
 
 _IN_RANGE = Dialect(overflow="saturate")
 
@@ -57,7 +59,7 @@ def given_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed: i
     else:
         table, counts = _table((*ORDINARY_SCALES, *NEARLY_POWERS), (3.3, 2.0**-120))
     table = through(blocks.dtype, table)
-    passed = oracle.encode(blocks.dtype, 1 / table if traits.inverse_scale else table)
+    passed = oracle.encode(blocks.dtype, inverted_if(traits, table))
 
     def fill(shape: Shape, picks: Indices) -> Operands:
         scale = np.nan_to_num(table, nan=1).take(picks).take(blocks.numbers(shape))
@@ -96,6 +98,9 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
     ordinary, special = _kinds_of_block(blocks, src, fmt)
     amaxes, units, extras = np.array([(b.amax, b.unit, b.extra) for b in (*ordinary, *special)]).T
     amaxes = through(src, amaxes)
+    turns = (
+        np.cumsum((amaxes > NEGLIGIBLE) & (extras == 0)) - 1
+    )  # Counts the blocks whose amax must be found.
     quotients = _quotients(fmt, seed)
     quotients = quotients[np.abs(quotients) < 2 * top_binade(fmt)]
 
@@ -107,8 +112,10 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
         x = np.where(np.abs(x) > 0.98 * amaxes.take(kind), x / 4, x)
         order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
         starts, places = np.cumsum(sizes) - sizes, rng.integers(sizes)
-        places[0] *= rng.integers(2)
-        if shape != VALUES_SHAPE:
+        if shape == VALUES_SHAPE:
+            places[0] = turns[picks[0]] * AMAX_STEP % sizes[0]
+        else:
+            places[0] *= rng.integers(2)
             places[-1] = sizes[-1] - 1  # In the tail.
         x[order[starts + places]] = amaxes.take(picks) * np.where((picks + np.arange(len(picks))) % 2, -1, 1)
         odd = extras.take(picks) != 0

@@ -1,11 +1,11 @@
-"""matmul: `a` of (m, k) times the transpose of `b` of (n, k), each times its scales, with no tolerance.
+"""matmul: `a` of (m, k) times the transpose of `b` of (n, k), each times its scales.
 
-Scales are powers of two. A sum has at most 16 terms that are not zero, each at most 16 times the
-smallest, so every partial sum fits 8 bits: it is exact in any order, and in bf16.
+Outside the cases of `rounding`, scales are powers of two, and a sum has at most 16 terms that are not zero,
+each at most 16 times the smallest. So every partial sum fits 8 bits: it is exact in any order, and in bf16.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -18,10 +18,21 @@ from fp8matrix.suites.domains import CODES
 from fp8matrix.suites.op import Answer
 from fp8matrix.suites.oracle import Bits, Mask, Numbers
 from fp8matrix.suites.plan import Draft, Plan, Shape, Traits
-from fp8matrix.suites.scaled import accumulator
+from fp8matrix.suites.scaled import accumulator, rounding
 from fp8matrix.suites.scaled.blocks import GRANULARITIES, Blocks
 from fp8matrix.suites.scaled.cases import VALUES, Drafter, Operands, as_plan
-from fp8matrix.suites.scaled.op import FORMATS, SUITE, Part, Run, ScaledOp, Seen, flushed, joined
+from fp8matrix.suites.scaled.op import (
+    FORMATS,
+    SUITE,
+    Part,
+    Run,
+    ScaledOp,
+    Seen,
+    flushed,
+    inverted_if,
+    joined,
+    within,
+)
 
 SIZES = ("m", "n", "k")
 VALUES_SHAPE, VIEW_SHAPE = (256, 256, 512), (16, 256, 256)
@@ -49,10 +60,17 @@ class _Side:
     name: str
     format: Format
     blocks: Blocks
+    traits: Traits = field(default_factory=Traits)
 
     def operands(self, values: Bits, scales: Numbers | None = None) -> Operands:
         scales = np.ones(self.blocks.shape(values.shape)) if scales is None else scales
-        return {self.name: values, f"scale_{self.name}": oracle.encode(self.blocks.dtype, scales)}
+        passed = inverted_if(self.traits, scales)
+        return {self.name: values, f"scale_{self.name}": oracle.encode(self.blocks.dtype, passed)}
+
+    def numbers(self, values: Numbers, scales: Numbers | float = 1.0) -> Operands:
+        """The scales are repeated over the blocks."""
+        grid = self.blocks.shape(values.shape)
+        return self.operands(oracle.encode(self.format, values), np.resize(scales, grid))
 
     def integers(self, shape: Shape, rng: np.random.Generator, *, sparse: bool) -> Operands:
         rows, k = shape
@@ -82,17 +100,17 @@ class _Side:
         scales[:, self.blocks.numbers(shape)[0, COLUMN]] = oracle.decode(self.blocks.dtype, codes)
         return self.operands(values, scales)
 
+    def scale_at(self, bits: dict[str, Bits], row: int, column: int) -> dict[str, Value]:
+        name, block = f"scale_{self.name}", self.blocks.numbers(bits[self.name].shape)[row, column]
+        return {name: record.value(self.blocks.dtype, int(bits[name].take(block)))}
+
     def factor(self, bits: dict[str, Bits], row: int) -> dict[str, Value]:
-        values, scale = bits[self.name], f"scale_{self.name}"
-        block = self.blocks.numbers(values.shape)[row, COLUMN]
-        return {
-            self.name: record.value(self.format, int(values[row, COLUMN])),
-            scale: record.value(self.blocks.dtype, int(bits[scale].take(block))),
-        }
+        value = record.value(self.format, int(bits[self.name][row, COLUMN]))
+        return {self.name: value} | self.scale_at(bits, row, COLUMN)
 
     def scaled(self, bits: dict[str, Bits]) -> Numbers:
         values = oracle.decode(self.format, bits[self.name])
-        scales = oracle.decode(self.blocks.dtype, bits[f"scale_{self.name}"])
+        scales = inverted_if(self.traits, oracle.decode(self.blocks.dtype, bits[f"scale_{self.name}"]))
         return values * scales.take(self.blocks.numbers(values.shape))
 
 
@@ -112,21 +130,26 @@ def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Ite
     yield drafter.draft(PRODUCTS, (m, n, k), a.codes((m, k)) | b.codes((n, k)))
     if a.blocks.is_mx:
         yield drafter.draft(SCALE_BYTES, (m, n, k), a.scale_bytes((m, k)) | b.scale_bytes((n, k)))
-    left, right = (
-        side.operands(oracle.encode(side.format, values))
-        for side, values in zip((a, b), accumulator.operands(shape), strict=True)
-    )
-    yield drafter.draft(accumulator.CASE, shape, left | right)
+    left, right = accumulator.operands(shape)
+    yield drafter.draft(accumulator.CASE, shape, a.numbers(left) | b.numbers(right))
+    left, right = rounding.operands(shape)
+    for case_id, (of_a, of_b) in (rounding.MX_SCALES if a.blocks.is_mx else rounding.SCALES).items():
+        yield drafter.draft(case_id, shape, a.numbers(left, of_a) | b.numbers(right, of_b))
     yield from drafter.layouts(SHAPES, VIEW_SHAPE, ["out"], sums)
 
 
 def _plan(a: _Side, b: _Side, traits: Traits, seed: int) -> Plan:
     out = parse_dtype(traits.result) if traits.result else BF16
+    a, b = (replace(side, traits=traits) for side in (a, b))
     return as_plan(_drafts(a, b, traits, np.random.default_rng(seed)), out.size)
 
 
 def _factors(a: _Side, b: _Side, seen: Seen, position: int) -> dict[str, Value]:
     row, column = divmod(position, seen.bits["out"].shape[1])
+    if seen.case.id in rounding.SCALES:
+        total = oracle.encode(F32, rounding.sums(seen.bits["out"].shape).take([position]))
+        scales = a.scale_at(seen.bits, row, -1) | b.scale_at(seen.bits, column, -1)
+        return {"sum": record.value(F32, int(total[0]))} | scales
     is_one_product = seen.case.id in (PRODUCTS, SCALE_BYTES)
     return a.factor(seen.bits, row) | b.factor(seen.bits, column) if is_one_product else {}
 
@@ -138,17 +161,25 @@ def _under_00(seen: Seen) -> Mask:
     return np.asarray(rows[:, None] | columns)
 
 
+def _exact(a: _Side, b: _Side, seen: Seen) -> Numbers:
+    left, right = a.scaled(seen.bits), b.scaled(seen.bits)
+    used = left.any(axis=0) | right.any(axis=0)  # Most cases fill only a few columns.
+    return np.asarray(np.einsum("mk,nk->mn", left.compress(used, axis=1), right.compress(used, axis=1)))
+
+
 def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     out = run.op.out
     assert isinstance(out, Format)
     shapes = {each.case.id: each.bits["out"].shape for each in run.seen}
-    exact = joined(np.einsum("mk,nk->mn", a.scaled(each.bits), b.scaled(each.bits)) for each in run.seen)
+    a, b = (replace(side, traits=run.traits) for side in (a, b))
+    exact = joined(_exact(a, b, each) for each in run.seen)
     got = oracle.decode(out, run.bits("out"))
     free = (exact == 0) & (got == 0)  # A sum of zeros has the sign that its order gives it.
-    extreme, products = (
-        joined(np.full(shape, case_id == name) for case_id, shape in shapes.items())
-        for name in (SCALE_BYTES, PRODUCTS)
-    )
+
+    def of_cases(*ids: str) -> Mask:
+        return joined(np.full(shape, case_id in ids) for case_id, shape in shapes.items())
+
+    extreme, products = of_cases(SCALE_BYTES), of_cases(PRODUCTS)
     # Near the ends of f32's range, the product of two scales may leave it before the result does.
     free |= extreme & (exact > oracle.largest(F32))
     may_vanish = extreme & (exact < 2.0 ** (F32.min_exponent + 2))
@@ -167,6 +198,11 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     if str(F16.mantissa_bits + 1) in measured.values():  # An f16 accumulator has f16's range too.
         beyond = (np.abs(exact) > oracle.largest(F16)) | (np.abs(exact) < 2.0**F16.min_exponent)
         free |= beyond & (exact != 0) & (products | extreme)
+    width = min(int(measured.get(axis, accumulator.FEWEST_BITS)) for axis in accumulator.SPACINGS)
+    too_long = joined(np.abs(rounding.sums(shape)) >= 2**width for shape in shapes.values())
+    free |= too_long & of_cases(*rounding.SCALES)
+    inexact = of_cases(rounding.SCALED_CASE)
+    free[inexact] |= within(out, got[inexact], exact[inexact], rounding.slack(width))
 
     def answer(dialect: Dialect) -> Answer:
         want, vanishes = exact, may_vanish

@@ -36,6 +36,17 @@ def flushed(numbers: Numbers) -> Numbers:
     return np.where(np.abs(numbers) < 2.0**F32.min_exponent, np.copysign(0.0, numbers), numbers)
 
 
+def within(fmt: Format, got: Numbers, exact: Numbers, slack: Numbers | float) -> Mask:
+    """Where `got` is the rounding of some number within that share of `exact`, and there is a choice."""
+    one, other = (through(fmt, exact * (1 + side * slack)) for side in (-1, 1))
+    return np.asarray((one != other) & (got >= np.minimum(one, other)) & (got <= np.maximum(one, other)))
+
+
+def inverted_if(traits: Traits, scales: Numbers) -> Numbers:
+    """From the suite's convention to the callee's, or back."""
+    return 1 / scales if traits.inverse_scale else scales
+
+
 def joined(arrays: Iterable[NDArray[Any]]) -> NDArray[Any]:
     return np.concatenate([array.ravel() for array in arrays])
 

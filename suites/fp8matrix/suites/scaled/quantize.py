@@ -3,7 +3,6 @@
 Where the scale is computed from the data, the elements are judged by the scale that was written.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -26,34 +25,27 @@ from fp8matrix.suites.scaled.op import (
     Run,
     ScaledOp,
     flushed,
+    inverted_if,
     joined,
     through,
 )
+from fp8matrix.suites.scaled.quotients import QUOTIENTS, around, slack_under
 
 CLAMPED = Dialect(overflow="saturate", inf="saturate")
 BYTE_00 = {"exact": scales.SMALLEST_MX, "doubled": 2 * scales.SMALLEST_MX, "one": 1.0}
 
-# From x, the scale, and how far an approximate quotient may be off, to the accepted quotients.
-QUOTIENTS: dict[str, Callable[[Numbers, Numbers, Numbers], list[Numbers]]] = {
-    "divide": lambda x, scale, slack: [through(F32, x / scale)],
-    "reciprocal": lambda x, scale, slack: [through(F32, x * through(F32, 1 / scale))],
-    "approximate": lambda x, scale, slack: [x / scale * (1 + side * slack) for side in (0, -1, 1)],
-}
-
 
 def _slack(x: Numbers, scale: Numbers, *, computed: bool) -> Numbers:
-    """Any way of dividing by a power of two is exact, so it has one right answer."""
-    exact = np.frexp(scale)[0] == 0.5
-    if computed:  # `x * largest / amax` rounds its product, unless x is short.
-        exact &= through(BF16, x) == x
-    return np.where(exact, 0.0, SLACK)
+    # `x * largest / amax` rounds its product, unless x is short.
+    return np.where(computed & (through(BF16, x) != x), SLACK, slack_under(scale))
 
 
 def _elements(blocks: Blocks, run: Run) -> Part:
     op, fmt, computed = run.op, run.op.format, "scale" in run.op.results
     numbers = [blocks.numbers(each.bits["x"].shape) for each in run.seen]
     scale_bits = joined(each.bits["scale"].take(n) for each, n in zip(run.seen, numbers, strict=True))
-    x, scale = oracle.decode(op.operands["x"], run.bits("x")), oracle.decode(blocks.dtype, scale_bits)
+    x, held = oracle.decode(op.operands["x"], run.bits("x")), oracle.decode(blocks.dtype, scale_bits)
+    scale = inverted_if(run.traits, held)
     got = oracle.decode(fmt, run.bits("out"))
     shown: dict[str, tuple[DType, Bits]] = {
         "x": (op.operands["x"], run.bits("x")),
@@ -76,12 +68,13 @@ def _elements(blocks: Blocks, run: Run) -> Part:
     @cache
     def rounded(quotient: str, smallest: str) -> Answer:
         divisor = np.where(byte_00, BYTE_00[smallest], np.where(scale == 0, np.inf, scale))
-        exact = x * scale if run.traits.inverse_scale else x / divisor
-        accepted = (
-            [through(F32, exact), exact]
-            if run.traits.inverse_scale
-            else QUOTIENTS[quotient](x, divisor, slack)
-        )
+        if run.traits.inverse_scale:
+            exact = x * np.where(scale == 0, 0.0, held)
+            # One that it computed may be the reciprocal of what it divided by.
+            is_loose = computed and quotient == "approximate"
+            accepted = [through(F32, exact), *(around(exact, slack) if is_loose else [exact])]
+        else:
+            exact, accepted = x / divisor, QUOTIENTS[quotient](x, divisor, slack)
         return Answer(tuple(oracle.encode(fmt, each, CLAMPED) for each in accepted), free, exact)
 
     # The clamp may leave inf alone.

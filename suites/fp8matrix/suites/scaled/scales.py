@@ -11,7 +11,7 @@ from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Answer
 from fp8matrix.suites.oracle import Mask, Numbers
 from fp8matrix.suites.scaled.blocks import Blocks
-from fp8matrix.suites.scaled.op import SLACK, Part, Run, joined, through
+from fp8matrix.suites.scaled.op import SLACK, Part, Run, inverted_if, joined, through
 
 NEGLIGIBLE = 2.0**-24  # A block with no larger element may be treated as all zeros.
 HIGHEST_FLOOR = 2.0**-10  # Libraries' epsilons differ, so the floor is read from the outputs.
@@ -49,6 +49,14 @@ RULES: dict[str, Callable[[Numbers, Format, Format, float], Numbers]] = {
 RULES["rceil"] = RULES["power_of_two"]
 
 
+def _inverse_in_source_type(amax: Numbers, fmt: Format, src: Format, error: float) -> Numbers:
+    return 1 / through(src, np.minimum(oracle.largest(fmt) / (amax * error), oracle.largest(src)))
+
+
+# An inverse scale is judged by its exact reciprocal, which changes only what is rounded to the source's type.
+INVERSE_RULES = RULES | {"source_type": _inverse_in_source_type}
+
+
 def amaxes(blocks: Blocks, run: Run) -> list[Numbers]:
     """For each case, with NaN left out."""
     return [blocks.reduce(np.fmax, np.abs(x)) for x in run.numbers("x")]
@@ -59,7 +67,8 @@ def part(blocks: Blocks, run: Run) -> Part:
     assert isinstance(src, Format)
     amax, bits = joined(amaxes(blocks, run)), run.bits("scale")
     has_nan = np.isnan(joined(blocks.reduce(np.maximum, x) for x in run.numbers("x")))
-    got, largest = oracle.decode(blocks.dtype, bits), oracle.largest(fmt)
+    got, largest = inverted_if(run.traits, oracle.decode(blocks.dtype, bits)), oracle.largest(fmt)
+    rules = INVERSE_RULES if run.traits.inverse_scale else RULES
     least = SMALLEST_MX if blocks.is_mx else 0.0
     rule_axis, zero_axis = ("mx_scale", "mx_zero_block") if blocks.is_mx else ("scale_rule", "zero_block")
 
@@ -75,7 +84,7 @@ def part(blocks: Blocks, run: Run) -> Part:
 
     def answer(dialect: Dialect) -> Answer:
         def scale(amax: Numbers, error: float) -> Numbers:
-            return np.maximum(RULES[getattr(dialect, rule_axis)](amax, fmt, src, error), least)
+            return np.maximum(rules[getattr(dialect, rule_axis)](amax, fmt, src, error), least)
 
         # An epsilon may bound the amax or the scale from below, or be added to either.
         right = (got >= scale(amax, 1 - SLACK)) & (got <= scale(amax + floor * largest, 1 + SLACK))
@@ -87,7 +96,8 @@ def part(blocks: Blocks, run: Run) -> Part:
         if dialect.amax_nan == "propagate":
             right, want = np.where(has_nan, np.isnan(got), right), np.where(has_nan, np.nan, want)
         free = np.isinf(amax) | (has_nan & (dialect.amax_nan == "other"))
-        return Answer((np.where(right, bits, oracle.encode(blocks.dtype, want)),), free)
+        wanted = oracle.encode(blocks.dtype, inverted_if(run.traits, want))
+        return Answer((np.where(right, bits, wanted),), free)
 
     causes = {
         Cause.NAN: has_nan | ((amax == 0) & np.isnan(got)),

@@ -12,11 +12,11 @@ from fp8matrix.suites.scaled.op import WIDE, ScaledOp
 
 def with_scaled_keys(traits: Traits, entry: Entry, op: Op) -> Traits:
     is_scaled, multiples = isinstance(op, ScaledOp), entry.requires.multiple_of
-    given_f32_scale = op.name == "quantize" and op.operands.get("scale") is F32
+    has_f32_scales = is_scaled and F32 in (op.dtypes.get("scale"), op.dtypes.get("scale_a"))
     for key, is_set, applies, purpose in (
         ("requires.multiple_of", multiples, is_scaled, "the scaled ops"),
         ("column_major", entry.column_major, is_scaled, "the scaled ops"),
-        ("inverse_scale", entry.inverse_scale, given_f32_scale, "a quantize that is given an f32 scale"),
+        ("inverse_scale", entry.inverse_scale, has_f32_scales, "the scaled ops with f32 scales"),
         ("result", entry.result, op.name == "matmul", "a matmul"),
     ):
         if is_set and not applies:
