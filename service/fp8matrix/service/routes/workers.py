@@ -1,16 +1,16 @@
 """The workers' protocol, which needs the scope `worker`, and the list of workers."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.openapi.constants import REF_TEMPLATE
 from pydantic import ValidationError
 
 from fp8matrix.core import protocol
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import LONGEST_POLL_S, Assignment, Completion, Failure, Lease, Offer, Welcome
-from fp8matrix.core.runs import Report
 from fp8matrix.service.routes.limits import with_large_body
 from fp8matrix.service.routes.parameters import Caller, Dispatch, Id, Store, WorkerToken
 from fp8matrix.service.routes.replies import example
@@ -20,14 +20,12 @@ from fp8matrix.service.store import jobs, joining, workers
 router = APIRouter(tags=["workers"])
 
 # The route reads it only once the token is checked, so FastAPI does not know of it.
-_COMPLETION = {
-    "type": "object",
-    "required": list(Completion.model_fields),
-    "properties": {
-        **Lease.model_json_schema()["properties"],
-        "report": {"$ref": "#/components/schemas/Report"},
-    },
-}
+_COMPLETION = Completion.model_json_schema(ref_template=REF_TEMPLATE)
+del _COMPLETION["$defs"]  # They are among the components, since a run's reports can be read.
+
+# Reports are most of what the service ever reads, and msgspec is quicker than pydantic.
+_FIELDS: list[Any] = [(name, field.annotation) for name, field in Completion.model_fields.items()]
+_DECODER = msgspec.json.Decoder(msgspec.defstruct(Completion.__name__, _FIELDS))
 
 
 @router.get("/workers", responses=example(WorkerList))
@@ -93,17 +91,9 @@ async def report(database: Store, token: WorkerToken, job_id: Id, request: Reque
     )
 
 
-class _Sent(msgspec.Struct):
-    """A `Completion`. Its report is most of what the service ever reads, and msgspec is the quicker."""
-
-    worker: int
-    attempt: int
-    report: Report
-
-
 def _parsed(body: bytes) -> Completion:
     try:
-        return Completion(**msgspec.structs.asdict(msgspec.json.decode(body, type=_Sent)))
+        return Completion(**msgspec.structs.asdict(_DECODER.decode(body)))
     except ValidationError as error:
         raise RequestValidationError(error.errors(include_input=False)) from None
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
