@@ -23,6 +23,7 @@ from fp8matrix.core.results import Cause, Evidence, Result, Verdict
 from fp8matrix.core.runs import Report
 from fp8matrix.service.schemas import ProjectSettings, RunRequest, Scope
 from fp8matrix.service.store import bundles, jobs, joining, submissions, targets, tokens
+from fp8matrix.service.store.columns import new_stamp
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import (
     Base,
@@ -162,7 +163,7 @@ class History:
                         b"[%d]]" % job for job in (first_jobs[column["arch"]]["id"], last[column["arch"]])
                     )
                     cells = to_json(column["cells"]).replace(old, now)
-                    add(ColumnRow, column, cells=cells, stamp=secrets.randbits(63), **own)
+                    add(ColumnRow, column, cells=cells, stamp=new_stamp(), **own)
             for table, rows in new.items():
                 if rows:
                     session.connection().execute(insert(table), rows)

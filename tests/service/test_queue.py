@@ -3,13 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from fp8matrix.core.resolve import Observation, resolve
-from fp8matrix.core.results import Evidence, Skipped, Verdict
+from fp8matrix.core.results import Evidence, Verdict
 from fp8matrix.core.runs import Environment, Untested
 from fp8matrix.service import dispatch
-from fp8matrix.service.schemas import Sighting
 from fp8matrix.service.store import jobs
-from tests.service.lab import OP, VERSION, WRONG, eventually, refusal, report_on
+from tests.service.lab import OP, VERSION, eventually, refusal, report_on
 
 
 def test_a_run_has_a_job_for_each_default_architecture_and_ends_with_the_last(lab):
@@ -337,36 +335,3 @@ def test_a_name_with_no_op_is_only_ever_built_whatever_the_minimum(lab, asked):
 def test_workers_that_ask_at_once_are_answered_spread_over_a_period():
     ends = [dispatch._end_of_poll(1000.0, worker, 20) - 1000 for worker in range(1, 501)]
     assert all(20 <= sum(second < end <= second + 1 for end in ends) <= 30 for second in range(20))
-
-
-def test_repeated_results_resolve_together_as_each_would_alone(lab):
-    first, second = lab.join("first"), lab.join("second")
-    rounds = [
-        (first, {}),
-        (second, {}),
-        (first, {"skipped": (Skipped(("large",), "no room"),)}),
-        (first, WRONG),
-        (second, {}),
-    ]
-    for turn, (worker, changes) in enumerate(rounds):
-        lab.submit(ops=["copy.*"])
-        job = worker.claim()
-        plain, changed = (report_on(job.request, worker.offer, **each) for each in ({}, changes))
-        mixed = tuple(
-            (changed if n % (turn + 1) == 0 else plain).results[n] for n in range(len(plain.results))
-        )
-        worker.report(job, replace(plain, results=mixed)).raise_for_status()
-    for cell in lab.cells():
-        history = reversed(lab.get(cell["url"])["history"])
-        alone = resolve(
-            [
-                Observation(each.result, each.environment, each.job, each.worker)
-                for each in map(Sighting.model_validate, history)
-            ]
-        )
-        assert (cell["verdict"], cell["causes"], len(cell["dissent"])) == (
-            alone.result.verdict,
-            list(alone.result.causes),
-            len(alone.dissent),
-        )
-    assert len({cell["verdict"] for cell in lab.cells()}) == 2

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple, Self
 
 from fp8matrix.core.cells import skipped_cases
 from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict, in_cause_order
@@ -30,93 +30,141 @@ class Cell(NamedTuple):
     standing: tuple[Observation, ...]  # All that needs keeping, to resolve later ones.
 
 
-class _Seen(NamedTuple):
-    """All that the rules look at. Most cells of a job share it, and so are decided once."""
+class Witness(NamedTuple):
+    """What the rules see of a job."""
 
-    place: int
+    job: int
+    gpu: str | None
+    hardware: Hashable
+    software: Hashable
+    suite_version: int
+    seed: int
+
+    @classmethod
+    def of(cls, environment: Environment, job: int, worker: str) -> Self:
+        hardware = environment.gpu_uuid or worker, environment.driver
+        software = environment.compiler, frozenset(environment.packages.items())
+        return cls(job, environment.gpu, hardware, software, environment.suite_version, environment.seed)
+
+
+class Gist(NamedTuple):
+    """What the rules and the matrix see of a result. Most results of a job share theirs with others."""
+
+    evidence: Evidence
+    verdict: Verdict
+    causes: tuple[Cause, ...]
+    dialect: frozenset[tuple[str, str]]
+    fallback: str | None
+    has_workaround: bool
+    is_fault: bool
+    depth: Depth | None
+    skipped: frozenset[str]
+    case: str | None
+
+    @classmethod
+    def of(cls, result: Result) -> Self:
+        return cls(
+            result.evidence,
+            result.verdict,
+            result.causes,
+            frozenset(result.dialect.items()),
+            result.fallback,
+            result.workaround is not None,
+            result.is_fault,
+            result.depth,
+            skipped_cases(result) if result.skipped else frozenset(),
+            result.case,
+        )
+
+
+Testimony = tuple[Witness, Gist]
+
+
+class Decision(NamedTuple):
+    """A cell, without the details of its results."""
+
+    gist: Gist
+    is_flaky: bool
+    origin: Testimony
+    dissent: tuple[Testimony, ...]
+    standing: tuple[Testimony, ...]
+
+
+class _Seen(NamedTuple):
+    """A testimony, in the terms that the rules compare."""
+
+    testimony: Testimony
     source: Hashable  # The hardware and toolchain. Observations that share them ought to agree.
     authority: tuple[int, int]
     seed: int
     verdict: Verdict
-    causes: tuple[Cause, ...]
-    dialect: frozenset[tuple[str, str]]
+    outcome: Hashable
     fell_back: bool
     is_fault: bool
     depth: Depth | None
     skipped: frozenset[str]
     case: str | None
 
-    @property
-    def outcome(self) -> Hashable:
-        return self.verdict, self.causes, self.dialect, self.fell_back
-
-
-# The arguments of `_seen` for each observation. Plain tuples are several times quicker to make.
-_Facts = tuple[tuple[Any, ...], ...]
-
 
 def resolve(observations: Sequence[Observation]) -> Cell:
     """The cell that one or more observations, oldest first, add up to."""
     if len(observations) == 1:
         return Cell(observations[0].result, observations[0], (), (observations[0],))
-    origin, is_flaky, dissent, standing = _decide(_facts(observations))
-    result = observations[origin].result
+    testimonies = tuple([(Witness.of(*seen[1:]), Gist.of(seen.result)) for seen in observations])
+    decision, whole = decide(testimonies), dict(zip(testimonies, observations, strict=True))
+    origin = whole[decision.origin]
+    result = origin.result
+    if decision.is_flaky:
+        message = f"It both failed and passed on the same hardware and inputs. {result.message}".strip()
+        result = replace(result, verdict=decision.gist.verdict, causes=decision.gist.causes, message=message)
     return Cell(
-        _nondeterministic(result) if is_flaky else result,
-        observations[origin],
-        tuple([observations[place] for place in dissent]),
-        tuple([observations[place] for place in standing]),
+        result,
+        origin,
+        tuple([whole[each] for each in decision.dissent]),
+        tuple([whole[each] for each in decision.standing]),
     )
 
 
-def _facts(observations: Sequence[Observation]) -> _Facts:
-    facts, last = [], None
-    for result, environment, _, worker in observations:
-        if result is not last:
-            last, of_result = result, traits(result)
-        hardware = environment.gpu_uuid or worker, environment.driver
-        software = environment.compiler, frozenset(environment.packages.items())
-        facts.append(
-            (hardware, software, environment.suite_version, environment.seed, result.evidence, of_result)
-        )
-    return tuple(facts)
-
-
-def traits(result: Result) -> tuple[Any, ...]:
-    """What the rules see of a result, besides its evidence: the fields of `_Seen` from `verdict` on."""
-    skipped = skipped_cases(result) if result.skipped else frozenset()
-    outcome = result.verdict, result.causes, frozenset(result.dialect.items()), result.fallback is not None
-    return *outcome, result.is_fault, result.depth, skipped, result.case
-
-
-def _seen(
-    place: int,
-    hardware: Hashable,
-    software: Hashable,
-    suite: int,
-    seed: int,
-    evidence: Evidence,
-    of_result: Any,
-) -> _Seen:
-    source = software if evidence is Evidence.COMPILED else (hardware, software)
-    return _Seen(place, source, (evidence.strength, suite), seed, *of_result)
-
-
 @lru_cache(maxsize=512)
-def _decide(facts: _Facts) -> tuple[int, bool, list[int], list[int]]:
-    """The origin, whether it is contradicted, the dissent and what stands, each by its place."""
-    observations = [_seen(place, *each) for place, each in enumerate(facts)]
+def decide(testimonies: tuple[Testimony, ...]) -> Decision:
+    """They come oldest first. Most cells of a column share theirs, and are decided once."""
+    observations = list(map(_seen, testimonies))
     verdicts = [seen for seen in observations if seen.verdict is not Verdict.ERROR]
     distinct = _latest_of_each(verdicts) or [observations[-1]]
     standing = [seen for seen in distinct if not any(_replaces(other, seen) for other in distinct)]
     flaky = [seen for seen in standing if any(_contradicts(other, seen) for other in standing)]
     origin = max(reversed(standing), key=lambda seen: (*_prominence(seen), seen in flaky))
     dissent = {
-        (seen.source, seen.outcome): seen.place
+        (seen.source, seen.outcome): seen.testimony
         for seen in standing
         if seen.source != origin.source and seen.outcome != origin.outcome
     }
-    return origin.place, origin in flaky, list(dissent.values()), [seen.place for seen in standing]
+    _, gist = origin.testimony
+    return Decision(
+        _nondeterministic(gist) if origin in flaky else gist,
+        origin in flaky,
+        origin.testimony,
+        tuple(dissent.values()),
+        tuple([seen.testimony for seen in standing]),
+    )
+
+
+def _seen(testimony: Testimony) -> _Seen:
+    witness, gist = testimony
+    fell_back = gist.fallback is not None
+    return _Seen(
+        testimony,
+        witness.software if gist.evidence is Evidence.COMPILED else (witness.hardware, witness.software),
+        (gist.evidence.strength, witness.suite_version),
+        witness.seed,
+        gist.verdict,
+        (gist.verdict, gist.causes, gist.dialect, fell_back),
+        fell_back,
+        gist.is_fault,
+        gist.depth,
+        gist.skipped,
+        gist.case,
+    )
 
 
 def _latest_of_each(observations: Sequence[_Seen]) -> list[_Seen]:
@@ -176,11 +224,6 @@ def _prominence(seen: _Seen) -> tuple[int, ...]:
     )
 
 
-def _nondeterministic(failure: Result) -> Result:
+def _nondeterministic(failure: Gist) -> Gist:
     causes = {Cause.NONDETERMINISTIC, *(failure.causes if failure.verdict is Verdict.WRONG else ())}
-    return replace(
-        failure,
-        verdict=Verdict.WRONG,
-        causes=in_cause_order(causes),
-        message=f"It both failed and passed on the same hardware and inputs. {failure.message}".strip(),
-    )
+    return failure._replace(verdict=Verdict.WRONG, causes=in_cause_order(causes), is_fault=True)

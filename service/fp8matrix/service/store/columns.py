@@ -1,13 +1,20 @@
 """Column types that read and write the same values on SQLite and PostgreSQL."""
 
+import secrets
 import zlib
 from datetime import UTC, datetime
 from typing import Any
 
+from isal import isal_zlib
 from pydantic import TypeAdapter
 from sqlalchemy import DateTime, Dialect, LargeBinary, SmallInteger, Text, TypeDecorator
 
 from fp8matrix.core.results import Evidence
+
+
+def new_stamp() -> int:
+    """For `ColumnRow.stamp`. It fits a signed 64-bit column, and replicas need not agree on a counter."""
+    return secrets.randbits(63)
 
 
 class Moment(TypeDecorator[datetime]):
@@ -52,6 +59,11 @@ class Record(TypeDecorator[Any]):
         return None if value is None else self._adapter.validate_json(value)
 
 
+def pack(text: bytes) -> bytes:
+    """JSON, as a `Packed` column holds it. ISA-L writes zlib's format, as small and in half the time."""
+    return isal_zlib.compress(text, 1)
+
+
 class Packed(TypeDecorator[Any]):
     """A large typed value as compressed JSON. Bytes are taken for its JSON, which saves making it twice."""
 
@@ -66,7 +78,7 @@ class Packed(TypeDecorator[Any]):
     def process_bind_param(self, value: Any, dialect: Dialect) -> bytes | None:
         if value is None:
             return None
-        return zlib.compress(value if isinstance(value, bytes) else self._adapter.dump_json(value), 3)
+        return pack(value if isinstance(value, bytes) else self._adapter.dump_json(value))
 
     def process_result_value(self, value: bytes | None, dialect: Dialect) -> Any:
         return None if value is None else self._adapter.validate_json(zlib.decompress(value))

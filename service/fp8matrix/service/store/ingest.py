@@ -1,19 +1,25 @@
 """Stores a job's report, and brings the cells that it touches up to date."""
 
-import secrets
 from collections import Counter
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import listed
-from fp8matrix.core.resolve import Cell, Observation, resolve, traits
+from fp8matrix.core.resolve import Decision, Gist, Testimony, Witness, decide
 from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Report, Untested
+from fp8matrix.service.cache import Cache
 from fp8matrix.service.schemas import Dissent
 from fp8matrix.service.store import results, targets, versions
+from fp8matrix.service.store.columns import new_stamp
 from fp8matrix.service.store.database import ROW_LOCK, insert_missing
 from fp8matrix.service.store.tables import ColumnRow, JobRow, Remarks, StoredCell
+
+_Standing = dict[str, tuple[Testimony, ...]]  # By op, what still counts in a column.
+
+# By a column's stamp, so that a burst of reports need not read back what the earlier ones stored.
+_remembered: Cache[_Standing] = Cache(100_000, len)
 
 
 def ingest(session: Session, job: JobRow, report: Report) -> None:
@@ -32,10 +38,16 @@ def ingest(session: Session, job: JobRow, report: Report) -> None:
         return
     stored = results.store(session, job, report.results) if report.results else {}
     column = _locked_column(session, job)
-    cells = _resolved(session, job, column.cells, stored)
+    standing, cells = _standing(session, column, stored), {}
+    assert job.worker
+    witness = Witness.of(report.environment, job.id, job.worker.name)
+    for result in report.results:
+        decision = decide((*standing.get(result.op, ()), (witness, Gist.of(result))))
+        standing[result.op], cells[result.op] = decision.standing, _stored(decision)
     column.cells = column.cells | cells
     column.gaps = {op: why for op, why in column.gaps.items() if op not in cells} | reasons
-    column.stamp = secrets.randbits(63)
+    column.stamp = new_stamp()
+    _remembered.get(column.stamp, lambda: standing)
     if report.results:
         versions.note_results(session, target, version)
 
@@ -52,52 +64,34 @@ def _locked_column(session: Session, job: JobRow) -> ColumnRow:
     return session.get_one(ColumnRow, key, with_for_update=ROW_LOCK)
 
 
-def _resolved(
-    session: Session, job: JobRow, cells: Mapping[str, StoredCell], new: Mapping[int, Result]
-) -> dict[str, StoredCell]:
-    assert job.environment and job.worker
-    environment, job_id, worker = job.environment, job.id, job.worker.name
-    before = results.seen_by(session, {other for cell in cells.values() for other in cell.standing})
-
-    # Most results repeat what stands. Of those that are alike in all that the rules see, one speaks for all.
-    def likeness(detail: int, result: Result) -> Hashable:
-        cell = cells.get(result.op)
-        is_repeat = cell and not cell.dissent and all(detail in before[other] for other in cell.standing)
-        return (cell, traits(result)) if is_repeat else detail
-
-    keys = {result.op: likeness(detail, result) for detail, result in new.items()}
-    speakers = {keys[result.op]: result for result in new.values()}
-    standing = {each.op: cells[each.op].standing for each in speakers.values() if each.op in cells}
-    earlier = results.observations(session, set().union(*standing.values()), standing, new)
-
-    def resolved(result: Result) -> StoredCell:
-        others = [earlier[other, result.op] for other in standing.get(result.op, ())]
-        return _stored(resolve([*others, Observation(result, environment, job_id, worker)]))
-
-    decided = {key: resolved(result) for key, result in speakers.items()}
-    return {op: decided[key] for op, key in keys.items()}
+def _standing(session: Session, column: ColumnRow, new: Mapping[int, Result]) -> _Standing:
+    """Of the ops of the new results, at least."""
+    remembered = _remembered.get(column.stamp, dict)
+    ops = ({result.op for result in new.values()} & column.cells.keys()) - remembered.keys()
+    jobs = {op: column.cells[op].standing for op in ops}
+    found = results.testimonies(session, set().union(*jobs.values()), ops, new)
+    return remembered | {op: tuple([found[job, op] for job in jobs[op]]) for op in ops}
 
 
-def _stored(cell: Cell) -> StoredCell:
-    result = cell.result
+def _stored(decision: Decision) -> StoredCell:
+    gist = decision.gist
     return StoredCell(
-        result.verdict,
-        result.evidence,
-        result.causes,
-        result.is_fault,
-        result.fallback,
-        result.workaround is not None,
-        tuple(map(_dissent, cell.dissent)),
-        tuple([seen.job for seen in cell.standing]),
+        gist.verdict,
+        gist.evidence,
+        gist.causes,
+        gist.is_fault,
+        gist.fallback,
+        gist.has_workaround,
+        tuple([_dissent(*each) for each in decision.dissent]),
+        tuple([witness.job for witness, _ in decision.standing]),
     )
 
 
-def _dissent(seen: Observation) -> Dissent:
-    result = seen.result
+def _dissent(witness: Witness, gist: Gist) -> Dissent:
     return Dissent(
-        verdict=result.verdict,
-        evidence=result.evidence,
-        causes=list(result.causes),
-        fallback=result.fallback,
-        gpu=seen.environment.gpu,
+        verdict=gist.verdict,
+        evidence=gist.evidence,
+        causes=list(gist.causes),
+        fallback=gist.fallback,
+        gpu=witness.gpu,
     )

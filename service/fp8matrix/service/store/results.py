@@ -14,11 +14,13 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.resolve import Observation
+from fp8matrix.core.resolve import Gist, Observation, Testimony, Witness
 from fp8matrix.core.results import Result
-from fp8matrix.core.runs import Report
+from fp8matrix.core.runs import Environment, Report
 from fp8matrix.core.wellformed import flaw
-from fp8matrix.service.store.database import in_batches, insert_missing
+from fp8matrix.service.store import digests
+from fp8matrix.service.store.columns import pack
+from fp8matrix.service.store.database import in_batches
 from fp8matrix.service.store.tables import DetailRow, JobRow, Remarks, WorkerRow
 
 _NUMBER = np.dtype("<u4")
@@ -27,30 +29,22 @@ _NUMBER = np.dtype("<u4")
 def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int, Result]:
     """Returns them by the ids of their details."""
     texts = list(map(msgspec.json.encode, results))  # As pydantic writes them, in a third of the time.
-    digests = [hashlib.sha256(text).digest() for text in texts]
-    ids = _ids(session, digests)
-    new = {
-        digest: (result, text)
-        for digest, result, text in zip(digests, results, texts, strict=True)
-        if digest not in ids
+    hashed = {
+        hashlib.sha256(text).digest(): (result, text) for result, text in zip(results, texts, strict=True)
     }
-    if new:
-        # In one order, so that two jobs with the same new results cannot deadlock.
-        insert_missing(session, DetailRow, [_row(digest, *new[digest]) for digest in sorted(new)])
-        ids |= _ids(session, list(new))
-    by_id = {ids[digest]: result for digest, result in zip(digests, results, strict=True)}
+    ids = digests.find(session, list(hashed))
+    ids |= digests.add(
+        session, [_detail(digest, *each) for digest, each in hashed.items() if digest not in ids]
+    )
+    by_id = {ids[digest]: result for digest, (result, _) in hashed.items()}
     job.results = np.array([(_key(result.op), id_) for id_, result in by_id.items()], _NUMBER).tobytes()
     return by_id
 
 
-def _row(digest: bytes, result: Result, text: bytes) -> dict[str, object]:
+def _detail(digest: bytes, result: Result, text: bytes) -> digests.Detail:
     if problem := flaw(result):
         raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
-    return {"digest": digest, "target": result.target, "result": text}
-
-
-def _ids(session: Session, digests: Sequence[bytes]) -> dict[bytes, int]:
-    return dict(in_batches(session, select(DetailRow.digest, DetailRow.id), DetailRow.digest, digests))
+    return digests.Detail(digest, result.target, pack(text))
 
 
 def _key(op: str) -> int:
@@ -77,29 +71,41 @@ def details(session: Session, ids: Iterable[int]) -> dict[int, Result]:
     return dict(in_batches(session, select(DetailRow.id, DetailRow.result), DetailRow.id, list(ids)))
 
 
-def seen_by(session: Session, job_ids: Collection[int]) -> dict[int, set[int]]:
-    """The ids of each job's details."""
-    rows = in_batches(session, select(JobRow.id, JobRow.results), JobRow.id, list(job_ids))
-    return {job: set(detail_ids(listed)) for job, listed in rows}
+def _lists(
+    session: Session, job_ids: Collection[int], ops: Collection[str]
+) -> list[tuple[list[int], Environment, int, str]]:
+    """For each job, the ids of its details of those ops, and where it saw them."""
+    query = select(JobRow.results, JobRow.environment, JobRow.id, WorkerRow.name).join(WorkerRow)
+    wanted = _keys(ops)
+    return [
+        (_chosen(listed, wanted), environment, job, worker)
+        for listed, environment, job, worker in in_batches(session, query, JobRow.id, list(job_ids))
+        if environment
+    ]
 
 
 def observations(
-    session: Session, job_ids: Collection[int], ops: Collection[str], known: Mapping[int, Result] = {}
+    session: Session, job_ids: Collection[int], ops: Collection[str]
 ) -> dict[tuple[int, str], Observation]:
-    """What those jobs saw of those ops, by job and op. `known` are details that need not be read."""
-    query = select(JobRow.id, JobRow.results, JobRow.environment, WorkerRow.name).join(WorkerRow)
-    wanted = _keys(ops)
-    jobs = [
-        (job, _chosen(listed, wanted), environment, worker)
-        for job, listed, environment, worker in in_batches(session, query, JobRow.id, list(job_ids))
-    ]
-    found = {**known, **details(session, {id_ for _, ids, _, _ in jobs for id_ in ids} - known.keys())}
+    """What those jobs saw of those ops, by job and op."""
+    jobs = _lists(session, job_ids, ops)
+    found = details(session, {id_ for ids, *_ in jobs for id_ in ids})
     return {
         (job, (result := found[id_]).op): Observation(result, environment, job, worker)
-        for job, ids, environment, worker in jobs
-        if environment
+        for ids, environment, job, worker in jobs
         for id_ in ids
     }
+
+
+def testimonies(
+    session: Session, job_ids: Collection[int], ops: Collection[str], known: Mapping[int, Result]
+) -> dict[tuple[int, str], Testimony]:
+    """The same, as the rules see it. `known` are details that need not be read."""
+    jobs = [(each[0], Witness.of(*each[1:])) for each in _lists(session, job_ids, ops)]
+    wanted = {id_ for ids, _ in jobs for id_ in ids}
+    found = {**known, **details(session, wanted - known.keys())}
+    gists = {id_: Gist.of(found[id_]) for id_ in wanted}
+    return {(witness.job, found[id_].op): (witness, gists[id_]) for ids, witness in jobs for id_ in ids}
 
 
 def report(session: Session, job: JobRow) -> Report:

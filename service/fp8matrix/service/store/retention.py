@@ -1,7 +1,6 @@
 """Removes old versions and runs. Nothing is removed unless the operator has said what is old."""
 
 import logging
-import secrets
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
@@ -13,6 +12,7 @@ from fp8matrix.core.cells import counted, grouped
 from fp8matrix.core.settings import number
 from fp8matrix.service import clock
 from fp8matrix.service.store import bulk, orphans
+from fp8matrix.service.store.columns import new_stamp
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.tables import (
     ColumnRow,
@@ -158,7 +158,7 @@ def _remove(session: Session, version_id: int, step: _Step) -> None:
         connection.execute(delete(JobRow).where(JobRow.run_id.in_(runs)))
         connection.execute(delete(RunRow).where(RunRow.id.in_(runs)))
     # A column's history is cached by its stamp.
-    connection.execute(update(ColumnRow).filter_by(version_id=version_id).values(stamp=secrets.randbits(63)))
+    connection.execute(update(ColumnRow).filter_by(version_id=version_id).values(stamp=new_stamp()))
     if step.version:
         connection.execute(delete(ColumnRow).filter_by(version_id=step.version.id))
         connection.execute(delete(RevisionRow).filter_by(version_id=step.version.id))
