@@ -32,9 +32,9 @@ def heavy_imports(command):
         ("explain f16 to e5m2 T4", {"sqlalchemy", "numpy"}),
         ("token list", {"sqlalchemy"}),
         ("project list", {"sqlalchemy"}),
-        ("matrix kernels --server {url}", {"httpx", "numpy"}),
+        ("matrix kernels --server {url}", {"httpx"}),
         ("matrix --format csv --server {url}", {"httpx"}),
-        ("explain f16 to e5m2 T4 --server {url}", {"httpx", "numpy"}),
+        ("explain f16 to e5m2 T4 --server {url}", {"httpx"}),
         ("diff kernels {version} --server {url}", {"httpx"}),
     ],
 )

@@ -6,8 +6,8 @@ import typer
 from rich.text import Text
 
 from fp8matrix.cli.queries.sources import Source
-from fp8matrix.cli.report import prose, terminal
-from fp8matrix.cli.report.terminal import plain
+from fp8matrix.cli.report import console, prose
+from fp8matrix.cli.report.console import plain
 from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Example
@@ -115,4 +115,4 @@ def show(source: Source, words: str, number: str | None, as_json: bool) -> None:
     )
     if is_one and not explored:
         blocks += _cell(*source.cell(cells[0]))
-    terminal.write(lambda _width: blocks or [[Text("There are no results to answer from.")]])
+    console.write(lambda _width: blocks or [[Text("There are no results to answer from.")]])

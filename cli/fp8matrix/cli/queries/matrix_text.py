@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from fp8matrix.cli.queries.sources import Source
-from fp8matrix.cli.report import prose, terminal
+from fp8matrix.cli.report import console, prose
 from fp8matrix.cli.report.matrix import fold
 from fp8matrix.core.cells import grouped, listed
 from fp8matrix.core.findings import Severity
@@ -48,17 +48,17 @@ def _lines(
     width: int,
 ) -> Iterator[Text]:
     target, version = columns[0].target, columns[0].version
-    yield terminal.plain(f"{target} {version}", "bold")
+    yield console.plain(f"{target} {version}", "bold")
     if cells:
         empty = tuple(Untested(column.arch, "") for column in columns if not column.total.tallies)
         report = Report(target, version, Environment(0, 0), tuple(map(_result, cells)), empty)
-        yield from terminal.table(fold(report), width)
+        yield from console.table(fold(report), width)
         yield Text()
         yield from map(Text, prose.tallies(report))
     else:
         yield Text(f"No selected op has a result on {', '.join(column.arch for column in columns)}.")
     for section in sections:
-        yield from terminal.section_lines(section) if section.items else ()
+        yield from console.section_lines(section) if section.items else ()
 
 
 def show(source: Source, wanted: Filter) -> None:
@@ -73,4 +73,4 @@ def show(source: Source, wanted: Filter) -> None:
         return _lines(targets[target], own, _sections(own, found, gaps, len(targets) > 1), width)
 
     nothing = [[Text("No version is published. Name one with --version.")]]
-    terminal.write(lambda width: [block(target, width) for target in targets] or nothing)
+    console.write(lambda width: [block(target, width) for target in targets] or nothing)

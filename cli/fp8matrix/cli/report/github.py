@@ -8,6 +8,7 @@ from pathlib import Path
 
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.outcome import Outcome, Status
+from fp8matrix.cli.report.sections import conclusion
 from fp8matrix.core.findings import Finding, Severity
 from fp8matrix.core.text import printable
 
@@ -55,4 +56,4 @@ def annotations(outcome: Outcome, workspace: Path) -> Iterator[str]:
     for item in prose.change_items(change for change in outcome.changes if change.fails):
         yield _command("error", "\n".join((item.headline, *item.details)), title=f"{target}: baseline")
     if outcome.status is Status.UNKNOWN:
-        yield _command("error", prose.conclusion(outcome), title=target)
+        yield _command("error", conclusion(outcome), title=target)

@@ -7,6 +7,7 @@ from textwrap import indent
 from fp8matrix.cli.report import prose
 from fp8matrix.cli.report.matrix import Matrix, Tone, fold
 from fp8matrix.cli.report.outcome import Outcome
+from fp8matrix.cli.report.sections import conclusion, sections_of
 from fp8matrix.core.markdown import code, code_cell, escaped, fence_for, literal, table_row
 from fp8matrix.core.text import one_line, printable
 
@@ -48,7 +49,7 @@ def _section(section: prose.Section) -> Iterator[str]:
 def _lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
     yield "# fp8matrix\n"
     for outcome in outcomes:  # First, so that no verdict is lost to the size limit.
-        yield f"- {code(one_line(outcome.report.target))}: **{literal(prose.conclusion(outcome))}**"
+        yield f"- {code(one_line(outcome.report.target))}: **{literal(conclusion(outcome))}**"
     for outcome in outcomes:
         report = outcome.report
         yield f"\n## {literal(f'{report.target} {report.version}')}\n"
@@ -57,7 +58,7 @@ def _lines(outcomes: Sequence[Outcome]) -> Iterator[str]:
             yield from _table(fold(report))
             yield ""
             yield from (f"- {tally}" for tally in prose.tallies(report))
-        for section in prose.sections(outcome):
+        for section in sections_of(outcome):
             yield from _section(section)
 
 
