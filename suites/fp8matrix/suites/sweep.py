@@ -6,6 +6,7 @@ where the output changes come back, and the host compares each span with the ora
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
@@ -17,6 +18,7 @@ from fp8matrix.suites.subject import Callee, Changes, Counts, Memory
 INPUTS = 1 << 32
 SMALLEST_CHUNK = 1 << 16
 TALLY_SPAN = 1 << 20
+_SPECIAL = np.abs((np.arange(256) + 64) % 128 - 64) < 8  # The codes of zeros, NaNs, infs and the largest.
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Spans:
     overran: bool = False  # Bytes next to the output were written.
 
 
+@cache
 def chunk_case(size: int, start: int = 0) -> Case:
     """The call that converts a chunk, in the `chunk_bytes` from `start` on."""
     x_at = start + MARGIN_BYTES
@@ -66,7 +69,11 @@ class Sweep:
     def _breakpoints(self) -> Indices:
         """The rows at which the oracle's answer changes."""
         options = self._judge.answer().options
-        return np.flatnonzero(np.any([np.diff(option, prepend=~option[:1]) for option in options], axis=0))
+        changed = np.zeros(len(self._cuts), bool)
+        changed[0] = True
+        for option in options:
+            changed[1:] |= option[1:] != option[:-1]
+        return np.flatnonzero(changed)
 
     def _poisons(self, second: bool) -> Bytes:
         """For each chunk, an ordinary code that is neither an answer in it nor next to one."""
@@ -75,8 +82,10 @@ class Sweep:
         taken[self._cuts[rows] // self.chunk, answers[rows] + np.intp(1)] = True
         taken[np.arange(len(self._firsts)), answers[self._row(self._firsts)] + np.intp(1)] = True
         taken = taken[:, :-2] | taken[:, 1:-1] | taken[:, 2:]
-        taken[:, np.abs((np.arange(256) + 64) % 128 - 64) < 8] = True  # Zeros, NaNs, infs and the largest.
-        return np.asarray(np.argmax(np.cumsum(~taken, axis=1) > second, axis=1), np.uint8)
+        taken |= _SPECIAL
+        if second:
+            taken[np.arange(len(taken)), taken.argmin(axis=1)] = True
+        return np.asarray(taken.argmin(axis=1), np.uint8)
 
     def _row(self, inputs: Counts) -> Indices:
         return np.searchsorted(self._cuts, inputs, "right") - 1
@@ -94,16 +103,17 @@ class Sweep:
         changes = memory.steps(self._callee, cases, numbers, self.chunk, poisons)
 
         def finish() -> Spans:
+            breaks = self._cuts[self._breakpoints()]  # Of the dialect by now found, while the GPU works.
             found = changes()
             overran = any((memory.read(offset, MARGIN_BYTES) != guard).any() for offset in guards)
-            return replace(self._spans(found, numbers, poisons), overran=overran)
+            return replace(self._spans(found, breaks, numbers, poisons), overran=overran)
 
         return finish
 
     def run(self, chunks: range | None = None, *, second_poison: bool = False) -> Spans:
         return self.start(chunks, second_poison=second_poison)()
 
-    def _spans(self, changes: Changes | None, chunks: range, poisons: Bytes) -> Spans:
+    def _spans(self, changes: Changes | None, breaks: Counts, chunks: range, poisons: Bytes) -> Spans:
         def spans(starts: Counts, counts: Counts, got: Bytes) -> Spans:
             still_poison = got == poisons.take(starts // self.chunk)
             canonical = self._judge.op.canonical(got)
@@ -113,7 +123,7 @@ class Sweep:
             tallies = (self._tally(number, poisons) for number in chunks)
             return spans(*(np.concatenate(parts) for parts in zip(*tallies, strict=True)))
         end = chunks.stop * self.chunk
-        few = spans(*_split(changes, self._cuts[self._breakpoints()], end))
+        few = spans(*_split(changes, breaks, end))
         # Telling causes and dialects apart needs every cut; a right cast needs only the breakpoints.
         return spans(*_split(changes, self._cuts, end)) if self._judge.wrong(few.rows, few.got).any() else few
 

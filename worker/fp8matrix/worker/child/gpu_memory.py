@@ -17,7 +17,7 @@ KERNELS = ("count_up", "turn", "tally", "repeat", "differences")
 OWN_BYTES = 1 << 29  # More than this is borrowed, where children borrow.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
-PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 8  # 30 MB in all. Turns come in pairs, even and odd.
+PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all. Turns come in pairs, even and odd.
 FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
 
 

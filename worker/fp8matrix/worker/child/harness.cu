@@ -45,20 +45,21 @@ extern "C" __global__ void turn(uint4 *x, uint4 *out, Lane *lane, const uint8_t 
     const u32 i = blockIdx.x * BLOCK + threadIdx.x, first = lane->first[odd], next = first + gridDim.x * BLOCK * 16;
     const uint4 word = out[i];
     const u32 head = word.x & 0xFF, tail = word.w >> 24;
-    if (i == 0) lane->first[!odd] = next;
-    prepare(x, out, next, poisons, shift);
-    lasts[threadIdx.x] = tail;
 
     // A neighbouring block may have poisoned its bytes by now, so whichever comes second to a seam compares.
     const bool ends = threadIdx.x == BLOCK - 1;
-    if (const u32 seam = blockIdx.x + ends; (ends || threadIdx.x == 0) && seam > 0 && seam < gridDim.x) {
-        const u32 mine = 0x100 | (ends ? tail : head), theirs = atomicExch(&lane->seams[seam], mine);
-        if (theirs) lane->seams[seam] = 0;
-        if (theirs && theirs != mine) note(steps, most, first + seam * BLOCK * 16, (ends ? theirs : mine) & 0xFF);
-    }
-    if (i == 0) note(steps, most, first, head);
+    const u32 seam = blockIdx.x + ends, mine = 0x100 | (ends ? tail : head);
+    const bool at_seam = (ends || threadIdx.x == 0) && seam > 0 && seam < gridDim.x;
+    const u32 theirs = at_seam ? atomicExch(&lane->seams[seam], mine) : 0;
+
+    if (i == 0) lane->first[!odd] = next;
+    prepare(x, out, next, poisons, shift);
+    lasts[threadIdx.x] = tail;
     __syncthreads();
 
+    if (theirs) lane->seams[seam] = 0;
+    if (theirs && theirs != mine) note(steps, most, first + seam * BLOCK * 16, (ends ? theirs : mine) & 0xFF);
+    if (i == 0) note(steps, most, first, head);
     u32 before = threadIdx.x ? lasts[threadIdx.x - 1] : head;
     const u32 level = before * 0x01010101u;
     if (!((word.x ^ level) | (word.y ^ level) | (word.z ^ level) | (word.w ^ level))) return;
