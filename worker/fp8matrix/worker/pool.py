@@ -13,7 +13,7 @@ from fp8matrix.core.stacks import Stack
 from fp8matrix.worker.admission import Admission
 from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
-from fp8matrix.worker.process import Child, Outcome
+from fp8matrix.worker.process import Child, Lend, Outcome
 from fp8matrix.worker.spawner import Spawners
 
 RUN_S = 0.1  # Neighbouring ops share their cases, so a child takes about this much work at once.
@@ -47,6 +47,12 @@ class Group:
         """How many children the waiting cells would keep busy for as long as one takes to start."""
         return min(len(self.waiting), math.ceil(len(self.waiting) * self.cell_s / self.stack.start_s))
 
+    @property
+    def need(self) -> tuple[bool, float]:
+        """The greatest would finish last. Quick cells start first, to use the GPU while the rest compile."""
+        starts_first = self.cell_s < RUN_S and not self.children
+        return starts_first, len(self.waiting) * self.cell_s / (self.children + 0.5)
+
     def helping(self, children: int) -> int:
         """How many cells a child takes at once: fewer near the end, so that all finish together."""
         spare = len(self.waiting) // (2 * children)
@@ -76,6 +82,16 @@ def _failed_with(outcome: Outcome, cause: Cause) -> bool:
     return isinstance(outcome, Result) and outcome.causes == (cause,)
 
 
+def _check(child: Child, item: Item, lend: Lend) -> Outcome:
+    outcome = child.check(item, lend)
+    if isinstance(outcome, Result) and _failed_with(outcome, Cause.FAULT) and not item.probe:
+        item = replace(item, careful=True, keeps_loan=False)
+        outcome = _after_a_crash(outcome, child.check(item, lend))
+    if not item.keeps_loan and child.usable:
+        lend(0)
+    return outcome
+
+
 class Pool:
     def __init__(self, spawners: Spawners, on_done: Callable[[], None]) -> None:
         self._spawners, self._on_done = spawners, on_done
@@ -85,7 +101,7 @@ class Pool:
         self._hung: list[tuple[Group, int]] = []
 
     @contextmanager
-    def _child(self, group: Group, admission: Admission) -> Iterator[Child]:
+    def _child(self, group: Group, admission: Admission) -> Iterator[tuple[Child, Lend]]:
         setup = replace(
             group.setup, room=int(admission.room / group.stack.memory_factor), borrows=admission.borrows
         )
@@ -94,18 +110,12 @@ class Pool:
                 raise InterruptedError
             spawner = self._spawners.get(group.stack, group.gpu)
             self._children.add(child := Child(setup, spawner, group.timeout_s * group.stack.patience))
-        try:
-            yield child
-        finally:
-            child.close()
-            self._children.discard(child)
-
-    def _check(self, child: Child, group: Group, item: Item, admission: Admission) -> Outcome:
         with admission.loan(group.stack.memory_factor) as lend:
-            outcome = child.check(item, lend)
-            if isinstance(outcome, Result) and _failed_with(outcome, Cause.FAULT) and not item.probe:
-                return _after_a_crash(outcome, child.check(replace(item, careful=True), lend))
-            return outcome
+            try:
+                yield child, lend
+            finally:
+                child.close()
+                self._children.discard(child)
 
     def _finish(self, group: Group, position: int, outcome: Outcome) -> None:
         group.outcomes[position] = outcome
@@ -122,9 +132,12 @@ class Pool:
             return bool(mine)
 
         while more():
-            with self._child(group, admission) as child:
+            with self._child(group, admission) as (child, lend):
                 while child.usable and more():
-                    outcome = self._check(child, group, group.items[position := mine.popleft()], admission)
+                    item = group.items[position := mine.popleft()]
+                    # Allocating gigabytes takes longer than a quick cell.
+                    keeps_loan = bool(mine) and group.cell_s < RUN_S
+                    outcome = _check(child, replace(item, keeps_loan=keeps_loan), lend)
                     if _failed_with(outcome, Cause.FAULT):
                         with self._lock:  # Other children go on with these while this one starts again.
                             group.waiting.extendleft(reversed(mine))
@@ -135,15 +148,13 @@ class Pool:
                         self._finish(group, position, outcome)
 
     def _work(self, groups: Sequence[Group], admission: Admission) -> None:
-        """Joins whichever group would otherwise finish last, for as long as one is worth joining."""
+        """Joins the neediest group, for as long as one is worth joining."""
         while True:
             with self._lock:
                 joinable = [group for group in groups if group.children < group.worth]
                 if not joinable:
                     return
-                group = max(
-                    joinable, key=lambda each: len(each.waiting) * each.cell_s / (each.children + 0.5)
-                )
+                group = max(joinable, key=lambda each: each.need)
                 group.children += 1
             self._drain(group, admission)
 
@@ -172,9 +183,6 @@ class Pool:
         self._stopped = False
         # A time limit counts only when it is passed again with the machine to itself.
         for group, position in self._hung:
-            with self._child(group, admission := _admit(group.gpu, [group], 1)) as child:
-                self._finish(
-                    group,
-                    position,
-                    self._check(child, group, replace(group.items[position], careful=True), admission),
-                )
+            with self._child(group, _admit(group.gpu, [group], 1)) as (child, lend):
+                outcome = _check(child, replace(group.items[position], careful=True), lend)
+            self._finish(group, position, outcome)

@@ -24,6 +24,7 @@ _SIGNALS = {each.value: each.name for each in signal.Signals}
 _COMPLAINT = re.compile(r"(?:LLVM ERROR|\berror):\s.*|Assertion .* failed|^Unsupported .*", re.MULTILINE)
 
 Outcome = Result | str  # Or why the cell is untested.
+Lend = Callable[[int], None]  # It returns once the child may hold that many bytes of GPU memory.
 
 
 class Child:
@@ -89,8 +90,7 @@ class Child:
             return self._with_output(reply.result)
         return reply.result or reply.untested
 
-    def check(self, item: Item, lend: Callable[[int], None]) -> Outcome:
-        """`lend` returns once the child may take that many bytes of GPU memory."""
+    def check(self, item: Item, lend: Lend) -> Outcome:
         cell, limit, started, case = item.cell, float(START_TIMEOUT_S), False, None
         try:
             self._connection.send(item)

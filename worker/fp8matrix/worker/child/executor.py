@@ -189,7 +189,7 @@ class Executor:
             try:
                 return Reply(result=self._check(item))
             finally:
-                if not isinstance(self._memory, Exception):
+                if not item.keeps_loan and not isinstance(self._memory, Exception):
                     with suppress(RuntimeError):
                         self._memory.give_back()
         except UntestedError as error:

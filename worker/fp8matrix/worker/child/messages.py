@@ -24,7 +24,7 @@ class Setup:
     device: Device | None  # None for the host.
     environment: dict[str, str]  # What it has that its spawner does not.
     room: int = 0  # The bytes that this child's operands may take.
-    borrows: bool = False  # It asks before it takes much of them, and gives them back after each cell.
+    borrows: bool = False  # It asks before it takes much of them, and gives them back after a cell.
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,7 @@ class Item:
     symbol: str = ""
     careful: bool = False  # Announce each case and wait for it, to learn which one fails.
     probe: bool = False  # Only learn whether one call is accepted.
+    keeps_loan: bool = False  # The next cell follows at once, and may use what this one borrowed.
 
 
 @dataclass(frozen=True)
