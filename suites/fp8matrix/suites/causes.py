@@ -97,7 +97,7 @@ def _rounded_twice(
     out, exact = judge.op.out, judge.answer().exact
     if exact is not None and isinstance(out, Format):
         for rounding, how in (("even", ""), ("down", ", truncated")):
-            for middle in INTERMEDIATES:
+            for middle in (each for each in INTERMEDIATES if each is not out):
                 first = oracle.decode(middle, oracle.encode(middle, exact, rounding=rounding))
                 same = oracle.encode(out, first, judge.dialect).take(rows) == got
                 if same[ordinary].all() and (same & wrong & ordinary).any():

@@ -44,12 +44,12 @@ def decode(dtype: DType, bits: Bits) -> Numbers:
     if isinstance(dtype, Integer):
         return _decode_integer(dtype, bits)
     assert isinstance(dtype, Format)
-    return _table(dtype).take(bits) if dtype.bits == 8 else _decode_float(dtype, bits)
+    return _table(dtype).take(bits) if dtype.bits <= 16 else _decode_float(dtype, bits)
 
 
 @cache
 def _table(fmt: Format) -> Numbers:
-    return _decode_float(fmt, np.arange(256, dtype=np.uint8))
+    return _decode_float(fmt, np.arange(1 << fmt.bits, dtype=storage(fmt)))
 
 
 def _magnitude_code(fmt: Format, bits: Bits) -> Bits:
