@@ -84,9 +84,12 @@ class Job:
         results, target, cells = [], self._target, self._selection.cells
         for cell in self._cells:
             if isinstance(outcome := cell.outcome(), Result):
-                results.append(self.functions.complete(outcome))
+                results.append(outcome)
             else:
                 self._untested.setdefault((cell.known.arch, outcome), []).append(cell.known.op)
+        # An op at a time, since its reproducers on every architecture share their cases.
+        for position in sorted(range(len(results)), key=lambda position: results[position].op):
+            results[position] = self.functions.complete(results[position])
         untested = tuple(
             Untested(arch, reason, () if len(ops) == len(cells[arch]) else tuple(ops))
             for (arch, reason), ops in self._untested.items()

@@ -4,6 +4,7 @@ import base64
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from fp8matrix.core.results import LONG_CASES, Cause, Depth, Evidence, Example, 
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
-from fp8matrix.suites.plan import ALIGNMENT, Batch, Bytes, Case, Shape, View
+from fp8matrix.suites.plan import ALIGNMENT, Batch, Bytes, Case, Shape, Traits, View
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.reproducer.source import definitions
 
@@ -175,9 +176,8 @@ class _Script:
     ) -> str:
         op, binding, result = self._op, self._binding, self._result
         imports, functions = definitions(root / binding.file, filter(None, (binding.function, binding.wrap)))
-        if (package := in_package(root / binding.file)) and any(
-            line.startswith("from .") for line in imports
-        ):
+        is_relative = any(line.startswith("from .") for line in imports)
+        if is_relative and (package := in_package(root / binding.file)):
             own = ", ".join(filter(None, (binding.function, binding.wrap)))
             imports, functions = [f"from {package[1]} import {own}"], []
         takes_out = binding.out or op.given_out
@@ -243,6 +243,11 @@ def _of_scaled(script: _Script, op: Op, root: Path, result: Result, batch: Batch
     return text if len(text) <= MAX_PACKED_CHARACTERS else None
 
 
+@lru_cache(maxsize=2)
+def _batch(op: Op, traits: Traits, seed: int) -> Batch:
+    return op.plan(traits, seed).batch
+
+
 def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, seed: int) -> str | None:
     """None for a failure that one short call cannot show."""
     example = next(iter(result.examples), None)
@@ -253,7 +258,7 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
     script, case_id = _Script(op, binding, result), example.case if example else result.case
     if op.granularity:
         is_quick = result.depth is Depth.QUICK if result.depth else result.arch == CPU
-        batch = op.plan(replace(binding.needs.traits, small=is_quick), seed).batch
+        batch = _batch(op, replace(binding.needs.traits, small=is_quick), seed)
         return _of_scaled(script, op, root, result, batch)
     by_place = example is not None and example.cause in (Cause.LAYOUT, Cause.UNWRITTEN)
     # A compiler that fails does so on the first case, whatever it holds.
@@ -261,7 +266,7 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
         by_place or op.suite in ("copy", "index") if example else result.verdict is not Verdict.UNREACHABLE
     )
     if case_id not in (None, *LONG_CASES) and (needs_case or not example):
-        batch = op.plan(binding.needs.traits, seed).batch
+        batch = _batch(op, binding.needs.traits, seed)
         case = next(case for case in batch.cases if case.id == case_id)
         check = script.check(example, example.position or 0 if example else 0, case)
         if needs_case and max(view.span for view in case.views.values()) <= MAX_CASE_ELEMENTS:

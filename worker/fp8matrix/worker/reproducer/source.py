@@ -63,17 +63,20 @@ def _statements(text: str) -> list[_Statement]:
     ]
 
 
-def definitions(path: Path, names: Iterable[str]) -> tuple[list[str], list[str]]:
-    """The import lines and the other top-level statements, in order. Empty if the file does not parse."""
-    try:
-        statements = _statements(read_source(path))
-    except (SyntaxError, ValueError):
-        return [], []
-    wanted, needed = set(names), set[_Statement]()
+@lru_cache(maxsize=256)
+def _needed(text: str, names: frozenset[str]) -> list[_Statement]:
+    statements, wanted, needed = _statements(text), set(names), set[_Statement]()
     while more := {each for each in statements if each.binds & wanted} - needed:
         needed |= more
         wanted.update(*(each.uses for each in more))
-    kept = [each for each in statements if each in needed]
-    return [each.source for each in kept if each.is_import], [
-        each.source for each in kept if not each.is_import
-    ]
+    return [each for each in statements if each in needed]
+
+
+def definitions(path: Path, names: Iterable[str]) -> tuple[list[str], list[str]]:
+    """The import lines and the other top-level statements, in order. Empty if the file does not parse."""
+    try:
+        kept = _needed(read_source(path), frozenset(names))
+    except (SyntaxError, ValueError):
+        return [], []
+    imports = [each.source for each in kept if each.is_import]
+    return imports, [each.source for each in kept if not each.is_import]
