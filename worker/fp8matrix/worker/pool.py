@@ -54,8 +54,8 @@ class Group:
         return starts_first, len(self.waiting) * self.cell_s / (self.children + 0.5)
 
     def helping(self, children: int) -> int:
-        """How many cells a child takes at once: fewer near the end, so that all finish together."""
-        spare = len(self.waiting) // (2 * children)
+        """How many cells a child takes at once: few of the slow first ones, and few near the end."""
+        spare = min(len(self.items) - len(self.waiting), len(self.waiting)) // (2 * children)
         return min(len(self.waiting), max(math.ceil(RUN_S / self.cell_s), min(NEIGHBOURS, spare)))
 
 
