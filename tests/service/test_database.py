@@ -1,4 +1,6 @@
+import sqlite3
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -40,6 +42,15 @@ def test_writers_that_read_first_wait_for_each_other(database):
         list(pool.map(lambda n: tokens.create((database, other_process)[n % 2], f"t{n}", []), range(40)))
     other_process.engine.dispose()
     assert len(tokens.active(database)) == 40
+
+
+def test_a_new_file_that_another_process_is_setting_up_is_waited_for(tmp_path, monkeypatch):
+    monkeypatch.setenv(URL_VARIABLE, f"sqlite:///{tmp_path / 'new.db'}")
+    with closing(sqlite3.connect(tmp_path / "new.db")) as other_process:
+        other_process.execute("BEGIN IMMEDIATE")
+        monkeypatch.setattr("time.sleep", lambda _seconds: other_process.rollback())
+        with open_database() as database, database.read() as session:
+            assert session.scalar(text("PRAGMA journal_mode")) == "wal"
 
 
 @pytest.mark.parametrize("url", ["nonsense", "mysql://me:secret@127.0.0.1/x", "sqlite://"])

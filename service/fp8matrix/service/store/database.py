@@ -1,9 +1,11 @@
-"""Opens the database and hands out transactions. All that differs between the two engines is here."""
+"""Opens the database and hands out transactions, alike on both engines."""
 
 import asyncio
 import itertools
 import os
+import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from enum import StrEnum
@@ -42,6 +44,7 @@ ROW_LOCK: dict[str, Any] = {"key_share": True}
 SHARED_LOCK: dict[str, Any] = {"read": True, "key_share": True}
 
 _BUSY_TIMEOUT_S = 30
+_BUSY_PAUSE_S = 0.01
 _MIGRATION_LOCK = 0xF8
 _MOST_VALUES = 10_000
 _POOL: dict[str, Any] = {"pool_size": 12, "max_overflow": 8}
@@ -199,8 +202,21 @@ def _configured_url() -> URL:
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # `_begin_sqlite` starts transactions instead of the driver.
-    connection.execute("PRAGMA journal_mode = WAL")
+    _use_wal(connection)
     connection.execute("PRAGMA foreign_keys = ON")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """On a new file that another process is setting up, SQLite refuses this at once, despite its timeout."""
+    deadline = time.monotonic() + _BUSY_TIMEOUT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+        time.sleep(_BUSY_PAUSE_S)
 
 
 def _begin_sqlite(connection: Connection) -> None:
