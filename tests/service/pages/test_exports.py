@@ -16,6 +16,7 @@ from fp8matrix.service.cache import Cache
 from fp8matrix.service.query import exports, records
 from fp8matrix.service.routes.replies import EXAMPLES
 from tests.service.lab import OP, WRONG, report_on
+from tests.service.pages.history import Project, commit
 
 GREEN = "#17804b"
 
@@ -102,6 +103,27 @@ def test_every_link_of_a_static_site_leads_to_one_of_its_files(lab, with_casts):
     linked = {link for page in pages.values() for link in re.findall(r'(?:href|src)="([^"#]+)', page)}
     assert pages.keys() <= linked <= set(site.namelist())
     assert "right is 1.0" in pages["op.kernels.cast.f16.e5m2.html"]
+
+
+def site_page(lab, target):
+    reply = lab.http.get("/api/v1/site.zip", params={"target": target}, headers=lab.submitter)
+    return zipfile.ZipFile(io.BytesIO(reply.content)).read(f"target.{target}.html").decode()
+
+
+def test_a_site_gains_the_column_that_a_new_worker_brings(lab):
+    worker = lab.join()
+    lab.submit()
+    worker.drain()
+    assert "sm_120" not in site_page(lab, "kernels")
+    lab.join("newer", defaults=("sm_120",), sm_120="native")
+    assert "sm_120" in site_page(lab, "kernels")
+
+
+def test_a_site_names_the_latest_commit_even_if_that_changed_no_kernel(lab, tmp_path):
+    Project(lab, tmp_path / "mine").publish(lab.join())
+    assert commit(1)[:10] in site_page(lab, "mine")
+    lab.submit(target="mine", publish=True, commit=commit(2))
+    assert commit(2)[:10] in site_page(lab, "mine")
 
 
 def test_each_example_in_openapi_is_a_valid_reply(lab):

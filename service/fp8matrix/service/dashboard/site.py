@@ -51,7 +51,11 @@ def archive(database: Database, viewer: Viewer, wanted: Filter) -> Document:
         finally:
             _building.release()
 
-    return _archives.get((matrix.table(database, limited, Filter()).versions, table.versions, wanted), make)
+    peers = matrix.table(database, limited, Filter()).versions
+    # A target's commit, privacy and default architectures are on the pages, and change no stamp.
+    described = tuple(each.model_dump_json() for each in shown)
+    columns = tuple(sheet.column for sheet in table.sheets)
+    return _archives.get((peers, table.versions, described, columns, wanted), make)
 
 
 def _zipped(files: Iterator[tuple[str, str | bytes]]) -> Document:
