@@ -76,3 +76,13 @@ def test_a_rerun_runs_again_and_publishes_nothing(lab, project):
     listed = lab.get("/api/v1/targets/mine/versions", lab.submitter)["versions"]
     assert [each["name"] for each in listed] == [commit(2), commit(1)]
     assert lab.cells(headers=lab.submitter, target="mine")[0]["version"] == listed[0]["version"]
+
+
+def test_untested_commits_of_the_same_names_are_each_projects_own(lab, tmp_path):
+    worker = lab.join()
+    for name in ("private", "fork"):
+        project = Project(lab, tmp_path / name, name)
+        project.publish()
+        project.publish(worker)
+        (past,) = lab.get(f"/api/v1/history/{name}/sm_86/{OP}", lab.submitter, before=commit(2))["versions"]
+        assert past["version"] == lab.get(f"/api/v1/targets/{name}/versions", lab.submitter)["versions"][1]

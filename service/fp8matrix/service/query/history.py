@@ -42,7 +42,8 @@ def of_cell(
         else:
             entries = lineage.leading_to(session, chosen, SEARCHED + 1)
         columns = lineage.columns(session, chosen.target, sheet.column.arch, entries)
-        key = op, tuple(columns), tuple(entry.info.name for entry in entries)
+        # Untested versions have no column to tell them apart, and forks share their commits' names.
+        key = op, tuple(columns), tuple((info.name, info.version, info.at) for _, info in entries)
         return _histories.get(key, lambda: _history(session, op, entries, columns))
 
 
