@@ -141,6 +141,17 @@ def test_an_amax_that_misses_the_tail(granularity):
     assert outcome(result) == "layout"
 
 
+@pytest.mark.parametrize("multiple", [("rows", 16), ("rows", 128), ("cols", 512)], ids=str)
+@pytest.mark.parametrize(
+    ("part", "verdict"),
+    [(np.s_[:], "pass"), (np.s_[-1:], "wrong"), (np.s_[:-1], "wrong")],
+    ids=["every row", "the last row", "all but the last row"],
+)
+def test_an_amax_must_read_every_row_whatever_shape_it_requires(multiple, part, verdict):
+    kernel = dynamic("tensor", read=lambda x: x[part])
+    assert check("quantize.tensor_dynamic.f32.e4m3fn", kernel, multiples=(multiple,)).verdict == verdict
+
+
 @pytest.mark.parametrize(
     "kernel",
     [

@@ -101,8 +101,9 @@ def conversion_drafts(
     traits: Traits,
     rng: np.random.Generator,
     fill: Callable[[Shape, Indices], Operands],
+    fill_layout: Callable[[Shape, Indices], Operands] | None = None,
 ) -> Iterator[Draft]:
-    """`fill` makes a matrix whose blocks have the scales of the given numbers."""
+    """`fill` makes a matrix whose blocks have the numbered scales, and `fill_layout` those past `values`."""
     drafter = Drafter(traits, SIZES, lambda shape: shape)
     shape = drafter.fitted(VALUES_SHAPE)
     count = math.prod(grid := blocks.shape(shape))
@@ -115,7 +116,7 @@ def conversion_drafts(
         yield drafter.draft(f"{VALUES}{number}", shape, fill(shape, pick))
 
     def ordinary(shape: Shape) -> Operands:
-        return fill(shape, rng.integers(scales.ordinary, size=blocks.shape(shape)))
+        return (fill_layout or fill)(shape, rng.integers(scales.ordinary, size=blocks.shape(shape)))
 
     yield from drafter.layouts(SHAPES, VIEW_SHAPE, outputs, ordinary)
     yield drafter.draft("view/ragged-padded/x", RAGGED_SHAPE, ordinary(RAGGED_SHAPE), {"x": "padded"})

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
@@ -27,8 +27,8 @@ MX_SCALES = (1.0, 2.0**-5, 2.0**-2, 2.0**-9)
 NEAR_TIES = (2.0**-23 / 1.5, 2.0**-17, 2.0**-13, 2.0**-10 / 1.5)
 # An MX block's largest element, within its binade: on and between the places where the rules part.
 MX_TOPS = (1.0, 1.25, 1.75, 1.8125, 1.90625, 1.984375)
-# A tensor has one amax in a case. Eight such steps take it to each warp of a row, and each place in a vector.
-AMAX_STEP = 2 * VALUES_SHAPE[1] + 35
+# A tensor has one amax in a case. Turns take it down the rows, to each warp and each place in a vector.
+AMAX_TURNS, AMAX_COLUMN_STEP = 8, 35
 
 _IN_RANGE = Dialect(overflow="saturate")
 
@@ -98,13 +98,12 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
     ordinary, special = _kinds_of_block(blocks, src, fmt)
     amaxes, units, extras = np.array([(b.amax, b.unit, b.extra) for b in (*ordinary, *special)]).T
     amaxes = through(src, amaxes)
-    turns = (
-        np.cumsum((amaxes > NEGLIGIBLE) & (extras == 0)) - 1
-    )  # Counts the blocks whose amax must be found.
+    # Only the blocks whose amax must be found take a turn.
+    turns = np.cumsum((amaxes > NEGLIGIBLE) & (extras == 0)) - 1
     quotients = _quotients(fmt, seed)
     quotients = quotients[np.abs(quotients) < 2 * top_binade(fmt)]
 
-    def fill(shape: Shape, picks: Indices) -> Operands:
+    def fill(shape: Shape, picks: Indices, *, in_tail: bool = False) -> Operands:
         numbers, picks = blocks.numbers(shape).ravel(), picks.ravel()
         kind = picks.take(numbers)
         x = np.resize(quotients, len(kind)) * units.take(kind)
@@ -112,11 +111,12 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
         x = np.where(np.abs(x) > 0.98 * amaxes.take(kind), x / 4, x)
         order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
         starts, places = np.cumsum(sizes) - sizes, rng.integers(sizes)
-        if shape == VALUES_SHAPE:
-            places[0] = turns[picks[0]] * AMAX_STEP % sizes[0]
-        else:
+        if in_tail:
             places[0] *= rng.integers(2)
-            places[-1] = sizes[-1] - 1  # In the tail.
+            places[-1] = sizes[-1] - 1
+        else:
+            step = shape[0] // AMAX_TURNS * shape[1] + AMAX_COLUMN_STEP
+            places[0] = turns[picks[0]] * step % sizes[0]
         x[order[starts + places]] = amaxes.take(picks) * np.where((picks + np.arange(len(picks))) % 2, -1, 1)
         odd = extras.take(picks) != 0
         x[order[starts + (places + 1) % sizes][odd]] = extras.take(picks)[odd]
@@ -124,4 +124,5 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
         return {"x": oracle.encode(src, x.reshape(shape)), "scale": scale}
 
     counts = Scales(len(ordinary), len(amaxes), len(amaxes))
-    return as_plan(conversion_drafts(blocks, counts, ["out", "scale"], traits, rng, fill), 1)
+    fill_tail = partial(fill, in_tail=True)
+    return as_plan(conversion_drafts(blocks, counts, ["out", "scale"], traits, rng, fill, fill_tail), 1)
