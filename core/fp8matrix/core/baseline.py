@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from fp8matrix.core.archs import in_order
 from fp8matrix.core.cells import CellId
 from fp8matrix.core.diff import Change, Peer, compare
-from fp8matrix.core.results import Evidence, Verdict
+from fp8matrix.core.results import Evidence, Verdict, strongest
 from fp8matrix.core.runs import Report
 from fp8matrix.core.states import State, Values, states_of
 
@@ -97,7 +97,7 @@ def _updated(old: State, new: State) -> State:
     return State(
         new.verdict,
         new.causes,
-        max(refusals, key=lambda evidence: evidence.strength, default=Evidence.COMPILED),
+        strongest(refusals) or Evidence.COMPILED,
         tuple(sorted(kept, key=lambda values: values.rank)),
         old.reason if new.causes or not old.causes else "",
     )

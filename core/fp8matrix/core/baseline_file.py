@@ -15,7 +15,7 @@ from fp8matrix.core.archs import in_order, parse_arch
 from fp8matrix.core.baseline import Baseline
 from fp8matrix.core.cells import CellId, grouped
 from fp8matrix.core.errors import UsageError, suggestion
-from fp8matrix.core.results import HONEST_LIMITS, RAN, Cause, Depth, Evidence, Verdict
+from fp8matrix.core.results import HONEST_LIMITS, RAN, Cause, Depth, Evidence, Verdict, in_cause_order
 from fp8matrix.core.states import State, Values
 from fp8matrix.core.toml_errors import syntax_problem
 
@@ -70,7 +70,7 @@ def _state(line: _Line, ranges: Mapping[str, Ranges]) -> State | Values:
     if (line.verdict is None) == (line.if_renamed is None):
         raise UsageError("it needs either `verdict` or `if_renamed`.")
     verdict = Verdict(line.verdict or line.if_renamed or "")
-    causes = tuple(sorted(set(line.causes), key=list(Cause).index)) if line.causes else ()
+    causes = in_cause_order(line.causes)
     if bool(causes) == (verdict in (Verdict.PASS, Verdict.REACHABLE)):
         raise UsageError(f"`{verdict}` {'has no' if causes else 'needs its'} `causes`.")
     if verdict not in RAN:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from fp8matrix.core.cells import CellId
-from fp8matrix.core.results import Cause, Evidence, Verdict
+from fp8matrix.core.results import Cause, Evidence, Verdict, with_causes
 from fp8matrix.core.states import State, Values
 
 
@@ -47,7 +47,7 @@ Found = Iterator[tuple[ChangeKind, bool, str]]
 
 
 def _said(outcome: State | Values) -> str:
-    return f"{outcome.verdict} ({', '.join(outcome.causes)})" if outcome.causes else outcome.verdict.value
+    return with_causes(outcome.verdict, outcome.causes)
 
 
 def _overall(state: State) -> str:

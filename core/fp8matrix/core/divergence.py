@@ -13,7 +13,7 @@ from fp8matrix.core.archs import CPU, number
 from fp8matrix.core.cells import grouped, skipped_cases
 from fp8matrix.core.dialects import Dialect
 from fp8matrix.core.ranges import Difference, differences
-from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
+from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict, with_causes
 from fp8matrix.core.runs import Environment, Report
 from fp8matrix.core.states import OPTIONAL_CASES, SEEN_BY_RUNNING
 
@@ -49,12 +49,11 @@ class Side:
 
     @property
     def verdict(self) -> Verdict:
-        """That of the kernel which ran: behind a misspelt name, the near miss."""
-        return self.result.if_renamed or self.result.verdict
+        return self.result.kernel_verdict
 
     @property
     def causes(self) -> tuple[Cause, ...]:
-        return self.result.if_renamed_causes if self.result.if_renamed else self.result.causes
+        return self.result.kernel_causes
 
     @property
     def is_stopped(self) -> bool:
@@ -97,9 +96,8 @@ def _ran(result: Result, case: str | None) -> bool:
 def _gets_past(result: Result, stopped: Result) -> bool:
     """Whether `result` came through the step at which the other was refused or crashed."""
     if result.verdict in _GAVE_VALUES:
-        return stopped.verdict is Verdict.UNREACHABLE or _ran(
-            result, stopped.case
-        )  # A refusal is of every case.
+        # A refusal is of every case.
+        return stopped.verdict is Verdict.UNREACHABLE or _ran(result, stopped.case)
     builds_show_it = stopped.evidence is Evidence.COMPILED or (
         stopped.verdict is Verdict.UNREACHABLE
         and stopped.case is None
@@ -151,7 +149,7 @@ def _inputs(side: Side) -> tuple[int, int]:
 
 def _bits(sides: Sequence[Side], ranges: Sequence[Difference]) -> tuple[Camp, ...]:
     def said(side: Side) -> str:
-        return f"{side.verdict} ({', '.join(side.causes)})" if side.causes else side.verdict.value
+        return with_causes(side.verdict, side.causes)
 
     if ranges:
         return _camps(

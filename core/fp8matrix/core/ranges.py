@@ -1,6 +1,5 @@
 """The exact inputs on which whole casts differ."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 
@@ -44,9 +43,7 @@ def differences(op: str, functions: Mapping[str, Steps], cuts: Iterable[int] = (
     starts = sorted(cut.union(*(steps.starts for steps in functions.values())))
     found: list[Difference] = []
     for start, stop in zip(starts, [*starts[1:], end], strict=True):
-        outputs = {
-            name: each.outputs[bisect_right(each.starts, start) - 1] for name, each in functions.items()
-        }
+        outputs = {name: steps.at(start) for name, steps in functions.items()}
         meanings = [_meaning(destination, bits) for bits in outputs.values()]
         if len(set(meanings)) < 2:
             continue

@@ -1,6 +1,7 @@
 """What is known about one op of one target on one architecture, and how it is known."""
 
-from collections.abc import Iterable
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
@@ -73,6 +74,11 @@ def in_cause_order(causes: Iterable[Cause]) -> tuple[Cause, ...]:
     return tuple(sorted(set(causes), key=list(Cause).index))
 
 
+def with_causes(verdict: Verdict, causes: Sequence[Cause]) -> str:
+    """As `wrong (rounding, nan)`, or `pass`."""
+    return f"{verdict} ({', '.join(causes)})" if causes else verdict.value
+
+
 HONEST_LIMITS = frozenset({Cause.ARCH_GUARD, Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
 
 
@@ -121,6 +127,9 @@ class Steps:
     starts: tuple[int, ...]
     outputs: tuple[int, ...]
 
+    def at(self, bits: int) -> int:
+        return self.outputs[bisect_right(self.starts, bits) - 1]
+
 
 @dataclass(frozen=True)
 class Result:
@@ -163,6 +172,15 @@ class Result:
         if self.verdict is Verdict.UNREACHABLE:
             return not HONEST_LIMITS.issuperset(self.causes)
         return self.verdict in (Verdict.WRONG, Verdict.CRASHED)
+
+    @property
+    def kernel_verdict(self) -> Verdict:
+        """That of the kernel which ran: behind a misspelt name, the near miss."""
+        return self.if_renamed or self.verdict
+
+    @property
+    def kernel_causes(self) -> tuple[Cause, ...]:
+        return self.if_renamed_causes if self.if_renamed else self.causes
 
     def as_error(self, text: str) -> Self:
         """The first line is the message, and the rest is kept as the underlying error."""

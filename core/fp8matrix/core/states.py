@@ -77,16 +77,15 @@ class State:
 
 
 def _values(result: Result, environment: Environment) -> tuple[Values, ...]:
-    verdict = result.if_renamed or result.verdict
-    if verdict not in RAN:
+    if result.kernel_verdict not in RAN:
         return ()
     skipped = skipped_cases(result)
     values = Values(
-        verdict,
+        result.kernel_verdict,
         result.evidence,
         result.depth,
         environment.seed,
-        result.if_renamed_causes if result.if_renamed else result.causes,
+        result.kernel_causes,
         tuple(sorted(result.dialect.items())),
         result.mismatches,
         environment.suite_version if result.mismatches else None,

@@ -1,6 +1,5 @@
 """What a stored result says of a cast's single inputs, and what it does not."""
 
-from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -45,18 +44,9 @@ def hides_nan_code(op: Op, bits: int) -> bool:
     return isinstance(out, Format) and out.specials in (Specials.IEEE, Specials.FN) and bits == out.nan_code
 
 
-def _outcome(result: Result) -> tuple[Verdict, tuple[Cause, ...]]:
-    """That of the kernel which ran: behind a misspelt name, the near miss."""
-    return (
-        (result.if_renamed, result.if_renamed_causes)
-        if result.if_renamed
-        else (result.verdict, result.causes)
-    )
-
-
 def gap(op: Op, result: Result) -> str | None:
     """Why `steps` is not the target's output for every input, if it is not."""
-    verdict, causes = _outcome(result)
+    verdict, causes = result.kernel_verdict, result.kernel_causes
     if verdict in _WHY_NOT_RUN:
         return _WHY_NOT_RUN[Verdict.UNREACHABLE if result.if_renamed else verdict]
     # A wrong cast of 16 bits or fewer has steps even if cases were skipped, with 0 for what was not run.
@@ -74,13 +64,13 @@ def caveat(result: Result) -> str | None:
     remarks = (
         result.if_renamed and f"This is `{result.near_miss}`, which the host's name does not reach.",
         result.fallback and f"This is the eager kernel `{result.fallback}`.",
-        Cause.LAYOUT in _outcome(result)[1] and "Other lanes or layouts give other outputs.",
+        Cause.LAYOUT in result.kernel_causes and "Other lanes or layouts give other outputs.",
     )
     return " ".join(remark for remark in remarks if isinstance(remark, str)) or None
 
 
 def at(steps: Steps, bits: int) -> int:
-    return steps.outputs[bisect_right(steps.starts, bits) - 1]
+    return steps.at(bits)
 
 
 def examples(result: Result) -> dict[int, int]:
@@ -96,7 +86,7 @@ def examples(result: Result) -> dict[int, int]:
 def output(op: Op, result: Result, bits: int) -> int | None:
     """What the input gave, if the result says."""
     if result.steps and not gap(op, result):
-        return at(result.steps, bits)
+        return result.steps.at(bits)
     got = examples(result).get(bits)
     return got if got is not None and 0 <= got < 1 << op.out.bits else None
 
@@ -132,8 +122,8 @@ def rights(op: Op, bits: int) -> Rights:
 
 def is_right(op: Op, result: Result, bits: int, got: int) -> bool | None:
     """Where standards differ it takes the run's own judgement, and None if that was not kept."""
-    right, (verdict, causes) = rights(op, bits), _outcome(result)
-    if verdict is Verdict.PASS or (right.outputs == (got,) and not right.is_open):
+    right = rights(op, bits)
+    if result.kernel_verdict is Verdict.PASS or (right.outputs == (got,) and not right.is_open):
         return True
     if (got not in right.outputs and not right.is_open) or examples(result).get(bits) == got:
         return False
@@ -141,4 +131,4 @@ def is_right(op: Op, result: Result, bits: int, got: int) -> bool | None:
         return None
     if not any(first <= bits <= last for first, last in result.wrong_ranges):
         return True
-    return None if Cause.LAYOUT in causes else False
+    return None if Cause.LAYOUT in result.kernel_causes else False
