@@ -3,7 +3,6 @@
 A raw array is a strided NumPy or CuPy array of unsigned integers that holds an operand's bits.
 """
 
-import ctypes
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +11,7 @@ import numpy as np
 from fp8matrix.core.dtypes import BF16, FP8, DType, Format
 from fp8matrix.core.errors import UntestedError
 from fp8matrix.suites import oracle
+from fp8matrix.worker.child import dlpack
 
 Array = Any
 
@@ -77,17 +77,13 @@ class TorchArrays(NumpyArrays):
 class _Relabelled:
     """A CuPy array of bits, exported through DLPack as the float type that it holds."""
 
-    _CODE_AT = 20  # In a DLTensor: after the data pointer, the device and the rank.
-
     def __init__(self, raw: Array, code: int) -> None:
         self._raw, self._code = raw, code
         self.__dlpack_device__ = raw.__dlpack_device__
 
     def __dlpack__(self, stream: object = None, **newer_options: object) -> object:
         capsule = self._raw.__dlpack__(stream=stream)
-        pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
-        tensor = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, b"dltensor")
-        ctypes.c_uint8.from_address(tensor + self._CODE_AT).value = self._code
+        dlpack.set_type_code(capsule, self._code)
         return capsule
 
 

@@ -1,4 +1,4 @@
-"""Reads what a producer writes into a DLPack capsule, with no consumer in between."""
+"""Reads and writes the type code in a DLPack capsule, with no library in between."""
 
 import ctypes
 from typing import Any
@@ -13,6 +13,14 @@ _pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
 )
 
 
-def type_code(capsule: Any) -> int:
+def _code(capsule: Any) -> ctypes.c_uint8:
     name = _name(capsule)
-    return ctypes.c_uint8.from_address(_pointer(capsule, name) + _TENSOR_AT[name] + _TYPE_CODE_AT).value
+    return ctypes.c_uint8.from_address(_pointer(capsule, name) + _TENSOR_AT[name] + _TYPE_CODE_AT)
+
+
+def type_code(capsule: Any) -> int:
+    return _code(capsule).value
+
+
+def set_type_code(capsule: Any, code: int) -> None:
+    _code(capsule).value = code
