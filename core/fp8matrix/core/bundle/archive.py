@@ -172,9 +172,8 @@ def _extract(stream: gzip.GzipFile, folder: Path) -> tuple[Index, Files]:
             _copy(stream, file, member.size)
         os.utime(path, (0, 0))  # `#pragma once` compares times, which in a fresh checkout are alike too.
         files[member.name] = path
-    if (
-        len(stream.read(tarfile.RECORDSIZE + _BLOCK + 1)) > tarfile.RECORDSIZE + _BLOCK
-    ):  # Also checks the CRC.
+    padding = tarfile.RECORDSIZE + _BLOCK
+    if len(stream.read(padding + 1)) > padding:  # Reading to the end also checks the CRC.
         raise UsageError("the bundle has data after its end. Pack it again.")
     if index.manifest not in files:
         raise UsageError(f"the bundle lacks its manifest, {index.manifest[:200]!a}. Pack it again.")

@@ -69,9 +69,8 @@ class Part:
     axes: tuple[str, ...] = ()
     known_causes: dict[Cause, Mask] = field(default_factory=dict)  # Of these, if wrong. The first holds.
     measured: dict[str, str] = field(default_factory=dict)
-    inputs: Callable[[Seen, int], dict[str, Value]] = (
-        lambda seen, position: {}
-    )  # Where `shown` says too little.
+    # An example's inputs, where `shown` says too little.
+    inputs: Callable[[Seen, int], dict[str, Value]] = lambda seen, position: {}
 
     def judge(self, op: Op, declared: Mapping[str, str]) -> Judge:
         """It sees the part as an elementwise op, whose domain has a row for each element."""

@@ -15,6 +15,10 @@ class CompileError:
     location: str | None
     log: str
 
+    @property
+    def placed_summary(self) -> str:
+        return ": ".join(filter(None, (self.location, self.summary)))
+
 
 @dataclass(frozen=True)
 class Build:

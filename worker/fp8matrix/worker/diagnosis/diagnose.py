@@ -63,10 +63,8 @@ def diagnose(cell: Result, binding: KernelBinding, search: Search) -> Diagnosis:
         return replace(cell, verdict=Verdict.UNREACHABLE, causes=causes, message=message, error=error)
 
     if error := build.error:
-        first = ": ".join(filter(None, (error.location, error.summary)))
-        result = unreachable(
-            f"{named} cannot be reached: {module} does not compile. {first}", Cause.COMPILE_ERROR
-        )
+        message = f"{named} cannot be reached: {module} does not compile. {error.placed_summary}"
+        result = unreachable(message, Cause.COMPILE_ERROR)
         return Diagnosis(replace(result, location=error.location, error=error.log))
     found = search.find(binding, arch)
     if not build.has_code and (found is None or found == Found(binding.module, binding.symbol)):

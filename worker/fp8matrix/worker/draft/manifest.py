@@ -78,7 +78,7 @@ def _draft(root: Path, toolchain: Toolchain, scanner: Scanner, sources: list[Pur
         for file in namesakes(sources)
     )
     broken += tuple(
-        f"`{module.files[0]}` does not compile: {': '.join(filter(None, (error.location, error.summary)))}"
+        f"`{module.files[0]}` does not compile: {error.placed_summary}"
         for module, error in scanner.errors(modules.values(), options).items()
     )
     if not kernels:

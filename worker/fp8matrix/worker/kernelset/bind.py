@@ -141,10 +141,7 @@ class Binder:
         for field, dtype in op.parts.items():
             if hosts[field] != ours[field] and find_dtype(hosts[field]) in (None, dtype):
                 spellings += [each | {field: hosts[field]} for each in spellings]
-        symbol, *alike = (
-            _FIELD.sub(lambda found, by=by: by[found[1]], template)  # type: ignore[misc]
-            for by in (hosts, *spellings)
-        )
+        symbol, *alike = (_fill(template, fields) for fields in (hosts, *spellings))
         return symbol, frozenset(map(meaning, alike))
 
     def _module(self, name: str | None) -> str:
