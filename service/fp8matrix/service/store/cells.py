@@ -22,6 +22,7 @@ from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.matrix import Table
 from fp8matrix.service.store.sheets import Sheet
 from fp8matrix.service.store.shown import Column, Shown
+from fp8matrix.service.store.slices import batches
 from fp8matrix.service.store.tables import JobRow, WorkerRow
 from fp8matrix.suites import catalog
 
@@ -133,8 +134,7 @@ def _history(
 
 def rows(database: Database, table: Table) -> Iterator[tuple[str, list[Cell]]]:
     """Each tested op with its whole cells, read a few at a time since tracebacks are large."""
-    for start in range(0, len(table.tested_ops), _OPS_AT_ONCE):
-        ops = table.tested_ops[start : start + _OPS_AT_ONCE]
+    for ops in batches(table.tested_ops, _OPS_AT_ONCE):
         with database.read() as session:
             columns = [sheets.resolved(session, sheet.stored, ops) for sheet in table.sheets]
         yield from ((op, [column[op] for column in columns if op in column]) for op in ops)

@@ -22,6 +22,7 @@ from fp8matrix.service.schemas import Scope, State, TokenInfo
 from fp8matrix.service.store import deliveries, repositories, runs, targets, work
 from fp8matrix.service.store.ci_tables import CheckRow, DeliveryRow, Task
 from fp8matrix.service.store.database import Database, Topic, announce
+from fp8matrix.service.store.slices import page
 from fp8matrix.service.store.tables import TargetRow
 
 # A commit can head several branches or pull requests, and has one status for them all: the worst.
@@ -54,7 +55,7 @@ def latest(
     with database.read() as session:
         if project:
             query = query.where(CheckRow.project == targets.find(session, viewer, project).name)
-        rows, next_before = deliveries.page(session.scalars(query).all(), limit)
+        rows, next_before = page(session.scalars(query).all(), limit)
         return CheckList(checks=list(map(info, rows)), next_before=next_before)
 
 

@@ -31,6 +31,7 @@ from sqlalchemy.orm import QueryableAttribute, Session
 from fp8matrix import migrations
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.settings import data_dir
+from fp8matrix.service.store.slices import batches
 from fp8matrix.service.store.tables import Base
 
 Row = TypeVarTuple("Row")
@@ -173,8 +174,7 @@ def in_batches(
 ) -> Iterator[tuple[*Row]]:
     """The query's rows whose `column` is among `values`, of which one statement takes only so many."""
     connection = session.connection()
-    for start in range(0, len(values), _MOST_VALUES):
-        batch = values[start : start + _MOST_VALUES]
+    for batch in batches(values, _MOST_VALUES):
         # As one array, the statement is the same each time, and PostgreSQL's driver need not parse it.
         is_sqlite = connection.dialect.name == "sqlite"
         among = column.in_(batch) if is_sqlite else column == any_(literal(batch, ARRAY(column.type)))

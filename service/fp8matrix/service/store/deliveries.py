@@ -1,9 +1,7 @@
 """What came in and what goes out: the list of them, and the tries of those that go out."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from typing import TypeVar
 
 from sqlalchemy import ColumnElement, select, true, update
 from sqlalchemy.orm import Session
@@ -14,10 +12,9 @@ from fp8matrix.service.ci.schemas import Delivery, DeliveryKind, DeliveryList, D
 from fp8matrix.service.errors import ConflictError, NotFoundError
 from fp8matrix.service.schemas import Scope, TokenInfo
 from fp8matrix.service.store import repositories, work
-from fp8matrix.service.store.ci_tables import CheckRow, DeliveryRow, HookRow, RepositoryRow, Task
+from fp8matrix.service.store.ci_tables import DeliveryRow, HookRow, RepositoryRow, Task
 from fp8matrix.service.store.database import ROW_LOCK, Database
-
-Listed = TypeVar("Listed", CheckRow, DeliveryRow)
+from fp8matrix.service.store.slices import page
 
 
 @dataclass(frozen=True)
@@ -32,11 +29,6 @@ class Parcel:
     key: str
     payload: str
     to: repositories.Repository | Endpoint
-
-
-def page(rows: Sequence[Listed], limit: int) -> tuple[Sequence[Listed], int | None]:
-    """Of a query for one row more than `limit`: the rows to show, and the next page's `before`."""
-    return rows[:limit], rows[limit - 1].id if len(rows) > limit else None
 
 
 def latest(

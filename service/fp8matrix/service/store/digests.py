@@ -10,6 +10,8 @@ from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
+from fp8matrix.service.store.slices import batches
+
 _ROWS_AT_ONCE = 5000  # SQLite takes 32,766 values in a statement.
 
 
@@ -22,12 +24,11 @@ class Detail(NamedTuple):
 def find(session: Session, digests: Sequence[bytes]) -> dict[bytes, int]:
     """The ids of those that are stored."""
     connection, found = session.connection(), dict[bytes, int]()
-    for start in range(0, len(digests), _ROWS_AT_ONCE):
-        batch = list(digests[start : start + _ROWS_AT_ONCE])
+    for batch in batches(digests, _ROWS_AT_ONCE):
         among, values = (
             (f"IN ({','.join('?' * len(batch))})", tuple(batch))
             if connection.dialect.name == "sqlite"
-            else ("= ANY(%b)", (batch,))
+            else ("= ANY(%b)", (list(batch),))
         )
         found.update(
             connection.exec_driver_sql(f"SELECT digest, id FROM details WHERE digest {among}", values).all()
@@ -39,8 +40,7 @@ def add(session: Session, details: Sequence[Detail]) -> dict[bytes, int]:
     """Their ids, also of any that another transaction has added meanwhile."""
     connection, added = session.connection(), dict[bytes, int]()
     ordered = sorted(details)  # So that two jobs with the same new results cannot deadlock.
-    for start in range(0, len(ordered), _ROWS_AT_ONCE):
-        batch = ordered[start : start + _ROWS_AT_ONCE]
+    for batch in batches(ordered, _ROWS_AT_ONCE):
         rows, values = (
             (f"VALUES {','.join(['(?,?,?)'] * len(batch))}", tuple(chain.from_iterable(batch)))
             if connection.dialect.name == "sqlite"

@@ -8,6 +8,7 @@ from sqlalchemy.orm import QueryableAttribute, Session
 
 from fp8matrix.service.store import bulk, results
 from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.slices import batches
 from fp8matrix.service.store.tables import BundleRow, DetailRow, JobRow, KindRow, VersionRow, WorkerRow
 
 _DETAILS_AT_ONCE = 5000
@@ -35,8 +36,8 @@ def remove_details(database: Database, target: str) -> int:
 def _strike_used(session: Session, target: str, searched: set[int], unused: set[int]) -> None:
     reported = select(JobRow.id).where(JobRow.results.is_not(None)).join(VersionRow).filter_by(target=target)
     jobs = sorted(set(session.scalars(reported)) - searched)
-    for start in range(0, len(jobs), _JOBS_AT_ONCE):
-        lists = select(JobRow.results).where(JobRow.id.in_(jobs[start : start + _JOBS_AT_ONCE]))
+    for batch in batches(jobs, _JOBS_AT_ONCE):
+        lists = select(JobRow.results).where(JobRow.id.in_(batch))
         for listed in session.scalars(lists):
             unused.difference_update(results.detail_ids(listed))
     searched.update(jobs)
@@ -63,10 +64,10 @@ def _remove(database: Database, key: QueryableAttribute[Any], is_orphan: ColumnE
     with database.read() as session:
         found = session.scalars(select(key).where(is_orphan)).all()
     removed = 0
-    for start in range(0, len(found), _ROWS_AT_ONCE):
+    for batch in batches(found, _ROWS_AT_ONCE):
         with database.write() as session:
             # These rows are shared between targets, so no target's lock keeps a new user away.
             bulk.own_tables(session, [table.__tablename__])
-            chosen = delete(table).where(key.in_(found[start : start + _ROWS_AT_ONCE]), is_orphan)
+            chosen = delete(table).where(key.in_(batch), is_orphan)
             removed += session.connection().execute(chosen).rowcount
     return removed

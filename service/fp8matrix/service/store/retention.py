@@ -14,6 +14,7 @@ from fp8matrix.service import clock
 from fp8matrix.service.store import bulk, orphans
 from fp8matrix.service.store.columns import new_stamp
 from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.slices import batches
 from fp8matrix.service.store.tables import (
     ColumnRow,
     JobRow,
@@ -153,8 +154,7 @@ def _is_installed(session: Session, version: VersionRow) -> bool:
 
 def _remove(session: Session, version_id: int, step: _Step) -> None:
     connection = session.connection()
-    for start in range(0, len(step.runs), _RUNS_AT_ONCE):
-        runs = step.runs[start : start + _RUNS_AT_ONCE]
+    for runs in batches(step.runs, _RUNS_AT_ONCE):
         connection.execute(delete(JobRow).where(JobRow.run_id.in_(runs)))
         connection.execute(delete(RunRow).where(RunRow.id.in_(runs)))
     # A column's history is cached by its stamp.

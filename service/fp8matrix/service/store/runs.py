@@ -24,6 +24,7 @@ from fp8matrix.service.schemas import (
 )
 from fp8matrix.service.store import results, targets, work, workers
 from fp8matrix.service.store.database import ROW_LOCK, Database, Topic, announce
+from fp8matrix.service.store.slices import page
 from fp8matrix.service.store.tables import JobRow, RunRow, TargetRow, VersionRow
 
 
@@ -59,12 +60,9 @@ def latest(
     if unfinished:
         query = query.where(RunRow.finished_at.is_(None))
     with database.read() as session:
-        rows = session.scalars(query).all()
+        rows, next_before = page(session.scalars(query).all(), limit)
         fleet = workers.fleet(session).values() if not all(run.finished_at for run in rows) else ()
-        return RunList(
-            runs=[_status(run, fleet) for run in rows[:limit]],
-            next_before=rows[limit - 1].id if len(rows) > limit else None,
-        )
+        return RunList(runs=[_status(run, fleet) for run in rows], next_before=next_before)
 
 
 def cancel(database: Database, token: TokenInfo, run_id: int) -> RunStatus:
