@@ -32,9 +32,8 @@ def create_app(database: Database) -> FastAPI:
     app.state.dispatcher = Dispatcher(database, app.state.changes)
     limits.install(app)
     app.get("/healthz", tags=["service"])(health)
-    for routes in (api, runs, projects, workers):
+    for routes in (api, runs, projects, workers, ci):
         app.include_router(routes.router, prefix=API_PREFIX)
-    app.include_router(ci.router, prefix=API_PREFIX)
     pages.install(app)
     metrics.install(app)
     problems.install(app)

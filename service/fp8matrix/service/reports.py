@@ -6,6 +6,7 @@ from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import SUITE_VERSION, Report, Request
+from fp8matrix.core.wellformed import flaw
 from fp8matrix.suites import catalog
 
 _LONGEST_OP = 500
@@ -20,6 +21,12 @@ def asked_ops(patterns: Sequence[str], suites: Sequence[str]) -> set[str]:
 def check_report(report: Report, request: Request, version: str, offered: Evidence) -> None:
     if problem := next(_problems(report, request, version, offered), None):
         raise UsageError(f"the report does not answer its job: {problem}.")
+
+
+def check_result(result: Result) -> None:
+    """Apart from `check_report`, since a result that is stored already needs no second look."""
+    if problem := flaw(result):
+        raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
 
 
 def _problems(report: Report, request: Request, version: str, offered: Evidence) -> Iterator[str]:

@@ -11,6 +11,8 @@ from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.runs import DEFAULT_DEADLINE_S, DEFAULT_SEED, DEFAULT_TIMEOUT_S, Environment, Report
 
 MOST_NAMES = 1000
+LONGEST_TIMEOUT_S = 600
+LONGEST_DEADLINE_S = 7 * 24 * 3600
 
 
 class Scope(StrEnum):
@@ -65,11 +67,11 @@ class RunRequest(BaseModel):
     seed: Annotated[int, Field(ge=0, lt=2**32)] = DEFAULT_SEED
     min_evidence: Evidence = Evidence.COMPILED
     large: bool = Field(default=True, description="Whether full depth has the cases past 2^31 elements.")
-    timeout_s: float = Field(default=DEFAULT_TIMEOUT_S, gt=0, le=600, description="For one op.")
+    timeout_s: float = Field(default=DEFAULT_TIMEOUT_S, gt=0, le=LONGEST_TIMEOUT_S, description="For one op.")
     deadline_s: int = Field(
         default=DEFAULT_DEADLINE_S,
         ge=1,
-        le=7 * 24 * 3600,
+        le=LONGEST_DEADLINE_S,
         description="Jobs unfinished by then end as `error`.",
     )
     reuse: bool = Field(

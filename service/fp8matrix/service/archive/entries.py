@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from fp8matrix.core.bundle import Bundle, read_bundle
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.runs import SUITE_VERSION, Request
-from fp8matrix.core.wellformed import flaw
 from fp8matrix.service.archive.records import Job, Record, Run, Version
-from fp8matrix.service.reports import check_report
+from fp8matrix.service.reports import check_report, check_result
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,6 @@ def check(run: RunEntry) -> None:
         try:
             check_report(as_of_today, request, run.version.name, job.evidence)
             for result in report.results:
-                if problem := flaw(result):
-                    raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
+                check_result(result)
         except UsageError as error:
             raise UsageError(f"{place}: {error}") from None

@@ -9,7 +9,7 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import Arch
 from fp8matrix.core.results import Depth, Evidence
 from fp8matrix.core.runs import DEFAULT_DEADLINE_S, DEFAULT_TIMEOUT_S
-from fp8matrix.service.schemas import RunRequest
+from fp8matrix.service.schemas import LONGEST_DEADLINE_S, LONGEST_TIMEOUT_S, RunRequest
 
 FILE_NAME = "fp8matrix-gate.toml"
 MOST_BYTES = 4096  # Also keeps tomllib's quadratic cases small.
@@ -20,8 +20,8 @@ class Gate(BaseModel):
 
     depth: Depth | None = None
     large: bool = True
-    timeout_s: Annotated[float, Field(gt=0, le=600)] = DEFAULT_TIMEOUT_S
-    deadline_s: Annotated[int, Field(ge=1, le=7 * 24 * 3600)] = DEFAULT_DEADLINE_S
+    timeout_s: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT_S)] = DEFAULT_TIMEOUT_S
+    deadline_s: Annotated[int, Field(ge=1, le=LONGEST_DEADLINE_S)] = DEFAULT_DEADLINE_S
     min_evidence: Evidence = Evidence.COMPILED
     evidence: dict[Arch, Evidence] = {}  # In place of all other minimums, as for a GPU that is gone for good.
 

@@ -20,11 +20,10 @@ from fp8matrix.service.ci.schemas import (
     Receipt,
 )
 from fp8matrix.service.routes.limits import throttle, with_large_body
-from fp8matrix.service.routes.parameters import Admin, Before, Caller, Id, Store
+from fp8matrix.service.routes.parameters import Admin, Before, Caller, Id, Limit, Store
 from fp8matrix.service.store import checks, deliveries, diffs, events
 from fp8matrix.service.store.database import Topic
 
-Limit = Annotated[int, Query(ge=1, le=200)]
 Name = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$", description="Default: all.")]
 
 _PAYLOAD = {
