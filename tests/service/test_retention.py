@@ -57,6 +57,20 @@ def run_bundle(lab, worker, folder, source, project="mine", **request):
     return version, run
 
 
+def test_a_report_after_pruning_joins_what_stood_in_its_own_column(lab, a_year_passes):
+    worker = lab.join()
+    for arch, changes in (("sm_75", {}), ("sm_75", {}), ("sm_86", WRONG)):
+        lab.submit(archs=[arch])
+        worker.drain(**changes)
+    a_year_passes()
+    assert prune(lab.database, 30).runs["kernels"] == 1
+    for arch in ("sm_75", "sm_86"):
+        lab.submit(archs=[arch])
+        worker.drain()
+    causes = {cell["arch"]: cell["causes"] for cell in lab.cells(target="kernels")}
+    assert causes == {"sm_75": [], "sm_86": ["rounding", "nondeterministic"]}
+
+
 def test_nothing_goes_until_a_period_is_set(lab, a_year_passes, monkeypatch):
     run_version(lab, "1.0")
     run_version(lab, "2.0")

@@ -47,7 +47,7 @@ class Witness(NamedTuple):
         return cls(job, environment.gpu, hardware, software, environment.suite_version, environment.seed)
 
 
-class Gist(NamedTuple):
+class Traits(NamedTuple):
     """What the rules and the matrix see of a result. Most results of a job share theirs with others."""
 
     evidence: Evidence
@@ -77,13 +77,13 @@ class Gist(NamedTuple):
         )
 
 
-Testimony = tuple[Witness, Gist]
+Testimony = tuple[Witness, Traits]
 
 
 class Decision(NamedTuple):
     """A cell, without the details of its results."""
 
-    gist: Gist
+    traits: Traits
     is_flaky: bool
     origin: Testimony
     dissent: tuple[Testimony, ...]
@@ -110,13 +110,20 @@ def resolve(observations: Sequence[Observation]) -> Cell:
     """The cell that one or more observations, oldest first, add up to."""
     if len(observations) == 1:
         return Cell(observations[0].result, observations[0], (), (observations[0],))
-    testimonies = tuple([(Witness.of(*seen[1:]), Gist.of(seen.result)) for seen in observations])
+    testimonies = tuple(
+        [
+            (Witness.of(seen.environment, seen.job, seen.worker), Traits.of(seen.result))
+            for seen in observations
+        ]
+    )
     decision, whole = decide(testimonies), dict(zip(testimonies, observations, strict=True))
     origin = whole[decision.origin]
     result = origin.result
     if decision.is_flaky:
         message = f"It both failed and passed on the same hardware and inputs. {result.message}".strip()
-        result = replace(result, verdict=decision.gist.verdict, causes=decision.gist.causes, message=message)
+        result = replace(
+            result, verdict=decision.traits.verdict, causes=decision.traits.causes, message=message
+        )
     return Cell(
         result,
         origin,
@@ -139,9 +146,9 @@ def decide(testimonies: tuple[Testimony, ...]) -> Decision:
         for seen in standing
         if seen.source != origin.source and seen.outcome != origin.outcome
     }
-    _, gist = origin.testimony
+    _, traits = origin.testimony
     return Decision(
-        _nondeterministic(gist) if origin in flaky else gist,
+        _nondeterministic(traits) if origin in flaky else traits,
         origin in flaky,
         origin.testimony,
         tuple(dissent.values()),
@@ -150,20 +157,20 @@ def decide(testimonies: tuple[Testimony, ...]) -> Decision:
 
 
 def _seen(testimony: Testimony) -> _Seen:
-    witness, gist = testimony
-    fell_back = gist.fallback is not None
+    witness, traits = testimony
+    fell_back = traits.fallback is not None
     return _Seen(
         testimony,
-        witness.software if gist.evidence is Evidence.COMPILED else (witness.hardware, witness.software),
-        (gist.evidence.strength, witness.suite_version),
+        witness.software if traits.evidence is Evidence.COMPILED else (witness.hardware, witness.software),
+        (traits.evidence.strength, witness.suite_version),
         witness.seed,
-        gist.verdict,
-        (gist.verdict, gist.causes, gist.dialect, fell_back),
+        traits.verdict,
+        (traits.verdict, traits.causes, traits.dialect, fell_back),
         fell_back,
-        gist.is_fault,
-        gist.depth,
-        gist.skipped,
-        gist.case,
+        traits.is_fault,
+        traits.depth,
+        traits.skipped,
+        traits.case,
     )
 
 
@@ -224,6 +231,6 @@ def _prominence(seen: _Seen) -> tuple[int, ...]:
     )
 
 
-def _nondeterministic(failure: Gist) -> Gist:
+def _nondeterministic(failure: Traits) -> Traits:
     causes = {Cause.NONDETERMINISTIC, *(failure.causes if failure.verdict is Verdict.WRONG else ())}
     return failure._replace(verdict=Verdict.WRONG, causes=in_cause_order(causes), is_fault=True)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import listed
-from fp8matrix.core.resolve import Decision, Gist, Testimony, Witness, decide
+from fp8matrix.core.resolve import Decision, Testimony, Traits, Witness, decide
 from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Report, Untested
 from fp8matrix.service.cache import Cache
@@ -42,7 +42,7 @@ def ingest(session: Session, job: JobRow, report: Report) -> None:
     assert job.worker
     witness = Witness.of(report.environment, job.id, job.worker.name)
     for result in report.results:
-        decision = decide((*standing.get(result.op, ()), (witness, Gist.of(result))))
+        decision = decide((*standing.get(result.op, ()), (witness, Traits.of(result))))
         standing[result.op], cells[result.op] = decision.standing, _stored(decision)
     column.cells = column.cells | cells
     column.gaps = {op: why for op, why in column.gaps.items() if op not in cells} | reasons
@@ -66,6 +66,7 @@ def _locked_column(session: Session, job: JobRow) -> ColumnRow:
 
 def _standing(session: Session, column: ColumnRow, new: Mapping[int, Result]) -> _Standing:
     """Of the ops of the new results, at least."""
+    # What is read here must not be kept under this stamp: retention gives a version's columns the same one.
     remembered = _remembered.get(column.stamp, dict)
     ops = ({result.op for result in new.values()} & column.cells.keys()) - remembered.keys()
     jobs = {op: column.cells[op].standing for op in ops}
@@ -74,24 +75,24 @@ def _standing(session: Session, column: ColumnRow, new: Mapping[int, Result]) ->
 
 
 def _stored(decision: Decision) -> StoredCell:
-    gist = decision.gist
+    traits = decision.traits
     return StoredCell(
-        gist.verdict,
-        gist.evidence,
-        gist.causes,
-        gist.is_fault,
-        gist.fallback,
-        gist.has_workaround,
+        traits.verdict,
+        traits.evidence,
+        traits.causes,
+        traits.is_fault,
+        traits.fallback,
+        traits.has_workaround,
         tuple([_dissent(*each) for each in decision.dissent]),
         tuple([witness.job for witness, _ in decision.standing]),
     )
 
 
-def _dissent(witness: Witness, gist: Gist) -> Dissent:
+def _dissent(witness: Witness, traits: Traits) -> Dissent:
     return Dissent(
-        verdict=gist.verdict,
-        evidence=gist.evidence,
-        causes=list(gist.causes),
-        fallback=gist.fallback,
+        verdict=traits.verdict,
+        evidence=traits.evidence,
+        causes=list(traits.causes),
+        fallback=traits.fallback,
         gpu=witness.gpu,
     )

@@ -13,11 +13,10 @@ import numpy as np
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from fp8matrix.core.errors import UsageError
-from fp8matrix.core.resolve import Gist, Observation, Testimony, Witness
+from fp8matrix.core.resolve import Observation, Testimony, Traits, Witness
 from fp8matrix.core.results import Result
 from fp8matrix.core.runs import Environment, Report
-from fp8matrix.core.wellformed import flaw
+from fp8matrix.service.reports import check_result
 from fp8matrix.service.store import digests
 from fp8matrix.service.store.columns import pack
 from fp8matrix.service.store.database import in_batches
@@ -42,8 +41,7 @@ def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int,
 
 
 def _detail(digest: bytes, result: Result, text: bytes) -> digests.Detail:
-    if problem := flaw(result):
-        raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
+    check_result(result)
     return digests.Detail(digest, result.target, pack(text))
 
 
@@ -101,11 +99,14 @@ def testimonies(
     session: Session, job_ids: Collection[int], ops: Collection[str], known: Mapping[int, Result]
 ) -> dict[tuple[int, str], Testimony]:
     """The same, as the rules see it. `known` are details that need not be read."""
-    jobs = [(each[0], Witness.of(*each[1:])) for each in _lists(session, job_ids, ops)]
+    jobs = [
+        (ids, Witness.of(environment, job, worker))
+        for ids, environment, job, worker in _lists(session, job_ids, ops)
+    ]
     wanted = {id_ for ids, _ in jobs for id_ in ids}
     found = {**known, **details(session, wanted - known.keys())}
-    gists = {id_: Gist.of(found[id_]) for id_ in wanted}
-    return {(witness.job, found[id_].op): (witness, gists[id_]) for ids, witness in jobs for id_ in ids}
+    traits = {id_: Traits.of(found[id_]) for id_ in wanted}
+    return {(witness.job, found[id_].op): (witness, traits[id_]) for ids, witness in jobs for id_ in ids}
 
 
 def report(session: Session, job: JobRow) -> Report:
