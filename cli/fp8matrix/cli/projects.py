@@ -75,7 +75,7 @@ def _forge_token(file: Path | None, default: str | None) -> str | None:
     return token or None
 
 
-def _show(database: "Database", name: str, is_public: bool | None) -> None:
+def _set_privacy(database: "Database", name: str, is_public: bool | None) -> None:
     from fp8matrix.service.access import OPERATOR
     from fp8matrix.service.schemas import ProjectSettings
     from fp8matrix.service.store import targets
@@ -123,7 +123,7 @@ def add(
     token, address = _forge_token(forge_token_file, os.environ.get(FORGE_TOKEN_VARIABLE)), _address()
     with _database() as database:
         repository = repositories.add(database, name, place, token)
-        _show(database, repository.project, public)
+        _set_privacy(database, repository.project, public)
     _print_set_up(repository, address)
     if not token:
         typer.echo(
@@ -164,7 +164,7 @@ def change(
             )
             if new_secret:
                 _print_set_up(changed, address)
-        _show(database, name, public)
+        _set_privacy(database, name, public)
     typer.echo(f"Changed `{name}`.", err=True)
 
 

@@ -3,7 +3,7 @@
 import sys
 import threading
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from uuid import uuid4
@@ -30,13 +30,24 @@ _GRACE_S = 120  # Past the run's deadline, for a service that is away.
 
 
 @dataclass(frozen=True)
+class Terms:
+    """The fields of `RunRequest` that a `Request` lacks."""
+
+    publish: bool
+    commit: str | None
+    tag: str | None
+    reuse: bool
+    deadline_s: int
+
+
+@dataclass(frozen=True)
 class Submission:
     client: Client
     request: Request
     project: str | None
     root: Path | None
     key: str | None
-    asked: Mapping[str, object]  # Fields of `RunRequest` that a `Request` lacks.
+    terms: Terms
 
     def start(self) -> RunStatus:
         if self.key is not None and not (self.key.isascii() and self.key.isprintable() and self.key.strip()):
@@ -82,7 +93,7 @@ class Submission:
         archs = list(map(parse_arch, self.request.archs))
         try:
             return RunRequest.model_validate(
-                {**asdict(self.request), **self.asked, "target": target, "archs": archs}
+                {**asdict(self.request), **asdict(self.terms), "target": target, "archs": archs}
             )
         except ValidationError as error:
             first = error.errors()[0]

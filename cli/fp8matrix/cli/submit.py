@@ -62,12 +62,12 @@ def submit(
     token = remote.needed_token(token_file, "submit")
     with options.own_failures_as_unknown():
         from fp8matrix.cli.report.execute import Paths, execute
-        from fp8matrix.cli.submission import Submission
+        from fp8matrix.cli.submission import Submission, Terms
         from fp8matrix.core.client import Client
 
         with Client(server, token) as client:
-            asked = {"publish": publish, "commit": commit, "tag": tag, "reuse": reuse, "deadline_s": deadline}
-            submission = Submission(client, request, project, root, key, asked)
+            terms = Terms(publish, commit, tag, reuse, deadline)
+            submission = Submission(client, request, project, root, key, terms)
             if not wait:
                 typer.echo(submission.link(submission.start()))
                 return
