@@ -39,9 +39,8 @@ class Dispatcher:
 
     def __init__(self, database: Database, changes: Changes) -> None:
         self._database, self._changes = database, changes
-        self._waiting: defaultdict[str | None, dict[asyncio.Future[None], None]] = defaultdict(
-            dict
-        )  # By kind.
+        # By kind of worker, in the order in which they came.
+        self._waiting: defaultdict[str | None, dict[asyncio.Future[None], None]] = defaultdict(dict)
         self._is_due = asyncio.Event()
         self._looks = 0
 

@@ -53,9 +53,8 @@ async def follow(
     with changes.subscribed(Topic.RUNS, changed.set), suppress(UnauthorizedError):
         while not changes.is_closed:
             changed.clear()
-            viewer = await identify(
-                request, database, bearer
-            )  # Again, since its token may have been revoked.
+            # Again, since its token may have been revoked.
+            viewer = await identify(request, database, bearer)
             if (now := await run_in_threadpool(pulse.take, database, viewer)) != last:
                 yield (last := now)
             if time() >= deadline:

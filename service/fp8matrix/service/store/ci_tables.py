@@ -51,9 +51,8 @@ class CheckRow(Base):
     line: Mapped[str]
     commit: Mapped[str]
     event: Mapped[Event] = mapped_column(Record(Event))
-    is_current: Mapped[bool] = mapped_column(
-        default=True
-    )  # Until it is replaced, or its pull request closes.
+    # Until it is replaced, or its pull request closes.
+    is_current: Mapped[bool] = mapped_column(default=True)
     approved_by: Mapped[str | None]
     state: Mapped[CheckState]
     description: Mapped[str] = mapped_column(Record(str))
