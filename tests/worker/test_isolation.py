@@ -152,6 +152,12 @@ def test_reserving_addresses_is_not_using_memory(tmp_path):
     assert run_set(folder, limits=Limits(memory_bytes=500 << 20)).verdict is Verdict.PASS
 
 
+def test_memory_that_forks_share_is_counted_once(tmp_path):
+    body = "held = b'x' * (200 << 20); [os.fork() or time.sleep(600) for _ in range(4)]; time.sleep(3)"
+    limits = Limits(memory_bytes=600 << 20)
+    assert run_set(python_set(tmp_path, body), limits=limits).verdict is Verdict.PASS
+
+
 def test_a_death_is_the_machine_s_error(tmp_path):
     parent = "parent = lambda pid: int(open(f'/proc/{pid}/stat').read().split()[3])"
     body = f"{parent}; os.kill(parent(parent(os.getppid())), 9)" + HOLD  # Above its child and spawner.

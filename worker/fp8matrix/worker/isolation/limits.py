@@ -14,6 +14,7 @@ import psutil
 from fp8matrix.worker.build.toolchain import cores
 
 _HELD = re.compile(rb"^(?:RssAnon|RssShmem|VmSwap):\s+(\d+) kB", re.MULTILINE)
+_SHARE = re.compile(rb"^(?:Pss_Anon|Pss_Shmem|SwapPss):\s+(\d+) kB", re.MULTILINE)
 _LEAST_FILE_BYTES = 16384  # So that a limit on bytes also bounds the number of files.
 
 
@@ -45,7 +46,8 @@ class Limits:
             return f"It passed the limit of {self.processes:,} processes."
         if threads > self.threads:
             return f"It passed the limit of {self.threads:,} threads."
-        if memory > self.memory_bytes:
+        # Forks share pages. Counting each page once is slow, so it only confirms.
+        if memory > self.memory_bytes and sum(_shares(processes)) > self.memory_bytes:
             return f"It passed the limit of {self.memory_bytes >> 20:,} MiB of memory."
         return None
 
@@ -65,6 +67,20 @@ def _memory(pid: int) -> int:
         if held := _HELD.findall((thread / "status").read_bytes()):
             return sum(map(int, held)) << 10
     return 0
+
+
+def _shares(processes: list[psutil.Process]) -> Iterator[int]:
+    for process in processes:
+        with suppress(OSError):
+            yield _share(process.pid)
+
+
+def _share(pid: int) -> int:
+    """With each page divided among those that hold it. Where that cannot be read, all of it."""
+    with suppress(OSError):
+        if b"Pss_Anon" in (rollup := Path(f"/proc/{pid}/smaps_rollup").read_bytes()):
+            return sum(map(int, _SHARE.findall(rollup))) << 10
+    return _memory(pid)
 
 
 def _nameless_files(processes: list[psutil.Process]) -> Iterator[tuple[tuple[int, int], int]]:
