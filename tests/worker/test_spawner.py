@@ -52,6 +52,15 @@ def test_an_import_that_takes_the_spawner_down_is_the_machines_error(tmp_path, m
     assert (result.verdict, result.error) == ("error", "libfoo is broken")
 
 
+def test_spawners_that_died_hold_no_files(machine, with_ml_dtypes_as):
+    with_ml_dtypes_as("import os; os.abort()")
+    held = []
+    request = Request("numpy", ops=("cast.*.e5m2",))
+    run_all([request], machine, lambda progress: held.append(psutil.Process().num_fds()))
+    assert len(held) > 12
+    assert max(held) - held[0] < 12
+
+
 def test_an_import_that_hangs_is_given_up_and_ended(tmp_path, machine, with_ml_dtypes_as, monkeypatch):
     with_ml_dtypes_as("import time; time.sleep(600)")
     monkeypatch.setattr(process, "START_TIMEOUT_S", 1)

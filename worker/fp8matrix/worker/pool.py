@@ -163,6 +163,8 @@ class Pool:
             self._stopped = True
             for child in list(self._children):
                 child.stop()
+            if self._children:  # Some may be waiting for an import.
+                self._spawners.close()
 
     def run(self, groups: Sequence[Group]) -> None:
         """Checks each item that has no outcome yet."""

@@ -1,13 +1,13 @@
 """One child process, seen from the worker: it is given a cell, and its crash or hang becomes a result."""
 
 import re
-import select
 import signal
 import socket
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from multiprocessing import Pipe
+from multiprocessing.connection import wait
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -43,12 +43,10 @@ class Child:
         self.usable = False
         with suppress(OSError):  # It may just have been closed.
             self._lifeline.shutdown(socket.SHUT_WR)
-        if not self._has_started:
-            self._spawner.end()
 
     def close(self) -> None:
         self.stop()
-        select.select([self._lifeline], [], [], STOP_TIMEOUT_S)
+        wait([self._lifeline], STOP_TIMEOUT_S)
         for each in (self._lifeline, self._connection, self._log.file):
             each.close()
 
@@ -111,6 +109,8 @@ class Child:
                 case = reply.calling if item.careful else None
         except (EOFError, OSError, ValidationError):
             return self._error(cell, "The checking process ended without an answer.")
+        if not self._has_started:
+            self._spawner.end()  # It is stuck in an import.
         if not started:
             return self._error(cell, f"The checking process did not start within {START_TIMEOUT_S} s.")
         self.usable = False

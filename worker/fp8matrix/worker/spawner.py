@@ -7,8 +7,9 @@ import subprocess
 import sys
 import tempfile
 import threading
+import weakref
 from collections.abc import Sequence
-from contextlib import ExitStack, closing, suppress
+from contextlib import suppress
 
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.stacks import Stack
@@ -66,6 +67,8 @@ class Spawner:
     def __init__(self, stack: Stack, gpu: Gpu | None) -> None:
         self.log = Log()
         self._socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        for held in (self._socket, self.log.file):  # Its children read the log after it has died.
+            weakref.finalize(self, held.close)
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "fp8matrix.worker.child", stack.name, *["--gpu"] * bool(gpu)],
@@ -91,24 +94,20 @@ class Spawner:
         self._process.kill()
         self._process.wait()
 
-    def close(self) -> None:
-        self.end()
-        self._socket.close()
-        self.log.file.close()
-
 
 class Spawners:
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._newest: dict[tuple[Stack, Gpu | None], Spawner] = {}
-        self._all = ExitStack()
+        self._started: dict[tuple[Stack, Gpu | None], Spawner] = {}
 
     def get(self, stack: Stack, gpu: Gpu | None) -> Spawner:
         """Starts it, or starts it again if it has died."""
         with self._lock:
-            if (spawner := self._newest.get((stack, gpu))) is None or not spawner.alive:
-                spawner = self._newest[stack, gpu] = self._all.enter_context(closing(Spawner(stack, gpu)))
+            if (spawner := self._started.get((stack, gpu))) is None or not spawner.alive:
+                spawner = self._started[stack, gpu] = Spawner(stack, gpu)
             return spawner
 
     def close(self) -> None:
-        self._all.close()
+        with self._lock:
+            for spawner in self._started.values():
+                spawner.end()

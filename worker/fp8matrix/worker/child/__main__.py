@@ -5,14 +5,13 @@ import ctypes
 import gc
 import json
 import os
-import select
 import signal
 import socket
 import sys
 import traceback
 from dataclasses import is_dataclass
 from importlib import import_module
-from multiprocessing.connection import Connection
+from multiprocessing.connection import Connection, wait
 from typing import Any, NoReturn
 
 from fp8matrix.core.stacks import CUDA, STACKS, Stack
@@ -56,7 +55,7 @@ def _execute(connection: Connection, setup: Setup) -> NoReturn:
 def _wait(executor: int, lifeline: int) -> int:
     """Its exit status. When the worker closes the lifeline, or dies, everything here ends."""
     while not (ended := os.waitpid(executor, os.WNOHANG))[0]:
-        if select.select([lifeline], [], [], POLL_S)[0]:
+        if wait([lifeline], POLL_S):
             os.kill(executor, signal.SIGKILL)
             os.waitpid(executor, 0)  # Its GPU memory is free once this returns.
             os.killpg(0, signal.SIGKILL)
