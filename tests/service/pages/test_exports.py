@@ -119,6 +119,21 @@ def test_a_site_gains_the_column_that_a_new_worker_brings(lab):
     assert "sm_120" in site_page(lab, "kernels")
 
 
+def test_a_site_shows_a_new_difference_from_an_older_release_of_the_peer(lab):
+    def run(worker, agrees_with=None, **changes):
+        lab.submit(target=worker.offer.targets[0].name, version=worker.offer.targets[0].version)
+        job = worker.claim()
+        report = replace(report_on(job.request, worker.offer, **changes), agrees_with=agrees_with)
+        worker.report(job, report).raise_for_status()
+
+    run(lab.join("new", "2.0", "eager"))
+    older = lab.join("old", "1.0", "eager")
+    run(lab.join("own", "1.0"), "eager", dialect={"overflow": "saturate"})
+    assert "overflow = nan" not in site_page(lab, "kernels")
+    run(older, dialect={"overflow": "nan"})
+    assert "overflow = nan" in site_page(lab, "kernels")
+
+
 def test_a_site_names_the_latest_commit_even_if_that_changed_no_kernel(lab, tmp_path):
     Project(lab, tmp_path / "mine").publish(lab.join())
     assert commit(1)[:10] in site_page(lab, "mine")

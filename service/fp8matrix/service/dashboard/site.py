@@ -51,7 +51,7 @@ def archive(database: Database, viewer: Viewer, wanted: Filter) -> Document:
         finally:
             _building.release()
 
-    peers = matrix.table(database, limited, Filter()).versions
+    peers = findings.peers(database, limited, table)
     # A target's commit, privacy and default architectures are on the pages, and change no stamp.
     described = tuple(each.model_dump_json() for each in shown)
     columns = tuple(sheet.column for sheet in table.sheets)

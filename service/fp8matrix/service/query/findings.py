@@ -30,6 +30,12 @@ def of_table(database: Database, viewer: Viewer, table: Table) -> list[FindingIn
     return sorted(found, key=_rank)
 
 
+def peers(database: Database, viewer: Viewer, table: Table) -> tuple[Shown | None, ...]:
+    """All that a table's findings depend on, but for the table."""
+    with database.read() as session:
+        return tuple(_peer(session, viewer, each, each.on(table.wanted.archs)) for each in table.versions)
+
+
 def _rank(info: FindingInfo) -> tuple[int, ...]:
     """Wrong bits come before an error, which at least shows itself, and everyday ops before the rest."""
     is_everyday = info.witnesses[0].op in EVERYDAY_OPS
