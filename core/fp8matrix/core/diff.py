@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from fp8matrix.core.cells import CellId
-from fp8matrix.core.results import Cause, Evidence, Verdict, with_causes
+from fp8matrix.core.results import LARGE, Cause, Evidence, Verdict, with_causes
 from fp8matrix.core.states import State, Values
 
 
@@ -86,7 +86,7 @@ def _countable(before: Values, after: Values) -> bool:
 def _worse(before: Values, after: Values) -> str | None:
     if not set(after.causes) <= set(before.causes):
         return f"{_said(before)} is now {_said(after)}"
-    if before.verdict is after.verdict is Verdict.WRONG and "large" in {*after.without} - {*before.without}:
+    if before.verdict is after.verdict is Verdict.WRONG and LARGE in {*after.without} - {*before.without}:
         return "it was wrong only past 2^31 elements, and is now wrong on small cases"
     if not _countable(before, after):
         return None

@@ -7,10 +7,18 @@ from functools import lru_cache
 from typing import NamedTuple, Self
 
 from fp8matrix.core.cells import skipped_cases
-from fp8matrix.core.results import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict, in_cause_order
+from fp8matrix.core.results import (
+    FAILED,
+    LONG_CASES,
+    RAN,
+    Cause,
+    Depth,
+    Evidence,
+    Result,
+    Verdict,
+    in_cause_order,
+)
 from fp8matrix.core.runs import Environment
-
-_FAILED = (Verdict.WRONG, Verdict.CRASHED, Verdict.UNREACHABLE)
 
 # Of the GPUs or toolchains that saw the very same, only the latest stand, however large the fleet.
 AGREEING_SOURCES = 3
@@ -176,7 +184,7 @@ def _seen(testimony: Testimony) -> _Seen:
 
 def _latest_of_each(observations: Sequence[_Seen]) -> list[_Seen]:
     """A source that both failed and passed is never crowded out: it is the proof of a flaky cell."""
-    failing = {seen.source for seen in observations if seen.verdict in _FAILED}
+    failing = {seen.source for seen in observations if seen.verdict in FAILED}
     passing = {seen.source for seen in observations if seen.verdict is Verdict.PASS}
     latest: dict[Hashable, _Seen] = {}
     agreeing: Counter[Hashable] = Counter()
@@ -213,7 +221,7 @@ def _replaces(one: _Seen, other: _Seen) -> bool:
 def _contradicts(passed: _Seen, failed: _Seen) -> bool:
     return (
         passed.verdict is Verdict.PASS
-        and failed.verdict in _FAILED
+        and failed.verdict in FAILED
         and (passed.source, passed.authority) == (failed.source, failed.authority)
         and _covers(passed, failed)
     )
@@ -223,7 +231,7 @@ def _prominence(seen: _Seen) -> tuple[int, ...]:
     """A failure that still stands is shown before any pass."""
     return (
         seen.is_fault,
-        seen.verdict in _FAILED,
+        seen.verdict in FAILED,
         seen.verdict in RAN,
         *seen.authority,
         seen.depth is Depth.FULL,

@@ -39,6 +39,7 @@ class Verdict(StrEnum):
 
 
 RAN = (Verdict.PASS, Verdict.WRONG, Verdict.CRASHED)
+FAILED = (Verdict.WRONG, Verdict.CRASHED, Verdict.UNREACHABLE)
 
 
 class Cause(StrEnum):
@@ -88,7 +89,7 @@ class Depth(StrEnum):
 
 
 # The cases that only full depth runs. Each takes far longer than the rest.
-LONG_CASES = ("sweep", "large")
+SWEEP, LARGE = LONG_CASES = ("sweep", "large")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from fp8matrix.core.errors import UntestedError
-from fp8matrix.core.results import Cause, Depth, Result, Verdict
+from fp8matrix.core.results import LARGE, SWEEP, Cause, Depth, Result, Verdict
 from fp8matrix.suites.batch import Outputs, poison_for, run_batch
 from fp8matrix.suites.calls import UNCHECKED, Calls, refused
 from fp8matrix.suites.fault import as_wrong
@@ -83,7 +83,7 @@ class Check:
             return None
         chunk = choose_chunk(self._callee, self._memory)
         if isinstance(chunk, str):
-            self._call.skip("sweep", chunk)
+            self._call.skip(SWEEP, chunk)
             return None
         return Sweep(self._judge, self._memory, self._callee, chunk)
 
@@ -114,7 +114,7 @@ class Check:
             swept = sweep.start() if sweep else None
         except UnsupportedError as limit:
             swept = None
-            self._call.skip("sweep", str(limit))
+            self._call.skip(SWEEP, str(limit))
         rows, got, counts = outputs.distinct(len(judge.domain))
         fit = judge.fit(rows, got, counts)
         spans = swept() if swept else None
@@ -167,7 +167,7 @@ class Check:
         except UnsupportedError as limit:
             return refused(cell, limit)
         if isinstance(large := self._large(result), str):
-            self._call.skip("large", large)
+            self._call.skip(LARGE, large)
         elif large and (failure := large.run(self._memory, self._call)):
             flaky = () if large.run(self._memory, self._call) else (Cause.NONDETERMINISTIC,)
             result = replace(result, verdict=Verdict.WRONG, causes=(*failure.causes, *flaky))

@@ -6,6 +6,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from fp8matrix.core.dtypes import FP8, Format
+from fp8matrix.core.results import LARGE
 from fp8matrix.suites import domains
 from fp8matrix.suites.layouts import Elementwise, elementwise
 from fp8matrix.suites.op import Op, moved
@@ -101,7 +102,7 @@ def _concat(traits: Traits, seed: int) -> Plan:
         for rows, left, right in JOINED
         for name, shift in (("out", 0), ("x", 1), ("y", 1), ("out", 1))
     )
-    tile = joined("large", cases.draw((16, 251)), 100, {})
+    tile = joined(LARGE, cases.draw((16, 251)), 100, {})
     return Plan(cases.domain, pack(drafts, 1), lambda usable: tile)
 
 

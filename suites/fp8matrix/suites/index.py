@@ -13,6 +13,7 @@ import numpy as np
 
 from fp8matrix.core.dialects import Dialect
 from fp8matrix.core.dtypes import FP8, INDEX_TYPES, DType, Format, Integer
+from fp8matrix.core.results import LARGE
 from fp8matrix.suites import domains, oracle
 from fp8matrix.suites.op import Answer, Op, moved
 from fp8matrix.suites.oracle import Bits, Indices, Mask
@@ -179,7 +180,7 @@ def _plan(make: Maker, per_element: bool, index: Integer, traits: Traits, seed: 
 
     batch = pack(map(draft, _specs(index, traits)), 1)
     # Only `select` can have both operands past 2^31 without as many indices, or as long a serial loop.
-    tile = draft(Spec("large", (1, 251, 48), 1, 253 if make is _read and not per_element else 3))
+    tile = draft(Spec(LARGE, (1, 251, 48), 1, 253 if make is _read and not per_element else 3))
     return Plan(domains.all_pairs(), batch, lambda usable: tile)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fp8matrix.core.results import Cause, Example
+from fp8matrix.core.results import LARGE, Cause, Example
 from fp8matrix.suites.batch import poison_for
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.oracle import Bits, Indices
@@ -97,7 +97,7 @@ class Large:
             detail = f"the first, at byte {first:,} of `out`, is 0x{got:02X} and not 0x{want:02X}"
             places = element_offsets(draft.rows.shape, out.strides)
             rows = draft.rows.ravel()[places == first % len(one)]  # None, if it lies in a gap.
-            examples = tuple(example(self._judge, Cause.LAYOUT, "large", row, got, first) for row in rows)
+            examples = tuple(example(self._judge, Cause.LAYOUT, LARGE, row, got, first) for row in rows)
             message = f"{where}, {count:,} outputs are wrong: {detail}."
             return Failure((Cause.LAYOUT, *unwritten), count, message, examples)
         if any((memory.read(offset, MARGIN_BYTES) != guard).any() for offset in guards):

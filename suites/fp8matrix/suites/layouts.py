@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from fp8matrix.core.results import LARGE
 from fp8matrix.suites.oracle import Indices
 from fp8matrix.suites.plan import Domain, Draft, Plan, Shape, Traits, pack
 
@@ -154,7 +155,7 @@ class Elementwise:
         fullest = np.flatnonzero(counts == counts.max())
         group = int(fullest[len(fullest) // 3])  # The first has a scalar of zero, which can hide a fault.
         rows = np.random.default_rng(0).choice(usable[usable // span == group] % span, shape)
-        return self.draft("large", rows, group, strides)
+        return self.draft(LARGE, rows, group, strides)
 
 
 @lru_cache(maxsize=8)

@@ -10,7 +10,7 @@ import numpy as np
 
 from fp8matrix.core.dialects import Dialect, choices
 from fp8matrix.core.dtypes import BOOL, Format, Specials
-from fp8matrix.core.results import Cause, Result, Steps, Verdict
+from fp8matrix.core.results import Cause, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Answer, Op
 from fp8matrix.suites.oracle import Bits
@@ -67,10 +67,6 @@ def caveat(result: Result) -> str | None:
         Cause.LAYOUT in result.kernel_causes and "Other lanes or layouts give other outputs.",
     )
     return " ".join(remark for remark in remarks if isinstance(remark, str)) or None
-
-
-def at(steps: Steps, bits: int) -> int:
-    return steps.at(bits)
 
 
 def examples(result: Result) -> dict[int, int]:

@@ -10,6 +10,7 @@ from functools import cache
 
 import numpy as np
 
+from fp8matrix.core.results import SWEEP
 from fp8matrix.suites.judge import Judge
 from fp8matrix.suites.oracle import Bits, Indices, Mask
 from fp8matrix.suites.plan import MARGIN_BYTES, Bytes, Case, View, guard_bytes
@@ -39,7 +40,7 @@ def chunk_case(size: int, start: int = 0) -> Case:
     """The call that converts a chunk, in the `chunk_bytes` from `start` on."""
     x_at = start + MARGIN_BYTES
     out_at = x_at + 4 * size + MARGIN_BYTES
-    return Case("sweep", {"x": View(x_at, (size,), (1,)), "out": View(out_at, (size,), (1,))})
+    return Case(SWEEP, {"x": View(x_at, (size,), (1,)), "out": View(out_at, (size,), (1,))})
 
 
 def chunk_bytes(size: int) -> int:

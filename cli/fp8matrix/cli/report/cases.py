@@ -7,7 +7,7 @@ from enum import Enum, auto
 from fp8matrix.cli.report.outcome import Outcome
 from fp8matrix.core.cells import cell_id
 from fp8matrix.core.diff import ChangeKind
-from fp8matrix.core.results import Evidence, Result, Verdict
+from fp8matrix.core.results import Evidence, Result, Verdict, with_causes
 from fp8matrix.core.text import one_line, printable
 
 _ERROR_END = 2000  # How many characters of each end of an error are kept.
@@ -43,9 +43,8 @@ def _case(outcome: Outcome, result: Result) -> Case:
         text = printable("\n\n".join(filter(None, detail)))
         return Case(one_line(result.op), result.arch, result.evidence, ending, one_line(message), text)
 
-    causes = f" ({', '.join(result.causes)})" if result.causes else ""
     how = result.evidence.label + (f", by the eager kernel `{result.fallback}`" if result.fallback else "")
-    said = f"{result.verdict}{causes}, {how}: {result.message}".removesuffix(": ")
+    said = f"{with_causes(result.verdict, result.causes)}, {how}: {result.message}".removesuffix(": ")
     said += f" Workaround: {result.workaround}" if result.workaround else ""
     if outcome.fails(result) or result.verdict is Verdict.ERROR:
         changes = "; ".join(change.detail for change in outcome.failing_changes.get(cell_id(result), ()))

@@ -25,7 +25,7 @@ from fp8matrix.service.ci import git, settings, tasks
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
 from fp8matrix.service.store import nightly, work
 from fp8matrix.service.store.ci_tables import Task
-from fp8matrix.service.store.database import Database
+from fp8matrix.service.store.database import Database, use_wal
 
 # DBOS runs only the workflows of its own version. Keep this, and their steps, from release to release.
 APPLICATION_VERSION = "1"
@@ -154,7 +154,7 @@ def _system_database(database: Database) -> str:
     if database.is_sqlite:
         url = url.set(database=(file := f"{url.database}-workflows"))
         with closing(sqlite3.connect(file, timeout=30)) as connection:
-            connection.execute("PRAGMA journal_mode = WAL")
+            use_wal(connection)
     return url.render_as_string(hide_password=False)
 
 

@@ -50,19 +50,17 @@ def curve(result: Result) -> Curve | None:
     ranges = [(first, last) for first, last in result.wrong_ranges if 0 <= first <= last < end]
 
     def segment(first: int, last: int) -> Segment:
-        gave = (
-            marks.get(first) if not got or (first == last and first in marks) else stored_casts.at(got, first)
-        )
-        right = stored_casts.at(want, first)
+        gave = marks.get(first) if not got or (first == last and first in marks) else got.at(first)
+        right = want.at(first)
         if got and ranges and first not in marks and not any(low <= first <= high for low, high in ranges):
-            right = stored_casts.at(got, first)
+            right = got.at(first)
         return Segment(
             **dict(_range(op, first, last)),
             got=None if gave is None else value(op.out, gave),
             want=value(op.out, right),
         )
 
-    alone = [x for x, gave in marks.items() if not got or stored_casts.at(got, x) != gave]
+    alone = [x for x, gave in marks.items() if not got or got.at(x) != gave]
     cuts = {*want.starts, *(got.starts if got else ()), *alone, *(x + 1 for x in alone)}
     cuts |= {edge for first, last in ranges for edge in (first, last + 1)}
 

@@ -8,7 +8,7 @@ from sqlalchemy.orm import Session
 
 from fp8matrix.core.cells import CellId, counted
 from fp8matrix.core.diff import ChangeKind, compare
-from fp8matrix.core.results import Verdict
+from fp8matrix.core.results import FAILED
 from fp8matrix.core.states import State, state_of
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
@@ -22,7 +22,6 @@ from fp8matrix.service.store.shown import Column
 PAGE = 12
 SEARCHED = 60  # So that the search costs the same however long the history is.
 
-_FAILED = (Verdict.WRONG, Verdict.CRASHED, Verdict.UNREACHABLE)
 _histories: Cache[CellHistory] = Cache(512, lambda _: 1)
 
 
@@ -72,7 +71,7 @@ def _history(
 def _onset(
     session: Session, op: str, infos: Sequence[VersionInfo], sheet_at: Callable[[int], Sheet | None]
 ) -> Onset | None:
-    if not (bad := sheet_at(0)) or (now := bad.stored[op]).verdict not in _FAILED:
+    if not (bad := sheet_at(0)) or (now := bad.stored[op]).verdict not in FAILED:
         return None
     first_bad, last_good = 0, None
     for place in range(1, min(len(infos), SEARCHED)):

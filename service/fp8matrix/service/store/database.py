@@ -202,11 +202,11 @@ def _configured_url() -> URL:
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
     connection.isolation_level = None  # `_begin_sqlite` starts transactions instead of the driver.
-    _use_wal(connection)
+    use_wal(connection)
     connection.execute("PRAGMA foreign_keys = ON")
 
 
-def _use_wal(connection: sqlite3.Connection) -> None:
+def use_wal(connection: sqlite3.Connection) -> None:
     """On a new file that another process is setting up, SQLite refuses this at once, despite its timeout."""
     deadline = time.monotonic() + _BUSY_TIMEOUT_S
     while True:

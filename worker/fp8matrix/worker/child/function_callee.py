@@ -10,7 +10,7 @@ import numpy as np
 
 from fp8matrix.core.dtypes import BOOL, FP8, U8, DType
 from fp8matrix.core.errors import MachineError, UntestedError
-from fp8matrix.core.results import Cause, Verdict
+from fp8matrix.core.results import LARGE, Cause, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Case, Shape, View
@@ -146,7 +146,7 @@ class FunctionCallee:
     def _classify(self, error: BaseException, case: Case) -> Exception:
         said, whole = f"{self._named} raised {raised.summary(error)}", raised.whole(error, self._root)
         if raised.is_about_the_machine(error):
-            large = case.id == "large"
+            large = case.id == LARGE
             return NoRoomError() if large else MachineError(f"{said}. That is this machine's lack.\n{whole}")
         if (
             isinstance(error, TypeError)

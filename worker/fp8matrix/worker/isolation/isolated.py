@@ -9,14 +9,13 @@ from pathlib import Path
 
 from fp8matrix.core.bundle import Bundle, unpack
 from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.protocol import NAME_PATTERN
 from fp8matrix.core.runs import Report, Request
 from fp8matrix.worker.isolation.folders import job_place, project_cache
 from fp8matrix.worker.isolation.launch import launch, private_paths
 from fp8matrix.worker.isolation.limits import Limits
 from fp8matrix.worker.isolation.order import Order
 from fp8matrix.worker.isolation.records import as_project, without_folders
-
-_PROJECT = re.compile(r"[a-z0-9][a-z0-9_-]{0,63}")
 
 
 def run_isolated(
@@ -34,7 +33,7 @@ def run_isolated(
 
     `hidden` are secrets, such as a token's file, that may lie in a folder of the toolchain.
     """
-    if not _PROJECT.fullmatch(project := request.target) and bundle:
+    if not re.fullmatch(NAME_PATTERN, project := request.target) and bundle:
         raise UsageError(f"`{project}` cannot name a project. Use lower-case letters, digits, `_` and `-`.")
     try:
         with ExitStack() as stack:

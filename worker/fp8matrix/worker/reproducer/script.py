@@ -12,7 +12,7 @@ import numpy as np
 from fp8matrix.core.archs import CPU
 from fp8matrix.core.dtypes import BF16, FP8, DType, Format
 from fp8matrix.core.kernelset.python_files import in_package
-from fp8matrix.core.results import LONG_CASES, Cause, Depth, Evidence, Example, Result, Verdict
+from fp8matrix.core.results import LARGE, LONG_CASES, Cause, Depth, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.large import ELEMENTS
 from fp8matrix.suites.op import Op
@@ -273,8 +273,8 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
             return script.text(root, script.from_case(case, batch.buffer), case.axis, check)
         if not example:
             return script.text(root, script.from_input(None, LENGTH, case), case.axis, check)
-    if by_place and case_id != "large":
+    if by_place and case_id != LARGE:
         return None
-    count, position = (ELEMENTS, -1) if case_id == "large" else (LENGTH, 0)
+    count, position = (ELEMENTS, -1) if case_id == LARGE else (LENGTH, 0)
     axis = 0 if op.suite == "index" else None
     return script.text(root, script.from_input(example, count), axis, script.check(example, position, None))
