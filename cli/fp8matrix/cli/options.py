@@ -11,11 +11,12 @@ import typer
 
 from fp8matrix.core import results
 from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.patterns import comma_list
 
 
 def split_commas(option: str, typed: Iterable[str] | None) -> tuple[str, ...]:
     """An option that is given but empty, as an unset variable leaves it, must not select everything."""
-    parts = tuple(part.strip() for each in typed or () for part in each.split(",") if part.strip())
+    parts = tuple(part for each in typed or () for part in comma_list(each) if part)
     if typed and not parts:
         raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
     return parts

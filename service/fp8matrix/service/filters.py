@@ -4,10 +4,12 @@ import fnmatch
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from itertools import islice
 from typing import Self
 
 from fp8matrix.core.archs import parse_arch
 from fp8matrix.core.errors import UsageError, suggestion
+from fp8matrix.core.patterns import comma_list
 from fp8matrix.core.protocol import ARCHS
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.schemas import MOST_NAMES
@@ -80,7 +82,7 @@ def printable(text: str) -> str:
 
 
 def _split(values: Sequence[str]) -> tuple[str, ...]:
-    names = dict.fromkeys(name.strip() for value in values for name in printable(value).split(","))
+    names = list(islice((name for value in values for name in comma_list(printable(value))), MOST_NAMES + 1))
     if len(names) > MOST_NAMES:
         raise UsageError(f"a filter takes at most {MOST_NAMES} names. Use a pattern such as `cast.f32.*`.")
-    return tuple(filter(None, names))
+    return tuple(dict.fromkeys(filter(None, names)))

@@ -13,6 +13,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.kernelset.files import HostSource, Module
 from fp8matrix.core.kernelset.python_files import imported
 from fp8matrix.core.manifest import Entry, Function, Kernel, Lookup, Manifest, Resolve
+from fp8matrix.core.patterns import alternatives
 from fp8matrix.core.symbols import meaning
 from fp8matrix.suites import catalog
 from fp8matrix.suites.op import Op
@@ -44,13 +45,6 @@ def _fill(template: str, fields: Mapping[str, str]) -> str:
     return _FIELD.sub(lambda found: fields[found[1]], template)
 
 
-def _alternatives(pattern: str) -> list[str]:
-    if not (braces := re.search(r"\{([^{}]*)\}", pattern)):
-        return [pattern]
-    head, tail = pattern[: braces.start()], pattern[braces.end() :]
-    return [each for choice in braces[1].split(",") for each in _alternatives(head + choice.strip() + tail)]
-
-
 def _matching(pattern: str) -> list[Op]:
     """Scaled ops take other operands, so a pattern that matches other suites too does not mean them."""
     ops = catalog.matching(pattern)
@@ -64,7 +58,7 @@ def assign(entries: Sequence[E], key: str) -> dict[Op, tuple[str, E]]:
     places = [f"{key}[{number}]" for number in range(1, len(entries) + 1)]
     for place, entry in zip(places, entries, strict=True):
         with at(f"`{place}.ops`"):
-            for pattern in (each for typed in entry.ops for each in _alternatives(typed)):
+            for pattern in (each for typed in entry.ops for each in alternatives(typed)):
                 chosen = exact if catalog.normalise(pattern) in catalog.OPS else matched
                 for op in _matching(pattern):
                     if (first := chosen.setdefault(op, (place, entry))[0]) != place and chosen is exact:
