@@ -33,6 +33,11 @@ def test_other_spellings_mean_the_same(other):
     assert meaning(other) == meaning("cast_f32_e4m3fn")
 
 
+@pytest.mark.parametrize("other", ["cast_e5_m2_f32", "cast_e5m2_f_32"])
+def test_an_underscore_may_lie_inside_a_dtype(other):
+    assert meanings(other) & meanings("cast_e5m2_f32")
+
+
 @pytest.mark.parametrize(
     ("one", "other"),
     [
@@ -50,7 +55,7 @@ def test_other_spellings_mean_the_same(other):
     ],
 )
 def test_other_dtypes_mean_something_else(one, other):
-    assert meaning(one) != meaning(other)
+    assert meanings(one).isdisjoint(meanings(other))
 
 
 @pytest.mark.parametrize(

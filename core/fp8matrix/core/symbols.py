@@ -84,4 +84,5 @@ def meanings(symbol: str) -> frozenset[str]:
     """`neg<__nv_fp8_e4m3>` also means what `neg_e4m3` does. With two formats, their order is unknown."""
     formats = {dtype for dtype in mangled_dtypes(symbol) if isinstance(dtype, Format)}
     typed = [f"{source_name(symbol)}_{fmt}" for fmt in formats if len(formats) == 1 and fmt in FP8]
-    return frozenset(map(meaning, (symbol, *typed)))
+    joined = source_name(symbol).replace("_", "")  # For an underscore inside a dtype.
+    return frozenset(map(meaning, (symbol, joined, *typed)))
