@@ -41,6 +41,19 @@ def test_rules_for_a_computed_scale(name, types):
     assert_shows(result, **dialect)
 
 
+def test_a_forgotten_or_a_needless_inverse_scale_is_named():
+    def dividing(x, scale):
+        return wide(x) / scale
+
+    op = "dequantize.row.e4m3fn.f32"
+    assert "set `inverse_scale = true`" in check(op, dividing).message
+    needless = check(op, lambda x, scale: wide(x) * scale, inverse_scale=True)
+    assert "remove `inverse_scale`" in needless.message
+    other = check(op, lambda x, scale: dividing(x, scale) * 2)
+    assert other.verdict == "wrong"
+    assert "inverse_scale" not in other.message
+
+
 def test_a_scale_in_f16_must_stay_finite():
     def in_f16(most):
         kernel = multiplying(lambda *given: wide(np.minimum(bounded(*given), most).astype(np.float16)))

@@ -6,18 +6,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fp8matrix.core.dtypes import Format
-from fp8matrix.core.results import Depth, Evidence, Result, Verdict
+from fp8matrix.core.results import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.batch import OTHER_POISON, POISON
 from fp8matrix.suites.calls import UNCHECKED, Calls, refused
 from fp8matrix.suites.check import Options
 from fp8matrix.suites.oracle import Bits, Indices, Mask
-from fp8matrix.suites.plan import Bytes, Case, element_offsets
+from fp8matrix.suites.plan import Bytes, Case, Traits, element_offsets
 from fp8matrix.suites.scaled.accumulator import SPACINGS
 from fp8matrix.suites.scaled.cases import VALUES
 from fp8matrix.suites.scaled.fault import Judged, as_wrong
 from fp8matrix.suites.scaled.op import Run, ScaledOp, Seen, joined
 from fp8matrix.suites.subject import Callee, Memory, UnsupportedError
+
+_OTHER_WAY = {
+    True: "Every output is right if its scales are reciprocals. If so, set `inverse_scale = true`.",
+    False: "Every output is right if its scales are not reciprocals. If so, remove `inverse_scale`.",
+}
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,13 @@ class ScaledCheck:
             self._elements(expected, name)[places] = self._elements(ran.after, name)[places]
         return np.flatnonzero(expected != ran.after)
 
-    def _judged(self, ran: _Ran, unwritten: Mapping[str, Mask], declared: Mapping[str, str]) -> list[Judged]:
+    def _judged(
+        self,
+        ran: _Ran,
+        unwritten: Mapping[str, Mask],
+        declared: Mapping[str, str],
+        traits: Traits | None = None,
+    ) -> list[Judged]:
         op, after = self._op, ran.after.copy()
         for name in op.outputs:
             # Poison reads as NaN, so that elements are not blamed for a scale that was never written.
@@ -83,7 +94,7 @@ class ScaledCheck:
             return self._elements(after if name in op.outputs else ran.before, name)[self._places(case, name)]
 
         seen = [Seen(case, {name: bits(case, name) for name in op.dtypes}) for case in ran.cases]
-        run = Run(op, self._traits, declared, seen)
+        run = Run(op, traits or self._traits, declared, seen)
         return [Judged.of(run, part, unwritten[part.output]) for part in op.judged(run)]
 
     def _values(self, cell: Result) -> Result:
@@ -118,7 +129,12 @@ class ScaledCheck:
             cell, verdict=Verdict.PASS, checked=sum(len(part.wrong) for part in parts), dialect=dialect
         )
         if failed or flaky:
-            return as_wrong(result, op, self._batch, parts, stray, flaky=flaky, declared=declared)
+            result = as_wrong(result, op, self._batch, parts, stray, flaky=flaky, declared=declared)
+            if op.has_f32_scales and Cause.VALUE in result.causes:
+                other = replace(self._traits, inverse_scale=not self._traits.inverse_scale)
+                if not any(part.wrong.any() for part in self._judged(first, unwritten, declared, other)):
+                    return replace(result, message=f"{result.message} {_OTHER_WAY[other.inverse_scale]}")
+            return result
         if any(case.id.startswith(VALUES) and case not in first.cases for case in self._batch.cases):
             return replace(cell, message=UNCHECKED)
         return result

@@ -109,3 +109,7 @@ class ScaledOp(Op):
     answer: Callable[[Domain, Dialect], Answer] = _no_table
     judged: Callable[[Run], list[Part]]
     sizes: tuple[str, ...] = SIZES  # The names of a case's sizes.
+
+    @property
+    def has_f32_scales(self) -> bool:
+        return F32 in (self.dtypes.get("scale"), self.dtypes.get("scale_a"))

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from fp8matrix.core.dtypes import F32, parse_dtype
+from fp8matrix.core.dtypes import parse_dtype
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.manifest import Entry
 from fp8matrix.suites.op import Op
@@ -12,7 +12,7 @@ from fp8matrix.suites.scaled.op import WIDE, ScaledOp
 
 def with_scaled_keys(traits: Traits, entry: Entry, op: Op) -> Traits:
     is_scaled, multiples = isinstance(op, ScaledOp), entry.requires.multiple_of
-    has_f32_scales = is_scaled and F32 in (op.dtypes.get("scale"), op.dtypes.get("scale_a"))
+    has_f32_scales = isinstance(op, ScaledOp) and op.has_f32_scales
     for key, is_set, applies, purpose in (
         ("requires.multiple_of", multiples, is_scaled, "the scaled ops"),
         ("column_major", entry.column_major, is_scaled, "the scaled ops"),
