@@ -72,5 +72,7 @@ def show(source: Source, wanted: Filter) -> None:
         gaps = [gap for gap in summary.gaps if gap.target == target]
         return _lines(targets[target], own, _sections(own, found, gaps, len(targets) > 1), width)
 
-    nothing = [[Text("No version is published. Name one with --version.")]]
+    nothing = [
+        [Text("No version is published. Name one with --version, or give `submit` or `import` --publish.")]
+    ]
     console.write(lambda width: [block(target, width) for target in targets] or nothing)
