@@ -1,5 +1,6 @@
 """The suites' memory, on a GPU."""
 
+import gc
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -46,8 +47,10 @@ class GpuMemory:
         return min(self._room, free - SPARE_BYTES)
 
     def _free(self) -> None:
-        self.buffer = cupy.empty(0, np.uint8)
-        cupy.get_default_memory_pool().free_all_blocks()
+        self.buffer, pool = cupy.empty(0, np.uint8), cupy.get_default_memory_pool()
+        if pool.used_bytes() > OWN_BYTES:
+            gc.collect()  # A refusal's traceback holds its operands, and so the whole buffer, in a cycle.
+        pool.free_all_blocks()
 
     def reserve(self, size: int) -> None:
         if size > self.buffer.size:
