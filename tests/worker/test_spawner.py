@@ -1,5 +1,6 @@
 """Children are forks of one process for each stack, and that must not let one cell change another."""
 
+import os
 import time
 
 import psutil
@@ -8,7 +9,7 @@ import pytest
 from fp8matrix.core.runs import Request
 from fp8matrix.worker import process
 from fp8matrix.worker.runner import run_all
-from tests.worker.helpers import write
+from tests.worker.helpers import cells, write
 from tests.worker.test_functions import COPY, ONCE, functions, one
 
 SPAWNER = "psutil.Process().parent().parent()"
@@ -84,3 +85,29 @@ def test_code_that_stops_its_own_processes_leaves_none_behind(tmp_path, machine,
     while any(map(is_left, (tmp_path / "happened").read_text().split())):
         assert time.monotonic() < deadline
         time.sleep(0.05)
+
+
+# Records how each spawner starts, and may start CUDA as Inductor is imported, as some release of torch could.
+WATCHER = """
+    import ctypes, pathlib, sys
+    here = pathlib.Path(__file__).parent
+    with (here / "starts").open("a") as starts:
+        starts.write(f"{sys.orig_argv[-1]}\\n" * ("fp8matrix.worker.child" in sys.orig_argv))
+
+    def hook(event, arguments):
+        if event == "import" and arguments[0] == "torch._inductor.graph" and (here / "eager").exists():
+            ctypes.CDLL("libcuda.so.1").cuInit(0)
+
+    sys.addaudithook(hook)
+"""
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("starts_cuda", [False, True])
+def test_a_warm_up_is_left_out_only_if_it_starts_cuda(tmp_path, machine, monkeypatch, starts_cuda):
+    pytest.importorskip("torch")
+    site = write(tmp_path, {"sitecustomize.py": WATCHER} | ({"eager": ""} if starts_cuda else {}))
+    monkeypatch.setenv("PYTHONPATH", f"{site}{os.pathsep}{os.environ.get('PYTHONPATH', '')}")
+    results = cells("torch-compile", machine, archs=(machine.gpus[0].arch,), ops=(COPY,), large=False)
+    assert [result.verdict for result in results.values()] == ["pass"]
+    assert (site / "starts").read_text().split() == ["--gpu", *["--no-warm-up"] * starts_cuda]
