@@ -1,6 +1,7 @@
 """The frameworks themselves. What holds only for one version is asserted only on that version."""
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -121,6 +122,22 @@ def test_inductor_on_the_host_says_when_an_eager_kernel_did_the_work(machine):
     own, eager = results.values()
     assert (own.verdict, own.fallback) == ("pass", None)
     assert (eager.verdict, eager.fallback) == ("pass", "prims.convert_element_type")
+
+
+def test_only_a_bundled_framework_s_probes_are_remembered(tmp_path, machine, monkeypatch):
+    need("triton")
+    monkeypatch.setenv("FP8MATRIX_DATA_DIR", str(tmp_path / "data"))
+    own = shutil.copytree(load_target("triton").root, tmp_path / "own")
+    edit(own / "fp8matrix.toml", 'name = "triton"', 'name = "own"')
+
+    def ask(target):
+        stages, request = set(), Request(target, ("sm_86",), (E4,))
+        (result,) = run(request, replace(machine, gpus=()), lambda step: stages.add(step.stage)).results
+        return result.exists_on, "probing" in stages
+
+    newer = ("sm_89", "sm_90", "sm_100", "sm_120")
+    assert [ask("triton"), ask("triton")] == [(newer, True), (newer, False)]
+    assert [ask(str(own)), ask(str(own))] == [(newer, True), (newer, True)]
 
 
 def test_triton_with_no_gpu_in_either_order(machine):

@@ -11,6 +11,7 @@ from fp8matrix.worker.cell import Cell, Ticket
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.kernelset.target import FunctionBinding
 from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.probes import Probes
 from fp8matrix.worker.queues import Queues
 from fp8matrix.worker.reproducer.script import reproducer
 from fp8matrix.worker.selection import Selection, default_archs, stack_evidence
@@ -23,6 +24,9 @@ class FunctionCells:
     def __init__(self, selection: Selection, machine: Machine, queues: Queues) -> None:
         self._selection, self._machine, self._queues = selection, machine, queues
         self._tickets: dict[str, dict[str, Ticket]] = {}  # By op, then by architecture.
+        self._probes = Probes(selection.target, machine)
+        self._probed: list[tuple[str, str]] = []  # Ops and architectures.
+        self._remembered: dict[str, list[str]] = {}  # By op, where an earlier run's probe was accepted.
 
     def _queue(
         self, blank: Result, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
@@ -53,7 +57,8 @@ class FunctionCells:
         return {arch: outcome for arch, outcome in outcomes.items() if isinstance(outcome, Result)}
 
     def _accepted_on(self, op: str) -> list[str]:
-        return in_order(arch for arch, result in self._results(op).items() if result.verdict in _ACCEPTED)
+        seen = (arch for arch, result in self._results(op).items() if result.verdict in _ACCEPTED)
+        return in_order((*seen, *self._remembered.get(op, ())))
 
     def probe(self) -> None:
         """Where an op is refused for its architecture, queues a call on others to learn where it works."""
@@ -70,12 +75,21 @@ class FunctionCells:
             for arch in default_archs(target, self._machine):
                 wanted = arch != CPU and arch not in tickets and (oldest is None or number(arch) < oldest)
                 if wanted and (evidence := stack_evidence(binding.stack, self._machine, arch)):
-                    self._queue(
-                        Result(target.name, op, arch, evidence, Verdict.REACHABLE),
-                        binding,
-                        evidence,
-                        probe=True,
-                    )
+                    self._probe(Result(target.name, op, arch, evidence, Verdict.REACHABLE), binding)
+
+    def _probe(self, blank: Result, binding: FunctionBinding) -> None:
+        if (accepted := self._probes.answer(blank.op, blank.arch)) is None:
+            self._queue(blank, binding, blank.evidence, probe=True)
+            self._probed.append((blank.op, blank.arch))
+        elif accepted:
+            self._remembered.setdefault(blank.op, []).append(blank.arch)
+
+    def remember_probes(self) -> None:
+        """An error or a crash may not come again."""
+        for op, arch in self._probed:
+            result = self._results(op).get(arch)
+            if result is None or result.verdict not in (Verdict.ERROR, Verdict.CRASHED):
+                self._probes.keep(op, arch, result is not None and result.verdict in _ACCEPTED)
 
     def complete(self, result: Result) -> Result:
         """Adds what other cells and the source can tell."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from importlib import metadata
 from pathlib import Path
 
 from fp8matrix.core.archs import CPU
@@ -15,7 +14,7 @@ from fp8matrix.worker.function_cells import FunctionCells
 from fp8matrix.worker.kernel_cells import KernelCells
 from fp8matrix.worker.kernelset.bind import at
 from fp8matrix.worker.kernelset.target import FunctionBinding, KernelBinding, Unsupported
-from fp8matrix.worker.machine import Gpu, Machine
+from fp8matrix.worker.machine import Gpu, Machine, package_versions
 from fp8matrix.worker.queues import Queues
 from fp8matrix.worker.selection import Binding, Selection
 
@@ -71,8 +70,7 @@ class Job:
 
     def _environment(self) -> Environment:
         groups, toolchain = self.queues.groups.values(), self._machine.toolchain
-        names = sorted({"fp8matrix", *(name for group in groups for name in group.stack.packages)})
-        installed = {name: found.version for name in names for found in metadata.distributions(name=name)}
+        installed = package_versions(name for group in groups for name in group.stack.packages)
         compiler = toolchain.version if toolchain and self._kernels and self._kernels.archs else None
         seed, packages = self._selection.request.seed, installed | self._target.packages
         environment = Environment(SUITE_VERSION, seed, compiler=compiler, packages=packages)

@@ -1,6 +1,8 @@
 """What this machine has, and so which evidence it can give."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from importlib import metadata
 from typing import Any
 from uuid import UUID
 
@@ -60,6 +62,12 @@ class Machine:
             return None
         gpu = self.gpu_for(arch)
         return evidence_on(gpu.arch, arch) if gpu else Evidence.COMPILED
+
+
+def package_versions(names: Iterable[str]) -> dict[str, str]:
+    """Of fp8matrix, and of those of these that are installed."""
+    wanted = sorted({"fp8matrix", *names})
+    return {name: found.version for name in wanted for found in metadata.distributions(name=name)}
 
 
 def _find_gpus() -> tuple[Gpu, ...]:

@@ -96,6 +96,8 @@ def run_all(
         for job in jobs:
             job.functions.probe()
         _check("probing", jobs, spawners, progress)
+        for job in jobs:
+            job.functions.remember_probes()
     return [job.report() for job in jobs]
 
 

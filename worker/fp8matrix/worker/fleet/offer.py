@@ -6,7 +6,6 @@ import socket
 import sys
 from collections.abc import Callable
 from functools import partial
-from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -17,7 +16,7 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.protocol import ARCHS, Offer, OfferedGpu, OfferedTarget
 from fp8matrix.core.results import Evidence
 from fp8matrix.core.stacks import CUDA, STACKS
-from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.machine import Machine, package_versions
 from fp8matrix.worker.selection import default_archs, evidence_for, stack_evidence
 from fp8matrix.worker.targets import bundled, load_target
 
@@ -56,10 +55,8 @@ def describe(machine: Machine, name: str | None = None) -> Offer:
 
 
 def _toolchain(machine: Machine) -> str:
-    names = {"fp8matrix", *(name for stack in STACKS.values() for name in stack.packages)}
-    packages = (
-        f"{name} {found.version}" for name in sorted(names) for found in metadata.distributions(name=name)
-    )
+    versions = package_versions(name for stack in STACKS.values() for name in stack.packages)
+    packages = (f"{name} {version}" for name, version in versions.items())
     compiler = [machine.toolchain.version] if machine.toolchain else []
     drivers = (f"driver {gpu.driver}" for gpu in machine.gpus)
     # A bundle may import any package, and results that came from another version of it must not be reused.
