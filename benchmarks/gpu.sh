@@ -13,5 +13,7 @@ if [ "${1:-benchmarks}" = benchmarks ]; then
     python3 benchmarks/sweep.py --host
     python3 benchmarks/command.py builtin --arch "$arch" --no-large
     python3 benchmarks/command.py builtin --arch "$arch"
+    python3 benchmarks/command.py builtin numpy cupy torch torch-compile triton jax
     python3 benchmarks/frameworks.py
+    python3 benchmarks/up.py
 fi
