@@ -1,8 +1,7 @@
 """Checks that a worker's report answers the job that it was given."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence, Result, Verdict
 from fp8matrix.core.runs import SUITE_VERSION, Report, Request
@@ -10,12 +9,6 @@ from fp8matrix.core.wellformed import flaw
 from fp8matrix.suites import catalog
 
 _LONGEST_OP = 500
-
-
-def asked_ops(patterns: Sequence[str], suites: Sequence[str]) -> set[str]:
-    """Of the catalogue. Only a worker can tell which of a manifest's names a `resolve.` pattern picks."""
-    of_ops = [pattern for pattern in patterns if not pattern.startswith(RESOLVE)]
-    return {op.id for op in catalog.select(of_ops, suites)} if of_ops or not patterns else set()
 
 
 def check_report(report: Report, request: Request, version: str, offered: Evidence) -> None:
@@ -38,7 +31,7 @@ def _problems(report: Report, request: Request, version: str, offered: Evidence)
         yield f"its seed is {report.environment.seed}, not {request.seed}"
     if not report.results and not report.untested:
         yield "it has no results, and does not say why"
-    unasked = catalog.OPS.keys() - asked_ops(request.ops, request.suites)
+    unasked = catalog.OPS.keys() - catalog.asked_ops(request.ops, request.suites)
     seen: set[str] = set()
     for op in (
         *(result.op for result in report.results),

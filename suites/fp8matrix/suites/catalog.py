@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from difflib import get_close_matches
 
+from fp8matrix.core.cells import RESOLVE
 from fp8matrix.core.dtypes import FP8, find_dtype, parse_dtype
 from fp8matrix.core.errors import NothingSelectedError, UsageError, unknown
 from fp8matrix.suites import arith, cast, compare, copy, index, interop, scaled
@@ -70,3 +71,9 @@ def select(patterns: Sequence[str] = (), suites: Sequence[str] = ()) -> list[Op]
     if not ops:
         raise NothingSelectedError(f"no op of {', '.join(suites)} matches {', '.join(patterns)}.")
     return ops
+
+
+def asked_ops(patterns: Sequence[str], suites: Sequence[str]) -> set[str]:
+    """The ids that a request picks here. A `resolve.` pattern picks among a manifest's names instead."""
+    of_ops = [pattern for pattern in patterns if not pattern.startswith(RESOLVE)]
+    return {op.id for op in select(of_ops, suites)} if of_ops or not patterns else set()

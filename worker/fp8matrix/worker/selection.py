@@ -30,8 +30,7 @@ def op_filter(request: Request) -> Callable[[str], bool]:
     if not request.ops and not request.suites:
         return lambda op: True
     names = [pattern for pattern in request.ops if pattern.startswith(RESOLVE)]
-    patterns = [pattern for pattern in request.ops if pattern not in names]
-    ops = {op.id for op in catalog.select(patterns, request.suites)} if patterns or not names else set()
+    ops = catalog.asked_ops(request.ops, request.suites)
     return lambda op: op in ops or any(op == name or fnmatchcase(op, name) for name in names)
 
 

@@ -12,12 +12,12 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.service import access, clock
 from fp8matrix.service.errors import ConflictError
-from fp8matrix.service.reports import asked_ops
 from fp8matrix.service.routing import Abilities, best, meets
 from fp8matrix.service.schemas import RunRequest, RunStatus, Scope, State, TokenInfo
 from fp8matrix.service.store import bundles, runs, targets, versions, workers
 from fp8matrix.service.store.database import Database, Topic, announce
 from fp8matrix.service.store.tables import JobRow, KindRow, RunRow, TargetRow, VersionRow
+from fp8matrix.suites import catalog
 
 _JOBS_CONSIDERED = 20
 
@@ -25,7 +25,7 @@ _JOBS_CONSIDERED = 20
 def submit(database: Database, request: RunRequest, token: TokenInfo, key: str | None = None) -> RunStatus:
     """A request that repeats an idempotency key gets the first one's run."""
     access.require(token, Scope.SUBMIT, request.target.lower())
-    asked_ops(request.ops, request.suites)
+    catalog.asked_ops(request.ops, request.suites)
     digest = hashlib.sha256(request.model_dump_json().encode()).digest()
     with database.write() as session:
         target = targets.find(session, token, request.target)
