@@ -2,7 +2,7 @@
 
 import io
 import tarfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import replace
 
 from sqlalchemy import select
@@ -13,6 +13,7 @@ from fp8matrix.core.manifest import FILE_NAME
 from fp8matrix.core.results import Evidence, Result
 from fp8matrix.core.runs import Environment
 from fp8matrix.service.access import Viewer
+from fp8matrix.service.cache import Cache
 from fp8matrix.service.ci.comparison import Side, difference, text_diff
 from fp8matrix.service.ci.schemas import Diff
 from fp8matrix.service.filters import printable
@@ -24,7 +25,7 @@ from fp8matrix.service.store.tables import ColumnRow, JobRow, RunRow, VersionRow
 _JOBS_CONSIDERED = 500
 _REPEATS_CONSIDERED = 20
 
-_last: tuple[object, Diff] | None = None
+_last: Cache[Diff] = Cache(1, lambda _: 1)
 
 
 def between(database: Database, viewer: Viewer, target: str, base: str, head: str) -> Diff:
@@ -70,22 +71,22 @@ def of_runs(
     session: Session, base: RunRow | None, head: RunRow, doubts: Sequence[str], lowered: Collection[str]
 ) -> Diff:
     """Of two runs that have ended. The last is kept: commits that leave the bundle alone come in series."""
-    global _last
+
+    def make() -> Diff:
+        after = _of_run(session, head)
+        before = None if base is None else after if base is head else _of_run(session, base)
+        return difference(before, after, doubts, lowered)
+
     key = _fingerprint(session, base), _fingerprint(session, head), tuple(doubts), tuple(lowered)
-    if (last := _last) and last[0] == key:
-        return last[1]
-    after = _of_run(session, head)
-    before = None if base is None else after if base is head else _of_run(session, base)
-    _last = key, (diff := difference(before, after, doubts, lowered))
-    return diff
+    return _last.get(key, make)
 
 
-def _fingerprint(session: Session, run: RunRow | None) -> object:
+def _fingerprint(session: Session, run: RunRow | None) -> Hashable:
     """All that `_of_run` reads and that can differ."""
     if run is None:
         return None
-    stamps = set(session.scalars(select(ColumnRow.stamp).filter_by(version_id=run.version_id)))
-    jobs = [(job.arch, job.state, job.reused_id or job.id) for job in run.jobs]
+    stamps = frozenset(session.scalars(select(ColumnRow.stamp).filter_by(version_id=run.version_id)))
+    jobs = tuple((job.arch, job.state, job.reused_id or job.id) for job in run.jobs)
     return run.request.target, run.request.version, stamps, jobs
 
 
