@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fp8matrix.core.archs import in_order
 from fp8matrix.service.access import Viewer
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.dashboard.links import SiteLinks
@@ -81,7 +80,7 @@ def _files(database: Database, viewer: Viewer, overview: MatrixPage) -> Iterator
         if path.suffix != ".js":
             yield _links.asset(path.relative_to(_STATIC).as_posix()), path.read_bytes()
     yield _links.home, _render("matrix.html", page=overview)
-    for arch in in_order(sheet.column.arch for sheet in table.sheets):
+    for arch in overview.archs:
         on_arch = tuple(sheet for sheet in table.sheets if sheet.column.arch == arch)
         part = replace(table, wanted=replace(table.wanted, archs=(arch,)), sheets=on_arch)
         yield _links.matrix(arch=arch), page(View.ARCH, part)

@@ -18,7 +18,7 @@ from fp8matrix.service.schemas import CellSummary
 from fp8matrix.service.store import sheets, shown
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.sheets import Sheet
-from fp8matrix.service.store.shown import Column, Shown
+from fp8matrix.service.store.shown import Shown
 
 _MOST_CELLS = 24
 _MOST_CLAUSES = 4
@@ -52,8 +52,8 @@ def ask(database: Database, viewer: Viewer, text: str) -> Answers:
             if asked.ops and (name in asked.targets or not asked.targets)
             for alike in _alike(_sheets(version, asked.archs, every), asked.ops)
         ]
-    best = {each.target: each.stance for each in sorted(answers, key=_rank, reverse=True)}
-    answers.sort(key=lambda answer: list(Stance).index(best[answer.target]))
+    best = {each.target: _rank(each) for each in sorted(answers, key=_rank, reverse=True)}
+    answers.sort(key=lambda answer: best[answer.target])
     return Answers(**vars(asked), answers=answers)
 
 
@@ -66,7 +66,7 @@ def _sheets(version: Shown, archs: Sequence[str], every: Sequence[Sheet]) -> Ite
     own = [sheet for sheet in every if sheet.column.target == version.target]
     for arch in archs:
         fitting = [sheet for sheet in own if arch in (sheet.column.arch, sheet.column.arch.rstrip("af"))]
-        yield from fitting or [Sheet(Column(version.target, version.version, 0, arch, 0), {}, {})]
+        yield from fitting or [sheets.blank(version, arch)]
     yield from () if archs else own
 
 

@@ -25,7 +25,7 @@ from fp8matrix.service.selection import op_order, select_ops
 from fp8matrix.service.store import sheets, shown
 from fp8matrix.service.store.database import Database
 from fp8matrix.service.store.sheets import Sheet
-from fp8matrix.service.store.shown import Column, Shown
+from fp8matrix.service.store.shown import Shown
 from fp8matrix.service.store.tables import ColumnRow, VersionRow
 
 _documents: Cache[Document] = Cache(64 << 20, lambda document: len(document.body))
@@ -83,7 +83,7 @@ def _padded(tested: Table, defaults: dict[int, tuple[str, ...]]) -> Table:
     asked = tested.wanted.archs
     known = {(sheet.column.target, sheet.column.arch): sheet for sheet in tested.sheets}
     every = (
-        known.get((each.target, arch)) or Sheet(Column(each.target, each.version, 0, arch, 0), {}, {})
+        known.get((each.target, arch)) or sheets.blank(each, arch)
         for each in tested.versions
         for arch in in_order(
             asked or [*defaults.get(each.version_id, ()), *(column.arch for column in each.columns)]

@@ -16,7 +16,7 @@ from fp8matrix.core.results import Result
 from fp8matrix.service.cache import Cache
 from fp8matrix.service.schemas import CellSummary
 from fp8matrix.service.store import results
-from fp8matrix.service.store.shown import Column
+from fp8matrix.service.store.shown import Column, Shown
 from fp8matrix.service.store.tables import ColumnRow, JobRow, StoredCell
 from fp8matrix.suites import catalog
 
@@ -67,6 +67,11 @@ def read(session: Session, column: Column) -> Sheet:
 
 def sheet(session: Session, column: Column) -> Sheet:
     return _sheets.get(column, lambda: read(session, column))
+
+
+def blank(version: Shown, arch: str) -> Sheet:
+    """For an architecture on which the version has no column."""
+    return Sheet(Column(version.target, version.version, 0, arch, 0), {}, {})
 
 
 def uncatalogued(sheets: Iterable[Sheet]) -> set[str]:
