@@ -23,7 +23,7 @@ def _result(cell: CellSummary) -> Result:
 
 
 def _item(finding: FindingInfo, is_brief: bool) -> prose.Item:
-    headline = f"{finding.title} ({finding.location})" if finding.location else finding.title
+    headline = prose.headline(finding.title, finding.location)
     if is_brief or finding.severity is Severity.LIMIT:
         return prose.Item(headline, tuple(clipped(line, 200) for line in finding.details[:1]))
     return prose.Item(headline, tuple(map(clipped, finding.details)), finding.command)

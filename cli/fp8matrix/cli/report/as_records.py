@@ -18,11 +18,9 @@ from fp8matrix.core.protocol import OfferedTarget, checked_name
 from fp8matrix.core.results import Evidence, strongest
 from fp8matrix.core.runs import Report, Request
 from fp8matrix.service.archive.records import Job, Record, Run, Version
-from fp8matrix.service.schemas import RunRequest, State
+from fp8matrix.service.schemas import LONGEST_TIMEOUT_S, RunRequest, State
 from fp8matrix.suites import catalog
 from fp8matrix.worker.targets import locate
-
-_LONGEST_TIMEOUT_S = 600  # A service takes no longer one, and `run` takes any.
 
 
 def convert(
@@ -81,7 +79,7 @@ def _request(run: earlier.Run, report: Report) -> RunRequest:
     # With no request on record, it must not pass for a run of the whole target.
     suites = sorted({suite_of(result.op) for result in report.results if result.op in catalog.OPS})
     asked = run.request or Request(run.target, suites=tuple(suites), seed=report.environment.seed)
-    timeout_s = min(asked.timeout_s, _LONGEST_TIMEOUT_S)
+    timeout_s = min(asked.timeout_s, LONGEST_TIMEOUT_S)  # `run` takes any, and a service does not.
     return RunRequest.model_validate(
         {**asdict(asked), "target": report.target, "archs": [], "timeout_s": timeout_s}
     )

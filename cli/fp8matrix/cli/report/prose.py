@@ -77,8 +77,8 @@ def tallies(report: Report) -> list[str]:
     return lines
 
 
-def headline(finding: Finding) -> str:
-    return f"{finding.title} ({finding.location})" if finding.location else finding.title
+def headline(title: str, location: str | None) -> str:
+    return f"{title} ({location})" if location else title
 
 
 def details(finding: Finding) -> tuple[str, ...]:

@@ -28,11 +28,11 @@ def _facts(outcome: Outcome) -> Iterator[Section]:
 def _item(outcome: Outcome, finding: Finding) -> Item:
     if outcome.accepts(finding):
         reason = outcome.reason(finding.cells)
-        return Item(headline(finding), (f"Reason: {reason}",) if reason else ())
+        return Item(headline(finding.title, finding.location), (f"Reason: {reason}",) if reason else ())
     script = None if finding.splits else finding.witnesses[0].reproducer
     is_quiet = finding.severity is Severity.LIMIT and outcome.baseline is None
     command = None if is_quiet else outcome.command(finding.witnesses, finding.between)
-    return Item(headline(finding), details(finding), command, script)
+    return Item(headline(finding.title, finding.location), details(finding), command, script)
 
 
 def _findings(outcome: Outcome) -> Iterator[Section]:
