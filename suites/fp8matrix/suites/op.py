@@ -70,6 +70,7 @@ class Part:
     axes: tuple[Axis, ...] = ()
     known_causes: dict[Cause, Mask] = field(default_factory=dict)  # Of these, if wrong. The first holds.
     measured: dict[str, str] = field(default_factory=dict)  # Choices that are read off, and not fitted.
+    explanations: dict[Cause, Callable[[Mask], bool]] = field(default_factory=dict)  # Of all that are wrong.
     # An example's inputs, where `shown` says too little.
     inputs: Callable[[Seen, int], dict[str, Value]] = lambda seen, position: {}
 

@@ -1,15 +1,14 @@
 """An op's cases, made to suit what its callee takes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from fp8matrix.suites.oracle import Bits, Indices
-from fp8matrix.suites.storage.packing import Batch, Draft
+from fp8matrix.suites.storage.packing import Batch
+from fp8matrix.suites.storage.repeats import Repeat
 from fp8matrix.suites.storage.views import Shape
-
-VALUES = "values"  # Starts the ids of the cases that check values. The others check shapes and layouts.
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,7 @@ class Traits:
     sentinel_skips: bool = False
     fit: Shape = ()  # A round shape for the cases that check values, for a callee that refuses others.
     multiples: tuple[tuple[str, int], ...] = ()  # A named size, and what it must be a multiple of.
+    at_most: tuple[tuple[str, int], ...] = ()  # A named size, and its largest value.
     column_major: frozenset[str] = frozenset()
     strided_outputs: frozenset[str] = frozenset()
     inverse_scale: bool = False
@@ -55,8 +55,7 @@ class Domain:
 class Plan:
     batch: Batch
     domain: Domain = field(default_factory=Domain)  # Empty where the answers are computed from each case.
-    # One period of the case past 2^31 elements, made of the given rows where there is a choice.
-    tile: Callable[[Indices], Draft] | None = None
+    repeats: Callable[[bool], Iterable[Repeat]] = lambda is_full: ()  # The big cases, smallest first.
     elementwise: bool = False  # A pass then needs every row of the domain.
 
 

@@ -9,9 +9,10 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from fp8matrix.core.changes.states import OPTIONAL_CASES, State, Values
+from fp8matrix.core.changes.states import State, Values
+from fp8matrix.core.results.cases import LARGE, is_long
 from fp8matrix.core.results.cells import CellId, counted, listed
-from fp8matrix.core.results.result import LARGE, Cause, Depth, Evidence, Verdict, with_causes
+from fp8matrix.core.results.result import Cause, Depth, Evidence, Verdict, with_causes
 
 
 class ChangeKind(StrEnum):
@@ -86,7 +87,7 @@ def _countable(before: Values, after: Values) -> bool:
 def _worse(before: Values, after: Values) -> str | None:
     if not set(after.causes) <= set(before.causes):
         return f"{_said(before)} is now {_said(after)}"
-    if before.verdict is after.verdict is Verdict.WRONG and LARGE in {*after.without} - {*before.without}:
+    if before.verdict is after.verdict is Verdict.WRONG and LARGE in after.lacks(before):
         return "it was wrong only past 2^31 elements, and is now wrong on small cases"
     if not _countable(before, after):
         return None
@@ -115,7 +116,7 @@ def _lost(known: Sequence[Values], after: Values) -> Found:
     deepest = [each for each in ran if each.depth is Depth.FULL] or ran
     accepted = {case for each in ran if isinstance(each.skipped, tuple) for case in each.skipped}
     if deepest and (lost := sorted(set.intersection(*(each.lost_in(after) for each in deepest)) - accepted)):
-        if isinstance(count := deepest[0].skipped, int) and (small := {*lost} - OPTIONAL_CASES):
+        if isinstance(count := deepest[0].skipped, int) and (small := [c for c in lost if not is_long(c)]):
             yield ChangeKind.NEWLY_UNTESTED, True, f"skipped cases rose from {count} to {len(small)}"
         else:
             said = f"it now skips {counted(len(lost), 'case')} that it ran: {listed(lost)}"
@@ -136,8 +137,7 @@ def _like_values(before: Values, after: Values, renamed: bool) -> Found:
         yield from lost
     elif after.fallback and not before.fallback:
         yield ChangeKind.NEWLY_UNTESTED, False, "an eager kernel now runs in place of the compiler's own code"
-    elif not after.covers(before):
-        missing = sorted({*after.without} - {*before.without})
+    elif missing := sorted(after.lacks(before)):
         yield ChangeKind.NEWLY_UNTESTED, False, f"the {' and '.join(missing)} case was not run"
     elif better := _better(before, after):
         yield ChangeKind.FIXED, False, better

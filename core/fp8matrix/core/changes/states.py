@@ -4,16 +4,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
+from fp8matrix.core.results.cases import is_long
 from fp8matrix.core.results.cells import CellId, cell_id, skipped_cases
-from fp8matrix.core.results.result import LONG_CASES, RAN, Cause, Depth, Evidence, Result, Verdict
+from fp8matrix.core.results.result import RAN, Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Environment
-
-# Cases that an option or a lack of memory leaves out, so that their absence says nothing of the target.
-OPTIONAL_CASES = frozenset(LONG_CASES)
 
 # Patterns of the ids of the cases that each version of the suites added, which no older run can have had.
 # A version that is not listed may have added any.
-ADDED_CASES: dict[int, tuple[str, ...]] = {4: ()}
+ADDED_CASES: dict[int, tuple[str, ...]] = {4: (), 5: ("edge*", "size/*", "full/*", "large*", "shape/*x32768")}
 
 # Causes that a build may not show.
 SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
@@ -58,8 +56,18 @@ class Values:
         depths = {self.depth, other.depth} - {None}
         return self.evidence is other.evidence and self.seed == other.seed and len(depths) < 2
 
-    def covers(self, other: "Values") -> bool:
-        return set(self.without) <= set(other.without)
+    def _known_to(self, older: "Values", cases: Iterable[str]) -> set[str]:
+        """Those that the suites already had when the other ran."""
+        versions = range(older.suite_version + 1, self.suite_version + 1)
+        added = [pattern for version in versions for pattern in ADDED_CASES.get(version, ["*"])]
+        return {case for case in cases if not any(fnmatchcase(case, pattern) for pattern in added)}
+
+    def lacks(self, older: "Values") -> set[str]:
+        """The optional cases that ran there, and not here."""
+        return self._known_to(older, self.without) - {*older.without}
+
+    def covers(self, older: "Values") -> bool:
+        return not self.lacks(older)
 
     def explains(self, other: "Values") -> bool:
         """Whether the other's fault can be this one, seen another way. An empty kernel may trap when run."""
@@ -70,12 +78,11 @@ class Values:
     def lost_in(self, newer: "Values") -> set[str]:
         """The cases that ran here, and that the target refuses there."""
         assert not isinstance(newer.skipped, int)
-        versions = range(self.suite_version + 1, newer.suite_version + 1)
-        added = [pattern for version in versions for pattern in ADDED_CASES.get(version, ["*"])]
         lost = {*newer.skipped, *(newer.refused if self.depth is Depth.FULL else ())} - {*self.without}
-        lost = {case for case in lost if not any(fnmatchcase(case, pattern) for pattern in added)}
+        lost = newer._known_to(self, lost)
         if isinstance(self.skipped, int):
-            return lost if len(lost - OPTIONAL_CASES) > self.skipped else lost & OPTIONAL_CASES
+            optional = set(filter(is_long, lost))
+            return lost if len(lost - optional) > self.skipped else optional
         return lost - {*self.skipped}
 
 
@@ -115,6 +122,7 @@ def _values(result: Result, environment: Environment) -> tuple[Values, ...]:
     if result.kernel_verdict not in RAN:
         return ()
     refused = frozenset(case for each in result.skipped if each.is_refusal for case in each.cases)
+    optional = frozenset(filter(is_long, refused))
     values = Values(
         result.kernel_verdict,
         result.evidence,
@@ -125,10 +133,10 @@ def _values(result: Result, environment: Environment) -> tuple[Values, ...]:
         result.mismatches,
         environment.suite_version,
         result.wrong_ranges,
-        tuple(sorted(skipped_cases(result) - (refused - OPTIONAL_CASES))),
-        tuple(sorted(refused - OPTIONAL_CASES)),
+        tuple(sorted(skipped_cases(result) - (refused - optional))),
+        tuple(sorted(refused - optional)),
         fallback=result.fallback is not None,
-        refused=refused & OPTIONAL_CASES,
+        refused=optional,
     )
     return (values,)
 

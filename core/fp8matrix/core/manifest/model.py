@@ -4,7 +4,16 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, PositiveInt, Tag, ValidationError
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    Tag,
+    ValidationError,
+)
 from pydantic_core import ErrorDetails
 
 from fp8matrix.core.errors import UsageError, suggestion
@@ -60,6 +69,8 @@ class Requires(Table):
     """Of the number of elements."""
     multiple_of: dict[str, PositiveInt] = {}
     """Of the named sizes of a scaled op or of your own, such as `cols` or a matmul's `k`."""
+    at_most: dict[str, PositiveInt] = {}
+    """The largest value of such a size."""
     max_numel: PositiveInt | None = None
     contiguous: bool = False
     not_empty: bool = False
@@ -73,7 +84,7 @@ class Sentinel(Table):
 
 
 class Cases(Table):
-    """Runs only some of the small cases, for code that compiles anew for each shape."""
+    """Runs only these cases and a few of the biggest, for code that compiles anew for each shape."""
 
     only: list[str]
     """Patterns of case ids."""
@@ -166,7 +177,7 @@ class SizeLimits(Table):
     """The values of a size for which an op is defined."""
 
     multiple_of: PositiveInt = 1
-    min: PositiveInt = 1
+    min: NonNegativeInt = 1
     max: PositiveInt | None = None
 
 

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from itertools import permutations
 
-from fp8matrix.core.changes.states import OPTIONAL_CASES, SEEN_BY_RUNNING
+from fp8matrix.core.changes.states import SEEN_BY_RUNNING
 from fp8matrix.core.results.archs import CPU, number
+from fp8matrix.core.results.cases import as_skipped, is_long
 from fp8matrix.core.results.cells import grouped, skipped_cases
 from fp8matrix.core.results.ranges import Difference, differences
 from fp8matrix.core.results.result import Cause, Depth, Evidence, Result, Verdict, with_causes
@@ -88,7 +89,8 @@ def _camps(behaviours: Iterable[tuple[str, object, Side]]) -> tuple[Camp, ...]:
 
 
 def _ran(result: Result, case: str | None) -> bool:
-    return case not in skipped_cases(result) and (case not in OPTIONAL_CASES or result.depth is Depth.FULL)
+    case = case or ""
+    return as_skipped(case) not in skipped_cases(result) and (not is_long(case) or result.depth is Depth.FULL)
 
 
 def _gets_past(result: Result, stopped: Result) -> bool:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple, Self
 
+from fp8matrix.core.results.cases import as_skipped, is_long
 from fp8matrix.core.results.cells import skipped_cases
 from fp8matrix.core.results.result import (
     FAILED,
-    LONG_CASES,
     RAN,
     Cause,
     Depth,
@@ -205,7 +205,9 @@ def _covers(one: _Seen, other: _Seen) -> bool:
     if one.verdict not in RAN or one.seed != other.seed:
         return False
     if other.case and other.depth is None:  # It ended at this one case.
-        return (one.depth is Depth.FULL or other.case not in LONG_CASES) and other.case not in one.skipped
+        return (one.depth is Depth.FULL or not is_long(other.case)) and as_skipped(
+            other.case
+        ) not in one.skipped
     return (
         one.fell_back == other.fell_back
         and (one.depth is Depth.FULL or one.depth is other.depth)

@@ -53,6 +53,7 @@ class Cause(StrEnum):
     INF = "inf"
     SIGNED_ZERO = "signed_zero"
     SUBNORMAL = "subnormal"
+    SCALE = "scale"
     LAYOUT = "layout"
     OUT_OF_BOUNDS = "out_of_bounds"
     UNWRITTEN = "unwritten"
@@ -90,13 +91,12 @@ class Depth(StrEnum):
     FULL = "full"
 
 
-# The cases that only full depth runs. Each takes far longer than the rest.
-SWEEP, LARGE = LONG_CASES = ("sweep", "large")
-
 # The suites' own reasons for a skip. They are told by their text, which stored results have too.
 _CIRCUMSTANCES = re.compile(
     r"the cases past 2\^31 elements were turned off|it needs the small cases to pass"
-    r"|too little memory is free|it needs \S+ GB of free memory|its temporaries do not fit in the free memory"
+    r"|too little memory is free|it needs \S+ GB of free memory.*"
+    r"|its temporaries do not fit in the free memory|at its speed it would come too near the time limit"
+    r"|its right outputs vary .*|no pages can be unmapped.*"
 )
 
 

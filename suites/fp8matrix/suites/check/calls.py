@@ -1,7 +1,9 @@
 """Calls a callee on cases, and keeps what it refused."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
+from fp8matrix.core.results.cases import as_skipped, kind
 from fp8matrix.core.results.result import Result, Skipped, Verdict
 from fp8matrix.suites.check.subject import Callee, NoRoomError, UnsupportedError
 from fp8matrix.suites.storage.packing import Case
@@ -18,14 +20,16 @@ def refused(cell: Result, limit: UnsupportedError) -> Result:
 
 
 class Calls:
-    def __init__(self, callee: Callee) -> None:
-        self.callee = callee
+    def __init__(self, callee: Callee, without: Collection[str] = ()) -> None:
+        self.callee, self._without = callee, without
+        self.taken: set[str] = set()  # The ids of the cases that ran.
+        self.refused: set[str] = set()  # And of those that it turned down when it was called.
         self._skipped: dict[str, dict[str, None]] = {}
         self._refusals: list[UnsupportedError] = []
         self.accepted = False  # Whether it has taken a case that is not empty.
 
     def skip(self, case_id: str, reason: str) -> None:
-        self._skipped.setdefault(reason, {})[case_id] = None
+        self._skipped.setdefault(reason, {})[as_skipped(case_id)] = None
 
     @property
     def skipped(self) -> tuple[Skipped, ...]:
@@ -35,14 +39,20 @@ class Calls:
     def has_refused(self) -> bool:
         return bool(self._refusals)
 
+    def leaves_out(self, case_id: str) -> bool:
+        return kind(case_id) in self._without
+
     def __call__(self, case: Case) -> bool:
         """Whether the case ran."""
+        if self.leaves_out(case.id):
+            return False
         reason = self.callee.refusal(case)
         if reason is None:
             try:
                 self.callee(case)
             except UnsupportedError as limit:
                 self._refusals.append(limit)
+                self.refused.add(case.id)
                 if not self.accepted and len(self._refusals) >= limit.refusal.tries:
                     raise
                 reason = str(limit)
@@ -50,6 +60,7 @@ class Calls:
                 reason = "its temporaries do not fit in the free memory"
             else:
                 self.accepted |= case.numel > 0
+                self.taken.add(case.id)
                 return True
         self.skip(case.id, reason)
         return False

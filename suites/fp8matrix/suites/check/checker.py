@@ -5,12 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from fp8matrix.core.errors import UntestedError
+from fp8matrix.core.results.cases import LARGE
 from fp8matrix.core.results.result import Depth, Result, Verdict
 from fp8matrix.suites.check.calls import Calls, refused
 from fp8matrix.suites.check.computed import ComputedGrader
-from fp8matrix.suites.check.fault import Fault, as_wrong, strayed
-from fp8matrix.suites.check.grade import Grader, Options
+from fp8matrix.suites.check.edges import Edges
+from fp8matrix.suites.check.fault import Fault, as_wrong, others_pass, strayed
+from fp8matrix.suites.check.grade import Grade, Grader, Options
 from fp8matrix.suites.check.outputs import Ran, run_batch
+from fp8matrix.suites.check.sizes import Sizes
 from fp8matrix.suites.check.subject import Callee, Memory, UnsupportedError
 from fp8matrix.suites.check.table import TableGrader
 from fp8matrix.suites.op import Computed, Op
@@ -41,7 +44,12 @@ def reach(op: Op, callee: Callee, memory: Memory, seed: int, cell: Result, *, fi
 
 class Check:
     def __init__(self, op: Op, callee: Callee, memory: Memory, options: Options) -> None:
-        self._op, self._memory, self._options, self._call = op, memory, options, Calls(callee)
+        self._op, self._memory, self._options, self._call = (
+            op,
+            memory,
+            options,
+            Calls(callee, options.without),
+        )
         is_small = isinstance(op.rule, Computed) and options.depth is Depth.QUICK
         self._plan = op.plan(replace(callee.traits, small=is_small), options.seed)
 
@@ -50,7 +58,15 @@ class Check:
             return ComputedGrader(self._op, rule, self._plan, self._call, self._options, cell.evidence)
         return TableGrader(self._op, self._plan, self._call, self._options, self._memory)
 
-    def _values(self, cell: Result, grader: Grader) -> Result:
+    def _extremes(self, passed: Result, ran: Ran, grade: Grade) -> Result:
+        op, memory, call, options = self._op, self._memory, self._call, self._options
+        Edges(op, memory, call).run(self._plan.batch, ran.cases, one_by_one=options.careful)
+        result = Sizes(op, memory, call, grade, options).run(self._plan, passed)
+        if options.without and result.verdict is Verdict.PASS:
+            return replace(result, message=others_pass(len(call.taken)))
+        return result
+
+    def _check(self, cell: Result, grader: Grader) -> Result:
         op, batch, call = self._op, self._plan.batch, self._call
         first = run_batch(op, batch, grader.poisons(second=False), self._memory, call)
         call.raise_if_all_refused()
@@ -80,9 +96,14 @@ class Check:
             grade = grader.grade(other, unwritten)
         if not failed and not is_flaky and not grade.is_complete:
             return call.unchecked(cell)
-        result, fault = grade.counted(replace(cell, verdict=Verdict.PASS)), grade.fault()
+        result, fault = (
+            grade.counted(replace(cell, verdict=Verdict.PASS, dialect=grade.dialect)),
+            grade.fault(),
+        )
         if not (fault or failed or is_flaky):
-            return result
+            return self._extremes(result, first, grade)
+        if self._options.depth is Depth.FULL:
+            call.skip(LARGE, "it needs the small cases to pass")
         stray = strayed(op, batch, first.stray) if first.stray.size else None
         return as_wrong(result, fault or Fault(), stray, is_flaky=is_flaky, is_fickle=is_fickle)
 
@@ -90,8 +111,7 @@ class Check:
         """Fills in a cell that is known to be `reachable`."""
         with np.errstate(all="ignore"):
             try:
-                result = self._values(cell, grader := self._grader(cell))
+                result = self._check(cell, self._grader(cell))
             except UnsupportedError as limit:
                 return refused(cell, limit)
-            result = grader.at_scale(result)
         return replace(result, depth=self._options.depth, skipped=self._call.skipped)

@@ -1,16 +1,23 @@
 """Writes the causes and the message of a result that is wrong."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from fp8matrix.core.results.cells import counted, listed
 from fp8matrix.core.results.result import Cause, Example, Result, Verdict, in_cause_order
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Indices
 from fp8matrix.suites.storage.packing import Batch
 
 _ABOUT_PLACE = (Cause.LAYOUT, Cause.UNWRITTEN)
-_NOT_ABOUT_DIALECT = {*_ABOUT_PLACE, Cause.DOUBLE_ROUNDING, Cause.OUT_OF_BOUNDS, Cause.NONDETERMINISTIC}
-_ABOUT_VALUE = {Cause.ROUNDING, Cause.DOUBLE_ROUNDING, Cause.VALUE}
+_NOT_ABOUT_DIALECT = {
+    *_ABOUT_PLACE,
+    Cause.DOUBLE_ROUNDING,
+    Cause.SCALE,
+    Cause.OUT_OF_BOUNDS,
+    Cause.NONDETERMINISTIC,
+}
+_ABOUT_VALUE = {Cause.ROUNDING, Cause.DOUBLE_ROUNDING, Cause.SCALE, Cause.VALUE}
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,18 @@ def strayed(op: Op, batch: Batch, stray: Indices) -> str:
     else:
         place = f"byte {offset - start} of the input `{name}`"
     return f"{stray.size:,} bytes outside the output were written, first {place} in case `{case.id}`."
+
+
+def others_pass(count: int) -> str:
+    return f"the other {counted(count, 'case')} pass{'es' * (count == 1)}"
+
+
+def the_rest(failed: Sequence[str], ran: int, *, is_all: bool) -> str:
+    """Says that a fault is confined to a few of the cases that ran. `is_all`: none was left untried."""
+    cases, others = listed(f"`{case}`" for case in failed), ran - len(failed)
+    if is_all:
+        return f"It fails only in {cases}; {others_pass(others)}."
+    return f"It fails in {cases}; {others_pass(others)}, and the rest were not tried."
 
 
 def _sentence(example: Example, *, names_case: bool) -> str:

@@ -4,10 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from fp8matrix.core.results.result import Depth, Result
+from fp8matrix.core.results.result import Depth, Example, Result
+from fp8matrix.core.results.runs import DEFAULT_TIMEOUT_S
 from fp8matrix.suites.check.fault import Fault
 from fp8matrix.suites.check.outputs import Ran
 from fp8matrix.suites.oracle import Bits, Mask
+from fp8matrix.suites.storage.packing import Draft
 
 Unwritten = Mapping[str, Mask]  # For each output, the elements that kept two different poisons.
 
@@ -18,6 +20,9 @@ class Options:
     seed: int
     large: bool = True
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Dialects, by format.
+    longest_call_s: float = DEFAULT_TIMEOUT_S  # A big case that would take longer is skipped.
+    careful: bool = False  # A crash is being traced, so that each case should show one thing.
+    without: frozenset[str] = frozenset()  # Kinds of cases that are known to crash.
 
 
 class Grade(Protocol):
@@ -29,14 +34,24 @@ class Grade(Protocol):
     def is_complete(self) -> bool:
         """Whether the cases that ran are enough for a pass."""
 
+    @property
+    def dialect(self) -> dict[str, str]:
+        """The axes whose choice both mattered and held."""
+
     def repeats(self, again: Ran) -> bool:
         """Whether another run of the same cases is wrong in the same places."""
 
     def counted(self, cell: Result) -> Result:
-        """With how much was checked and how much was wrong, and the dialect."""
+        """With how much was checked, and how much was wrong."""
 
     def fault(self) -> Fault | None:
         """What is wrong with the outputs, if anything."""
+
+    def expected(self, pattern: Draft) -> dict[str, Bits]:
+        """Right outputs for a big case's pattern: where there is a choice, those that the callee gave."""
+
+    def admit(self, pattern: Draft, outputs: Mapping[str, Bits]) -> Example | None:
+        """One of these outputs that is wrong. If none is, the dialect covers them from now on."""
 
 
 class Grader(Protocol):
@@ -45,6 +60,3 @@ class Grader(Protocol):
     def poisons(self, *, second: bool) -> dict[str, Bits]: ...
 
     def grade(self, ran: Ran, unwritten: Unwritten) -> Grade: ...
-
-    def at_scale(self, result: Result) -> Result:
-        """After the case past 2^31 elements, where there is one."""

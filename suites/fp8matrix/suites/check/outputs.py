@@ -19,7 +19,8 @@ class Output:
     """One output's elements, in the cases that ran."""
 
     among: Mask | slice  # Which of the batch's elements they are.
-    got: Bits
+    got: Bits  # As the oracle would write them.
+    raw: Bits
     case_of: Indices
     still_poison: Mask
 
@@ -51,6 +52,6 @@ def run_batch(
         among = slice(None) if ran.all() else ran.take(places.case_of)
         before.view(start.dtype)[places.at[among]] = got = after.view(start.dtype).take(places.at[among])
         still_poison = (got == start[among]) & places.poisoned[among]
-        outputs[name] = Output(among, op.canonical(got, name), places.case_of[among], still_poison)
+        outputs[name] = Output(among, op.canonical(got, name), got, places.case_of[among], still_poison)
     cases = [case for case, has_run in zip(batch.cases, ran, strict=True) if has_run]
     return Ran(cases, outputs, np.flatnonzero(before != after))

@@ -1,6 +1,6 @@
 """What the suites need from a target: memory to work in, and something to call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -8,8 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fp8matrix.core.results.result import Cause
+from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
+from fp8matrix.suites.storage.repeats import Stretch
 from fp8matrix.suites.storage.views import Bytes
 
 Counts = NDArray[np.int64]
@@ -17,6 +19,13 @@ Changes = tuple[Counts, Bytes]  # Inputs and their outputs, in any order. Some m
 
 # Past this many changes of output, a sweep counts outputs between the oracle's breakpoints instead.
 MAX_STEPS = 1 << 18
+
+# Offsets from `ISLANDS` on lie outside the buffer, in islands of memory between unmapped pages.
+ISLANDS, ISLAND_BYTES, ISLAND_PITCH = 1 << 48, 2 << 20, 32 << 20
+
+
+def island(number: int) -> int:
+    return ISLANDS + (number + 1) * ISLAND_PITCH
 
 
 @dataclass(frozen=True)
@@ -38,7 +47,7 @@ class UnsupportedError(Exception):
 
 
 class NoRoomError(Exception):
-    """The callee's own temporaries do not fit beside the case past 2^31 elements."""
+    """The callee's own temporaries do not fit beside a big case."""
 
 
 class Memory(Protocol):
@@ -49,8 +58,15 @@ class Memory(Protocol):
     def room(self) -> int:
         """The largest buffer that `reserve` may be asked for."""
 
-    def reserve(self, size: int) -> None:
-        """Makes the buffer at least this large. Its contents are lost."""
+    def reserve(self, size: int, footprint: int = 0) -> None:
+        """Makes the buffer at least this large, and sees that the footprint fits. Its contents are lost."""
+
+    def map_islands(self, count: int) -> str | None:
+        """Or says why it cannot."""
+
+    def wait(self) -> None: ...
+
+    def copy(self, to: int, source: int, size: int) -> None: ...
 
     def write(self, offset: int, data: Bytes) -> None: ...
 
@@ -73,10 +89,13 @@ class Memory(Protocol):
     ) -> tuple[Counts, Counts]:
         """Converts one chunk. For each span between two edges and each output: how often, and where first."""
 
-    def repeat(self, offset: int, tile: Bytes, times: int) -> None: ...
+    def fill(self, stretches: Sequence[Stretch]) -> None: ...
 
-    def differences(self, offset: int, tiles: tuple[Bytes, Bytes], times: int) -> tuple[int, int]:
-        """How many bytes match neither repeated tile, and the position of the first."""
+    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
+        """For each, how many elements differ from its tile's, and how many bytes come before the first."""
+
+    def swap(self, offsets: Indices, data: Bits) -> Bits:
+        """Puts an element at each offset, and gives back those that were there."""
 
 
 class Callee(Protocol):
@@ -87,6 +106,9 @@ class Callee(Protocol):
 
     def refusal(self, case: Case) -> str | None:
         """Why this case is not for this callee, if it is not."""
+
+    def footprint(self, case: Case, size: int) -> int:
+        """The `room` that it takes for a big case whose operands have this size."""
 
     def __call__(self, case: Case) -> None:
         """Runs the case on the operands in memory."""

@@ -10,7 +10,7 @@ from functools import cache
 
 import numpy as np
 
-from fp8matrix.core.results.result import SWEEP
+from fp8matrix.core.results.cases import SWEEP
 from fp8matrix.suites.check.judge import Judge
 from fp8matrix.suites.check.subject import Callee, Changes, Counts, Memory
 from fp8matrix.suites.oracle import Bits, Indices, Mask

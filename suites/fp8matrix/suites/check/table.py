@@ -1,23 +1,25 @@
-"""Grades an op whose inputs are listed: its cases, its sweep, and its case past 2^31 elements."""
+"""Grades an op whose inputs are listed: its cases, and its sweep."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fp8matrix.core.results.result import LARGE, SWEEP, Cause, Depth, Result, Verdict
+from fp8matrix.core.results.cases import SWEEP
+from fp8matrix.core.results.result import Cause, Depth, Example, Result
 from fp8matrix.suites.check import causes
 from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.fault import Fault
 from fp8matrix.suites.check.grade import Options, Unwritten
 from fp8matrix.suites.check.judge import Fit, Judge, poison_for
-from fp8matrix.suites.check.large import Large, usable_rows
 from fp8matrix.suites.check.outputs import Ran
-from fp8matrix.suites.check.record import Observed
+from fp8matrix.suites.check.record import Observed, example
 from fp8matrix.suites.check.subject import Counts, Memory, UnsupportedError
 from fp8matrix.suites.check.sweep import Spans, Sweep, choose_chunk
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Bits, Indices, Mask
 from fp8matrix.suites.plan import Plan
+from fp8matrix.suites.storage.packing import Draft
 
 
 def _distinct(rows: Indices, got: Bits, domain_size: int) -> tuple[Indices, Bits, Counts]:
@@ -56,6 +58,10 @@ class _Grade:
         plan, rows = self.observed.plan, self.observed.rows
         return bool(np.bincount(rows, minlength=len(plan.domain)).all() if plan.elementwise else rows.size)
 
+    @property
+    def dialect(self) -> dict[str, str]:
+        return self.fit.shown
+
     def repeats(self, again: Ran) -> bool:
         judge, rows = self.observed.judge, self.observed.rows
         first, second = self.observed.output.got, again.outputs[judge.op.output].got
@@ -66,8 +72,21 @@ class _Grade:
     def counted(self, cell: Result) -> Result:
         checked, mismatches = self.observed.counts(self.wrong)
         steps, ranges = self.observed.function(self.wrong)
-        cell = replace(cell, checked=checked, mismatches=mismatches, dialect=self.fit.shown)
-        return replace(cell, steps=steps, wrong_ranges=ranges)
+        return replace(cell, checked=checked, mismatches=mismatches, steps=steps, wrong_ranges=ranges)
+
+    def expected(self, pattern: Draft) -> dict[str, Bits]:
+        judge = self.observed.judge
+        given = judge.answer().options[0].copy()
+        given[self.observed.rows] = self.observed.output.raw
+        return {judge.op.output: given.take(pattern.rows)}
+
+    def admit(self, pattern: Draft, outputs: Mapping[str, Bits]) -> Example | None:
+        judge, rows = self.observed.judge, pattern.rows.ravel()
+        got = judge.op.canonical(outputs[judge.op.output].ravel())
+        if not (wrong := judge.wrong(rows, got)).any():
+            return None
+        first = int(wrong.argmax())
+        return example(judge, Cause.LAYOUT, pattern.id, rows[first], got[first], first)
 
     def fault(self) -> Fault | None:
         observed, judge, spans = self.observed, self.observed.judge, self.observed.spans
@@ -148,28 +167,3 @@ class TableGrader:
             lost_spans, is_flaky = self._sweep_again(sweep, spans, wrong_spans)
             wrong, lost = np.concatenate([wrong, wrong_spans]), np.concatenate([lost, lost_spans])
         return _Grade(Observed(judge, self._plan, rows, output, spans), fit, failed, wrong, lost, is_flaky)
-
-    def _large(self, result: Result) -> Large | str | None:
-        """The case, or why it is skipped; None where there is no such case."""
-        if self._plan.tile is None or self._options.depth is Depth.QUICK:
-            return None
-        if not self._options.large:
-            return "the cases past 2^31 elements were turned off"
-        if result.verdict is not Verdict.PASS:
-            return "it needs the small cases to pass"
-        callee = self._call.callee
-        large = Large(self._judge, self._plan.tile(usable_rows(self._judge)), callee.traits.multiple)
-        if reason := callee.refusal(large.case):
-            return reason
-        fits = large.size <= self._memory.room()
-        return large if fits else f"it needs {large.size / 1e9:.1f} GB of free memory"
-
-    def at_scale(self, result: Result) -> Result:
-        if isinstance(large := self._large(result), str):
-            self._call.skip(LARGE, large)
-        elif large and (failure := large.run(self._memory, self._call)):
-            flaky = () if large.run(self._memory, self._call) else (Cause.NONDETERMINISTIC,)
-            result = replace(result, verdict=Verdict.WRONG, causes=(*failure.causes, *flaky))
-            result = replace(result, mismatches=failure.mismatches, message=failure.message)
-            result = replace(result, examples=failure.examples)
-        return result

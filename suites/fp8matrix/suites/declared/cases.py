@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -10,13 +11,17 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dialects import Dialect
 from fp8matrix.core.formats.dtypes import FP8, Format, Integer
 from fp8matrix.core.manifest.model import Input
+from fp8matrix.core.results.cases import VALUES
 from fp8matrix.suites import oracle
+from fp8matrix.suites.declared import big
 from fp8matrix.suites.declared.form import Form, Operand
 from fp8matrix.suites.inputs import domains
+from fp8matrix.suites.inputs.extents import FEWEST_PEAKS, WIDTHS, peaks
 from fp8matrix.suites.inputs.shapes import Drafter, Operands
 from fp8matrix.suites.oracle import Bits, Numbers
-from fp8matrix.suites.plan import VALUES, Plan, Traits
+from fp8matrix.suites.plan import Plan, Traits
 from fp8matrix.suites.storage.packing import Draft, pack
+from fp8matrix.suites.storage.repeats import Repeat
 from fp8matrix.suites.storage.views import Shape
 
 ORDINARY, ZEROS, NEGATIVE = (f"{VALUES}/{name}" for name in ("0", "zeros", "negative"))
@@ -27,6 +32,7 @@ MOST_ELEMENTS = 1 << 22  # In an operand. A case with more is left out.
 _INNER, _OUTER, _ODD = 128, (8, 16, 4, 2), (5, 3, 7, 2)
 _LENGTHS, _LONGEST = (1, 3, 31, 33, 127, 129, 257, 1031), 4224
 _FACTORS = (1.0, 1.0, 2.0**-6, 2.0**6)  # Of the first input, to reach subnormal and too large outputs.
+_PEAK, _PEAKS_WIDTH = 40.0, 2048
 IN_RANGE = Dialect(overflow="saturate")
 
 
@@ -134,12 +140,30 @@ class _Cases:
         operands[name].flat[np.arange(len(specials)) * max(operands[name].size // 6, 1)] = specials
         return self._drafter.draft(SPECIALS + name, sizes, operands)
 
-    def drafts(self) -> Iterator[Draft]:
+    @cached_property
+    def usual(self) -> Shape:
         if (usual := self._sizes(_INNER, _OUTER)) is None:
             raise UsageError(
                 f"no allowed sizes give operands of 1 to {MOST_ELEMENTS:,} elements. Correct `sizes`."
             )
-        usual = self._allowed(self._named(self._drafter.fitted(usual))) or usual
+        return self._allowed(self._named(self._drafter.fitted(usual))) or usual
+
+    def _peaks(self) -> Iterator[Draft]:
+        """Long rows of the first input, each with one element that outweighs the rest."""
+        if self._leads and (sizes := self._sizes(_PEAKS_WIDTH, (FEWEST_PEAKS, 1, 1, 1))):
+            operands, dtype = self._fill(sizes), self._form.inputs[name := self._leads[0]].dtype
+            assert isinstance(dtype, Format)
+            rows = operands[name].reshape(-1, operands[name].shape[-1])
+            rows[np.arange(len(rows)), peaks(rows.shape[1], len(rows))] = oracle.encode(
+                dtype, np.array([_PEAK])
+            )
+            yield self._drafter.draft("peaks", sizes, operands)
+
+    def repeats(self, pattern: Draft, exact: big.Exact, is_full: bool) -> Iterator[Repeat]:
+        return big.repeats(self._form, self._drafter, pattern, self._named(self.usual), exact, is_full)
+
+    def drafts(self) -> Iterator[Draft]:
+        usual = self.usual
         for number, factor in enumerate(_FACTORS):
             yield self._drafter.draft(f"{VALUES}/{number}", usual, self._fill(usual, factor))
         yield self._drafter.draft(ZEROS, usual, self._all(0, usual))
@@ -152,11 +176,12 @@ class _Cases:
         for name in self._leads:
             yield from self._boundaries(name, usual)
             yield self._specials(name, usual)
-        shapes = [self._sizes(1, (1,)), self._sizes(_LONGEST, (2,))]
+        shapes = [self._sizes(1, (1,)), self._sizes(_LONGEST, (2,)), self._sizes(WIDTHS[-1], (1,))]
         shapes += (self._sizes(33, _ODD, **{name: length}) for name in self._names for length in _LENGTHS)
         distinct = [shape for shape in dict.fromkeys(shapes) if shape]
         plain = replace(self._drafter, traits=replace(self._drafter.traits, multiples=(), fit=()))
         yield from plain.layouts(distinct, usual, list(self._form.outputs), self._fill)
+        yield from self._peaks()
 
 
 def _is_limited(operand: Operand) -> bool:
@@ -186,7 +211,9 @@ def _leads(form: Form) -> list[str]:
     ]
 
 
-def plan(form: Form, fmt: Format, traits: Traits, seed: int) -> Plan:
+def plan(form: Form, fmt: Format, exact: big.Exact, traits: Traits, seed: int) -> Plan:
     sizes = {name: each.dtype.size for name, each in form.outputs.items()}
     indices = [name for name, each in form.inputs.items() if each.limits.below]
-    return Plan(pack(_Cases(form, fmt, traits, seed).drafts(), sizes, indices=indices, updated=form.inputs))
+    drafts = list((cases := _Cases(form, fmt, traits, seed)).drafts())
+    batch = pack(drafts, sizes, indices=indices, updated=form.inputs)
+    return Plan(batch, repeats=partial(cases.repeats, drafts[0], exact))

@@ -102,10 +102,10 @@ class Form:
 
     def allowed(self, wanted: Mapping[str, int]) -> dict[str, int] | None:
         """The nearest sizes within the op's limits. None if its operands cannot be made of those."""
-        sizes = {name: self._within(name, size) for name, size in wanted.items()}
+        sizes = {name: self.within(name, size) for name, size in wanted.items()}
         for operand in (each for each in self.inputs.values() if each.limits.distinct):
             below, count = str(operand.limits.below), math.prod(operand.shape(sizes))
-            sizes[below] = self._within(below, max(sizes[below], count))
+            sizes[below] = self.within(below, max(sizes[below], count))
         for operand in self.operands.values():
             shape, limits = operand.shape(sizes), operand.limits
             if min(shape, default=1) < 1 or (
@@ -114,7 +114,7 @@ class Form:
                 return None
         return sizes
 
-    def _within(self, name: str, size: int) -> int:
+    def within(self, name: str, size: int) -> int:
         limits = self.definition.sizes.get(name, SizeLimits())
         size = max(size, limits.min)
         size += -size % limits.multiple_of

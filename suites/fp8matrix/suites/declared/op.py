@@ -10,6 +10,7 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dialects import Axis, Dialect, to_format
 from fp8matrix.core.formats.dtypes import E4M3FN, FP8, I32, DType, Format, Integer
 from fp8matrix.core.manifest.model import OpDefinition
+from fp8matrix.core.results.cases import SIZE
 from fp8matrix.suites import oracle
 from fp8matrix.suites.answers import CLAMP_NAN, Answer, between
 from fp8matrix.suites.declared import cases
@@ -29,13 +30,19 @@ class BadReferenceError(UsageError):
 def exact_outputs(
     form: Form, reference: Reference, case: Case, given: Mapping[str, Bits]
 ) -> dict[str, Numbers]:
+    return _exact(form, reference, case.id, given, {name: size(case) for name, size in form.sizes.items()})
+
+
+def _exact(
+    form: Form, reference: Reference, case_id: str, given: Mapping[str, Bits], sizes: Mapping[str, int]
+) -> dict[str, Numbers]:
     """Floats arrive as float64, and integers as int64, so that they can index."""
     arguments = []
     for name, each in form.inputs.items():
         numbers = oracle.decode(each.dtype, given[name].reshape(-1)).reshape(given[name].shape)
         numbers = numbers.astype(np.int64) if isinstance(each.dtype, Integer) else numbers
         arguments.append(numbers[()] if each.dims is None else numbers)
-    where = f"in case `{case.id}`, its reference"
+    where = f"in case `{case_id}`, its reference"
     try:
         with np.errstate(all="ignore"):
             returned = reference(*arguments)
@@ -47,13 +54,13 @@ def exact_outputs(
         raise BadReferenceError(f"{where} returned {len(arrays)} values. Return ({', '.join(form.outputs)}).")
     outputs = {}
     for name, array in zip(form.outputs, arrays, strict=True):
-        shape = case.views[name].shape
+        shape = form.outputs[name].shape(sizes)
         if not np.can_cast(array.dtype, np.float64, "same_kind"):
             raise BadReferenceError(f"{where} returned no array of real numbers as `{name}`.")
         if long_axes(array.shape) != long_axes(shape):
             raise BadReferenceError(f"{where} returned the shape {array.shape} as `{name}`, not {shape}.")
         outputs[name] = array.astype(np.float64).reshape(shape)
-        if case.id == cases.ORDINARY and np.isnan(outputs[name]).all():
+        if case_id == cases.ORDINARY and np.isnan(outputs[name]).all():
             raise BadReferenceError(f"{where} returned only NaN as `{name}`, so nothing could be judged.")
     return outputs
 
@@ -173,7 +180,11 @@ def declare(definition: OpDefinition, reference: Reference) -> Op:
         inputs,
         outputs,
         fmt,
-        Computed(partial(cases.plan, form, fmt), partial(_parts, form, reference), axes),
+        Computed(
+            partial(cases.plan, form, fmt, partial(_exact, form, reference, SIZE)),
+            partial(_parts, form, reference),
+            axes,
+        ),
         sizes=form.sizes,
         keys=frozenset({"requires.multiple_of", "column_major"}),
         scalars=frozenset(name for name, each in form.inputs.items() if each.dims is None),

@@ -2,15 +2,17 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 
 import numpy as np
 
-from fp8matrix.core.results.result import LARGE
+from fp8matrix.core.results.cases import SIZE
+from fp8matrix.suites.inputs.extents import TALL, WIDTHS, filling_and_large, named, stretched
 from fp8matrix.suites.oracle import Indices
 from fp8matrix.suites.plan import Domain, Plan, Traits
 from fp8matrix.suites.storage.packing import Draft, pack
+from fp8matrix.suites.storage.repeats import Repeat
 from fp8matrix.suites.storage.views import Shape
 
 LANES = 16
@@ -155,18 +157,30 @@ class Elementwise:
             yield from cases()
         yield self.draft("shape/7x21", self.draw((7, 21)))
 
-    def tile(self, usable: Indices, shape: Shape = (PERIOD,), **strides: Shape) -> Draft:
-        span = len(self.domain) // self.domain.groups
-        counts = np.bincount(usable // span)
-        fullest = np.flatnonzero(counts == counts.max())
-        group = int(fullest[len(fullest) // 3])  # The first has a scalar of zero, which can hide a fault.
-        rows = np.random.default_rng(0).choice(usable[usable // span == group] % span, shape)
-        return self.draft(LARGE, rows, group, strides)
+    def repeats(self, is_full: bool) -> Iterator[Repeat]:
+        if is_full:
+            yield from filling_and_large(self._pattern((PERIOD,)), self.traits)
+
+    def padded_repeats(self, padding: dict[str, int], is_full: bool) -> Iterator[Repeat]:
+        """Of a matrix, with so many elements after each row of these operands."""
+        pattern = self._pattern((16, 251))
+        shapes = {"tall": (TALL, 3), "wide": (3, WIDTHS[-1])}
+        repeats = [
+            stretched(named(f"{SIZE}/{name}", shape), pattern, dict(enumerate(shape)))
+            for name, shape in shapes.items()
+        ]
+        repeats += filling_and_large(pattern, self.traits) if is_full else ()
+        return (replace(repeat, padding=padding) for repeat in repeats)
+
+    def _pattern(self, shape: Shape) -> Draft:
+        groups = self.domain.groups
+        rows = np.random.default_rng(0).integers(len(self.domain) // groups, size=shape)
+        # The first group has a scalar of zero, which can hide a fault.
+        return self.draft("pattern", rows, groups // 3)
 
 
 @lru_cache(maxsize=8)
 def elementwise(domain: Domain, out_size: int, traits: Traits, seed: int, *, views: bool = True) -> Plan:
     cases = Elementwise(domain, traits, np.random.default_rng(seed))
     drafts = [*cases.contiguous(), *cases.views(cases.places[:-1] if views else [])]
-    one_byte = out_size == 1 and all(column.itemsize == 1 for column in domain.columns.values())
-    return Plan(pack(drafts, {"out": out_size}), domain, cases.tile if one_byte else None, elementwise=True)
+    return Plan(pack(drafts, {"out": out_size}), domain, cases.repeats, elementwise=True)

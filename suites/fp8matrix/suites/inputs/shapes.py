@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fp8matrix.suites.inputs.extents import named, rounded_up
 from fp8matrix.suites.oracle import Bits
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Draft
@@ -26,7 +27,12 @@ class Drafter:
     def fitted(self, shape: Shape) -> Shape:
         """Grown to what the callee requires, so that the case is not lost to a skip."""
         steps = (math.lcm(dict(self.traits.multiples).get(name, 1), *self.traits.fit) for name in self.sizes)
-        return tuple(size + -size % step for size, step in zip(shape, steps, strict=True))
+        return tuple(rounded_up(size, step) for size, step in zip(shape, steps, strict=True))
+
+    def capped(self, name: str, size: int) -> int:
+        """Shrunk to the largest that the callee takes."""
+        most, step = dict(self.traits.at_most).get(name, size), dict(self.traits.multiples).get(name, 1)
+        return size if size <= most else max(most - most % step, step)
 
     def draft(
         self, case_id: str, shape: Shape, operands: Operands, views: Mapping[str, str] = {}, shifted: str = ""
@@ -48,7 +54,7 @@ class Drafter:
         fill: Callable[[Shape], Operands],
     ) -> Iterator[Draft]:
         for shape in shapes:
-            yield self.draft(f"shape/{'x'.join(map(str, shape))}", shape, fill(shape))
+            yield self.draft(named("shape", shape), shape, fill(shape))
         operands = fill(shape := self.fitted(view_shape))
         varied = {name: bits.shape for name, bits in operands.items() if min(bits.shape, default=1) > 1}
         for name, own_shape in (varied | {self.output: self.out_shape(shape)}).items():

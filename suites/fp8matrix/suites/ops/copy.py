@@ -5,9 +5,9 @@ from functools import lru_cache, partial
 import numpy as np
 
 from fp8matrix.core.formats.dtypes import FP8, DType, Format
-from fp8matrix.core.results.result import LARGE
 from fp8matrix.suites.answers import moved
 from fp8matrix.suites.inputs import domains
+from fp8matrix.suites.inputs.extents import filling_and_large
 from fp8matrix.suites.inputs.layouts import Elementwise, elementwise
 from fp8matrix.suites.op import Op, Table
 from fp8matrix.suites.oracle import Indices
@@ -45,8 +45,8 @@ def _contiguous(traits: Traits, seed: int) -> Plan:
 
 def _strided(traits: Traits, seed: int) -> Plan:
     cases = _cases(domains.all_codes(), traits, seed)
-    tile = partial(cases.tile, shape=(16, 251), x=(256, 1))
-    return Plan(pack((*cases.views(["x"]), *cases.shifted_views("x")), {"out": 1}), cases.domain, tile)
+    repeats = partial(cases.padded_repeats, {"x": 5})
+    return Plan(pack((*cases.views(["x"]), *cases.shifted_views("x")), {"out": 1}), cases.domain, repeats)
 
 
 def _rows(traits: Traits, seed: int) -> Plan:
@@ -61,8 +61,7 @@ def _rows(traits: Traits, seed: int) -> Plan:
         for rows, cols, x_pitch, out_pitch in PITCHED
         for x_shift, out_shift in ((0, 0), (1, 0), (0, 1), (4, 8))
     )
-    tile = partial(cases.tile, shape=(16, 251), x=(256, 1), out=(253, 1))
-    return Plan(pack(drafts, {"out": 1}), cases.domain, tile)
+    return Plan(pack(drafts, {"out": 1}), cases.domain, partial(cases.padded_repeats, {"x": 5, "out": 2}))
 
 
 def _fill_values() -> Domain:
@@ -73,7 +72,7 @@ def _fill_values() -> Domain:
 def _fill(traits: Traits, seed: int) -> Plan:
     cases = _cases(_fill_values(), traits, seed)
     drafts = (*cases.values(), *cases.lengths(), *cases.offsets())
-    return Plan(pack(drafts, {"out": 1}), cases.domain, cases.tile)
+    return Plan(pack(drafts, {"out": 1}), cases.domain, cases.repeats)
 
 
 def _fill_strided(traits: Traits, seed: int) -> Plan:
@@ -81,9 +80,8 @@ def _fill_strided(traits: Traits, seed: int) -> Plan:
     every_value = (
         cases.draft(f"values/{code}", cases.draw((3,)), code, {"out": (2,)}) for code in range(256)
     )
-    tile = partial(cases.tile, shape=(16, 251), out=(253, 1))
     drafts = (*every_value, *cases.views(["out"]), *cases.shifted_views("out"))
-    return Plan(pack(drafts, {"out": 1}), cases.domain, tile)
+    return Plan(pack(drafts, {"out": 1}), cases.domain, partial(cases.padded_repeats, {"out": 2}))
 
 
 def _concat(traits: Traits, seed: int) -> Plan:
@@ -104,8 +102,8 @@ def _concat(traits: Traits, seed: int) -> Plan:
         for rows, left, right in JOINED
         for name, shift in (("out", 0), ("x", 1), ("y", 1), ("out", 1))
     )
-    tile = joined(LARGE, cases.draw((16, 251)), 100, {})
-    return Plan(pack(drafts, {"out": 1}), cases.domain, lambda usable: tile)
+    batch, pattern = pack(drafts, {"out": 1}), joined("pattern", cases.draw((16, 251)), 120, {})
+    return Plan(batch, cases.domain, lambda is_full: filling_and_large(pattern, traits) if is_full else ())
 
 
 def _line(name: str, operand: str, count: int) -> Shape:

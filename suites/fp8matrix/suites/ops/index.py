@@ -5,7 +5,7 @@ The indexed operand has the shape (outer, axis_len, inner), and the other (outer
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 
@@ -13,14 +13,24 @@ import numpy as np
 
 from fp8matrix.core.formats.dialects import Dialect, to_format
 from fp8matrix.core.formats.dtypes import FP8, INDEX_TYPES, Format, Integer
-from fp8matrix.core.results.result import LARGE
+from fp8matrix.core.results.cases import LARGE, SIZE
 from fp8matrix.suites import oracle
 from fp8matrix.suites.answers import Answer, moved
 from fp8matrix.suites.inputs import domains
+from fp8matrix.suites.inputs.extents import (
+    PAST_2_31,
+    ROUND,
+    TALL,
+    WIDTHS,
+    filling_and_large,
+    rounded_up,
+    stretched,
+)
 from fp8matrix.suites.op import Op, Table
 from fp8matrix.suites.oracle import Bits, Indices, Mask
 from fp8matrix.suites.plan import Domain, Plan, Traits
 from fp8matrix.suites.storage.packing import Case, Draft, pack
+from fp8matrix.suites.storage.repeats import Marks, Repeat, cycle
 from fp8matrix.suites.storage.views import Bytes, Shape, row_major
 
 
@@ -30,7 +40,7 @@ class Spec:
     shape: Shape  # Of the indexed operand.
     axis: int
     count: int
-    order: str = "random"  # Or `unique`, `same`, `last` or `sentinel`.
+    order: str = "random"  # Or `unique`, `same`, `last`, `end` or `sentinel`.
     shift: str | None = None  # The operand that starts one element late.
     stepped: str | None = None  # The operand that has a gap after each element.
     first_pair: int = 0  # Of those that a `unique` case adds.
@@ -73,6 +83,8 @@ def _routes(
     ids = rng.integers(0, length, shape if per_element else along)
     if spec.order == "unique":
         ids = (ids.take([0], spec.axis) + rng.permutation(length)[: spec.count].reshape(along)) % length
+    elif spec.order == "end":
+        ids[...] = np.arange(length - spec.count, length).reshape(along)
     elif spec.order == "same":
         ids[...] = length // 2
     elif spec.order == "last":
@@ -168,6 +180,52 @@ def _specs(index: Integer, traits: Traits) -> Iterator[Spec]:
         yield Spec("sentinel/middle", (3, 7, 5), 1, 16, "sentinel")
 
 
+def _along_a_long_axis(pattern: Draft, index: Integer, shared: Sequence[str]) -> Repeat:
+    """An index times the size of a slice passes 2^31. The pattern's indices take its last two slices."""
+    _, slices, width = (pattern.rows if pattern.scatters else pattern.operands["x"]).shape
+    length = min(index.highest - 1, TALL)
+    inner = rounded_up(-(-PAST_2_31 // length), ROUND)
+    wide = stretched(f"{LARGE}/axis", pattern, {2: inner}, shared)
+    ids, columns = np.array([length // 2, length - 1]), np.arange(inner)
+    marks = Marks(
+        (ids[:, None] * inner + columns).ravel(),
+        (np.arange(slices - 2, slices)[:, None] * width + columns % width).ravel(),
+    )
+    indexed, given = "out" if pattern.scatters else "x", pattern.operands["ids"]
+    axes = {**wide.axes, indexed: (cycle(1, 1), cycle(slices - 2, length), cycle(width, inner))}
+    replaced = {"ids": ids.take(given - (slices - 2)).astype(given.dtype)}
+    return replace(wide, axes=axes, marks={indexed: marks}, replaced=replaced)
+
+
+def _repeats(
+    make: Maker, per_element: bool, index: Integer, traits: Traits, is_full: bool
+) -> Iterator[Repeat]:
+    rng, shared = np.random.default_rng(0), () if per_element else ("ids",)
+
+    def pattern(shape: Shape, count: int, order: str = "") -> Draft:
+        # Where writers race, the output does not repeat.
+        spec = Spec(
+            "pattern", shape, len(shape) // 2, count, order or ("unique" if make is _write else "random")
+        )
+        return replace(
+            make(spec, _routes(spec, index, per_element, traits, rng), traits, rng), axis=spec.axis
+        )
+
+    small = pattern((3, 3, 7), 2)
+    yield stretched(f"{SIZE}/tall/{TALL}", small, {0: TALL, 2: 1}, shared)
+    yield stretched(f"{SIZE}/wide/{WIDTHS[-1]}", small, {0: 1, 2: WIDTHS[-1]}, shared)
+    if make is _read:
+        line = pattern((251,), 253)
+        yield stretched(f"{SIZE}/count/{TALL}", line, {0: TALL}, ["x"])
+    if not is_full:
+        return
+    yield from filling_and_large(pattern((3, 251, 48), 251), traits, shared)
+    if make is _read and shared:  # Otherwise the last case had as many indices, or they would all collide.
+        yield stretched(f"{LARGE}/count", line, {0: PAST_2_31}, ["x"])
+    if index.bits > 8:
+        yield _along_a_long_axis(pattern((1, 9, 251), 2, "end"), index, shared)
+
+
 @lru_cache(maxsize=2)
 def _plan(make: Maker, per_element: bool, index: Integer, traits: Traits, seed: int) -> Plan:
     rng = np.random.default_rng(seed)
@@ -177,15 +235,10 @@ def _plan(make: Maker, per_element: bool, index: Integer, traits: Traits, seed: 
         strides = {}
         if spec.stepped:
             strides[spec.stepped] = tuple(2 * step for step in row_major(made.operands[spec.stepped].shape))
-        shifts = {spec.shift: 1} if spec.shift else {}
-        return replace(
-            made, axis=spec.axis, strides=strides, shifts=shifts, shared=() if per_element else ("ids",)
-        )
+        return replace(made, axis=spec.axis, strides=strides, shifts={spec.shift: 1} if spec.shift else {})
 
     batch = pack(map(draft, _specs(index, traits)), {"out": 1})
-    # Only `select` can have both operands past 2^31 without as many indices, or as long a serial loop.
-    tile = draft(Spec(LARGE, (1, 251, 48), 1, 253 if make is _read and not per_element else 3))
-    return Plan(batch, domains.all_pairs(), lambda usable: tile)
+    return Plan(batch, domains.all_pairs(), partial(_repeats, make, per_element, index, traits))
 
 
 @lru_cache(maxsize=16)

@@ -24,6 +24,7 @@ class Case:
     axis: int | None = None
     scatters: bool = False
     output: str = "out"  # The first.
+    essential: bool = False  # It runs even where the manifest's `cases` leave it out.
 
     @property
     def numel(self) -> int:
@@ -31,7 +32,7 @@ class Case:
         return self.views["x" if self.scatters else self.output].numel
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Draft:
     """A case before it has a place."""
 
@@ -44,7 +45,6 @@ class Draft:
     axis: int | None = None
     scatters: bool = False
     kept: Mask | bool = False  # Output elements that keep their old contents, not poison.
-    shared: tuple[str, ...] = ()  # Operands that stay as they are when the case is repeated.
 
 
 @dataclass(frozen=True, eq=False)

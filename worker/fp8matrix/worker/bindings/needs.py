@@ -7,7 +7,7 @@ from functools import cache
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import BF16, F16, F32, Integer, parse_dtype
 from fp8matrix.core.manifest.model import Entry
-from fp8matrix.core.results.result import LONG_CASES
+from fp8matrix.core.results.cases import SWEEP
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
@@ -17,7 +17,7 @@ _RESULTS = (F32, BF16, F16)
 
 @cache
 def _is_among(case_id: str, patterns: tuple[str, ...]) -> bool:
-    return any(fnmatchcase(case_id, pattern) for pattern in (*LONG_CASES, *patterns))
+    return any(fnmatchcase(case_id, pattern) for pattern in (SWEEP, *patterns))
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Needs:
     alignment: int = 1
     contiguous: bool = False
     not_empty: bool = False
-    only: tuple[str, ...] | None = None  # Patterns of the small cases' ids.
+    only: tuple[str, ...] | None = None  # Patterns of the cases' ids.
     why_only: str = ""
 
     def strided(self, case: Case) -> set[str]:
@@ -42,13 +42,16 @@ class Needs:
 
     def refusal(self, op: Op, case: Case) -> str | None:
         views, traits = case.views.values(), self.traits
-        if self.only is not None and not _is_among(case.id, self.only):
+        if self.only is not None and not case.essential and not _is_among(case.id, self.only):
             return self.why_only
         if self.contiguous and self.strided(case):
             return "it requires contiguous operands"
         for size, multiple in traits.multiples:
             if op.sizes[size](case) % multiple:
                 return f"it requires `{size}` to be a multiple of {multiple}"
+        for size, most in traits.at_most:
+            if op.sizes[size](case) > most:
+                return f"it requires `{size}` to be at most {most:,}"
         if self.alignment > 1 and any(view.offset % self.alignment for view in views):
             return f"it requires {self.alignment}-byte alignment"
         if self.not_empty and not case.numel:
@@ -73,7 +76,7 @@ def _check_keys(entry: Entry, op: Op) -> None:
             raise UsageError(
                 f"`{key}` is for {purpose}, and not for `{op.id}`. Give those an entry of their own."
             )
-    for size in sorted(entry.requires.multiple_of.keys() - op.sizes):
+    for size in sorted({*entry.requires.multiple_of, *entry.requires.at_most} - {*op.sizes}):
         raise unknown(f"size of `{op.id}`,", size, op.sizes)
     for name in sorted(entry.column_major - op.dtypes.keys()):
         raise unknown(f"operand of `{op.id}`,", name, op.dtypes)
@@ -91,6 +94,7 @@ def needs_of(entry: Entry, op: Op) -> Needs:
         multiple=requires.multiple,
         max_numel=requires.max_numel,
         multiples=tuple(requires.multiple_of.items()),
+        at_most=tuple(requires.at_most.items()),
         column_major=frozenset(entry.column_major),
         inverse_scale=entry.inverse_scale,
         result=entry.result and parse_dtype(entry.result).name,

@@ -6,19 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fp8matrix.core.formats.dtypes import BF16, FP8, DType, Format
 from fp8matrix.core.kernelset.python_files import in_package
 from fp8matrix.core.results.archs import CPU
-from fp8matrix.core.results.cells import skipped_cases
-from fp8matrix.core.results.result import LARGE, LONG_CASES, Cause, Depth, Evidence, Example, Result, Verdict
+from fp8matrix.core.results.cases import EDGE, SWEEP, family, is_extreme, is_long
+from fp8matrix.core.results.cells import CUSTOM, skipped_cases
+from fp8matrix.core.results.result import Cause, Depth, Evidence, Example, Result, Verdict
 from fp8matrix.suites import oracle
-from fp8matrix.suites.check.large import ELEMENTS
 from fp8matrix.suites.op import Computed, Op
-from fp8matrix.suites.plan import Traits
+from fp8matrix.suites.plan import Plan, Traits
 from fp8matrix.suites.storage.packing import ALIGNMENT, Batch, Case
+from fp8matrix.suites.storage.repeats import Repeat, place
 from fp8matrix.suites.storage.views import Bytes, View
 from fp8matrix.worker.bindings.definitions import definitions
 from fp8matrix.worker.bindings.target import FunctionBinding
@@ -26,6 +29,7 @@ from fp8matrix.worker.bindings.target import FunctionBinding
 LENGTH = 128  # Enough for the widest vectorised path.
 MAX_CASE_ELEMENTS = 2200
 MAX_PACKED_CHARACTERS = 24_000  # Of a script that holds a scaled op's case.
+MAX_BIG_CHARACTERS = 64_000  # Of one that holds the pattern of a big case.
 
 
 @dataclass(frozen=True)
@@ -38,6 +42,7 @@ class _Library:
     repeated: str
     strided: str
     bits: str
+    from_numpy: str = "{array}"
 
 
 _NUMPY_STRIDED = "{xp}.lib.stride_tricks.as_strided({array}[{shift}:], {shape}, {byte_strides})"
@@ -57,6 +62,7 @@ _LIBRARIES = {
         "cupy.full({count}, {bits}, cupy.{u})",
         _NUMPY_STRIDED.replace("{xp}", "cupy"),
         "int(got.view(cupy.{u}).ravel()[{position}])",
+        "cupy.asarray({array})",
     ),
     "torch": _Library(
         ("import torch",),
@@ -65,6 +71,7 @@ _LIBRARIES = {
         'torch.tensor([{bits}], dtype=torch.{u}, device="{device}").expand({count}).contiguous()',
         "{array}.as_strided({shape}, {strides}, {shift})",
         "got.view(torch.{u}).cpu().flatten()[{position}].item()",
+        'torch.from_numpy({array}).to("{device}")',
     ),
     "jax": _Library(
         ("import jax", "import numpy as np", 'jax.config.update("jax_enable_x64", True)'),
@@ -83,10 +90,32 @@ def _listed(data: Bytes, dtype: DType) -> str:
     return str(data.view(oracle.storage(dtype)).tolist())
 
 
+def _compressed(data: NDArray[Any]) -> str:
+    return (
+        f'zlib.decompress(base64.b64decode("{base64.b64encode(zlib.compress(data.tobytes(), 9)).decode()}"))'
+    )
+
+
 def _packed(data: Bytes, dtype: DType) -> str:
-    text = base64.b64encode(zlib.compress(data.tobytes(), 9)).decode()
-    unpacked = f'zlib.decompress(base64.b64decode("{text}"))'
-    return f'memoryview({unpacked}).cast("{oracle.storage(dtype).char}").tolist()'
+    return f'memoryview({_compressed(data)}).cast("{oracle.storage(dtype).char}").tolist()'
+
+
+def _places(places: NDArray[np.intp]) -> str:
+    return f"np.frombuffer({_compressed(np.diff(places, prepend=0))}, np.int64).cumsum()"
+
+
+_GROWN = '''def grown(pattern, axes, marks=None):
+    """Along each axis, takes some places of the pattern over and over. Then puts single elements in."""
+    big = pattern
+    for axis, (period, length) in enumerate(axes):
+        big = big.take(np.resize(period, length), axis)
+    if marks:
+        big.put(marks[0], pattern.take(marks[1]))
+    return big'''
+_SANITIZER = (
+    "# Where memory happens to follow an operand, a read past it goes unseen. To see it, run this under\n"
+    "# compute-sanitizer with PYTORCH_NO_CUDA_MEMORY_CACHING=1, or on the host under valgrind."
+)
 
 
 class _Script:
@@ -139,6 +168,24 @@ class _Script:
 
         operands = {name: tensor(view, self._op.dtypes[name]) for name, view in case.views.items()}
         return operands | {name: self._scalar(name, code) for name, code in case.scalars.items()}
+
+    def from_repeat(self, repeat: Repeat) -> tuple[Case, dict[str, str]]:
+        op, pattern, by_column = self._op, repeat.pattern, self._binding.needs.traits.column_major
+        placed = place(repeat, op.output, op.out.size, by_column)
+        operands = {name: self._scalar(name, code) for name, code in pattern.scalars.items()}
+        for name, grown in placed.operands.items():
+            dtype, data = op.dtypes[name], repeat.replaced.get(name, pattern.operands.get(name))
+            array = f"np.zeros({grown.view.shape}, np.uint{dtype.bits})"
+            if data is not None and (name in op.operands or name == op.output):
+                small = f"np.frombuffer({_compressed(data)}, np.uint{dtype.bits}).reshape({data.shape})"
+                axes = ", ".join(f"({_places(period)}, {length})" for period, length in grown.axes)
+                marks = "".join(f"{_places(each)}, " for each in repeat.marks.get(name, ()))
+                array = f"grown({small}, [{axes}], ({marks}))"
+            array = f"np.asfortranarray({array})" if name in by_column else array
+            array = f"np.pad({array}, ((0, 0), (0, {grown.padding})))" if grown.padding else array
+            array = self._typed(self._array(self._library.from_numpy, dtype, array=array), dtype)
+            operands[name] = array + f"[:, :-{grown.padding}]" * bool(grown.padding)
+        return placed.case, operands
 
     def from_input(self, example: Example | None, count: int, shapes: Case | None = None) -> dict[str, str]:
         """Each operand is one value, repeated `count` times or to the shape that it has in a case."""
@@ -203,6 +250,10 @@ class _Script:
             )
         if any("zlib" in line for line in body):
             imports = [*imports, "import base64", "import zlib"]
+        if any("grown(" in line for line in body):
+            functions = [*functions, _GROWN]
+        if any("np." in line for line in body):
+            imports = [*imports, "import numpy as np"]
         body.append(f"got = {call}({', '.join(arguments)})")
         if binding.out or (output in op.operands and binding.arrays != "jax"):
             body.append(f"got = {output}")
@@ -213,6 +264,7 @@ class _Script:
         where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
         seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label})"
         header = f"# {op.id}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
+        header += f"\n{_SANITIZER}" * (family(result.case or "") == EDGE and not result.examples)
         lines = sorted({*imports, *self._library.imports}, key=lambda line: ("import " not in line, line))
         return "\n\n".join(("\n".join((header, *lines)), *functions, "\n".join((*body, check)))) + "\n"
 
@@ -224,7 +276,7 @@ class _Script:
             return f"bits = {bits}\nassert bits == {example.want.bits}, {complaint}"
         if case and self._result.causes == (Cause.LAYOUT,):
             return f"assert tuple(got.shape) == {case.views[output].shape}, got.shape"
-        if self._result.verdict is Verdict.WRONG:
+        if self._result.verdict is Verdict.WRONG and Cause.OUT_OF_BOUNDS not in self._result.causes:
             return f"assert got.dtype == {self._dtype(self._op.out)}, got.dtype"
         return "print(got.shape)" if case and not case.numel else f"print({bits})"
 
@@ -258,8 +310,24 @@ def _of_computed(script: _Script, op: Op, root: Path, result: Result, batch: Bat
 
 
 @lru_cache(maxsize=2)
-def _batch(op: Op, traits: Traits, seed: int) -> Batch:
-    return op.plan(traits, seed).batch
+def _plan(op: Op, traits: Traits, seed: int) -> Plan:
+    return op.plan(traits, seed)
+
+
+def _of_extreme(script: _Script, op: Op, root: Path, result: Result, plan: Plan, case_id: str) -> str | None:
+    example = next(iter(result.examples), None)
+    if family(case_id) == EDGE:
+        case = next(case for case in plan.batch.cases if case.id == case_id.split("/", 3)[-1])
+        operands = script.from_case(case, plan.batch.buffer, _packed)
+    elif op.suite == CUSTOM or (example and example.position is None):
+        return None  # Only a child may run the reference, which decides what big cases the op has.
+    else:
+        case, operands = script.from_repeat(
+            next(r for r in plan.repeats(is_long(case_id)) if r.id == case_id)
+        )
+    check = script.check(example, example.position or 0 if example else 0, case)
+    text = script.text(root, operands, case.axis, check, (example and example.output) or op.output)
+    return text if len(text) <= MAX_BIG_CHARACTERS else None
 
 
 def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, seed: int) -> str | None:
@@ -270,31 +338,32 @@ def reproducer(op: Op, binding: FunctionBinding, root: Path, result: Result, see
     ):
         return None
     script, case_id = _Script(op, binding, result), example.case if example else result.case
+    is_quick = result.depth is Depth.QUICK if result.depth else result.arch == CPU
+    traits = replace(binding.needs.traits, small=is_quick and isinstance(op.rule, Computed))
+    if case_id and is_extreme(case_id):
+        return _of_extreme(script, op, root, result, _plan(op, traits, seed), case_id)
     if isinstance(op.rule, Computed):
-        is_quick = result.depth is Depth.QUICK if result.depth else result.arch == CPU
-        batch = _batch(op, replace(binding.needs.traits, small=is_quick), seed)
-        return _of_computed(script, op, root, result, batch)
+        return _of_computed(script, op, root, result, _plan(op, traits, seed).batch)
     by_place = example is not None and example.cause in (Cause.LAYOUT, Cause.UNWRITTEN)
     # A compiler that fails does so on the first case, whatever it holds.
     needs_case = (
         by_place or op.moves or bool(op.indices) if example else result.verdict is not Verdict.UNREACHABLE
     )
-    if case_id not in (None, *LONG_CASES) and (needs_case or not example):
-        batch = _batch(op, binding.needs.traits, seed)
+    if case_id not in (None, SWEEP) and (needs_case or not example):
+        batch = _plan(op, traits, seed).batch
         case = next(case for case in batch.cases if case.id == case_id)
         check = script.check(example, example.position or 0 if example else 0, case)
         if needs_case and max(view.span for view in case.views.values()) <= MAX_CASE_ELEMENTS:
             return script.text(root, script.from_case(case, batch.buffer), case.axis, check)
         if not example:
             return script.text(root, script.from_input(None, LENGTH, case), case.axis, check)
-    if by_place and case_id != LARGE:
+    if by_place:
         return None
-    count, position = (ELEMENTS, -1) if case_id == LARGE else (LENGTH, 0)
     axis, shapes = 0 if op.indices else None, None
-    if case_id != LARGE and axis is None and any(" raised " in each.reason for each in result.skipped):
-        cases, skipped = _batch(op, binding.needs.traits, seed).cases, skipped_cases(result)
+    if axis is None and any(" raised " in each.reason for each in result.skipped):
+        cases, skipped = _plan(op, traits, seed).batch.cases, skipped_cases(result)
         shapes = next(
             (case for case in cases if case.numel and case.id not in skipped), None
         )  # It takes these.
-    operands = script.from_input(example, count, shapes)
-    return script.text(root, operands, axis, script.check(example, position, None))
+    operands = script.from_input(example, LENGTH, shapes)
+    return script.text(root, operands, axis, script.check(example, 0, None))

@@ -87,13 +87,15 @@ class Signature:
         return frozenset(argument.operand for argument in self.arguments if isinstance(argument, Scalar))
 
     @cached_property
+    def sizes(self) -> list[Expression]:
+        """Those that the kernel is told."""
+        sizes = [argument.expression for argument in self.arguments if isinstance(argument, Size)]
+        return sizes + [item for each in self.arguments if isinstance(each, Array) for item in each.items]
+
+    @cached_property
     def strided(self) -> frozenset[str]:
         """The operands whose layout the kernel is told."""
-        sizes = [argument.expression for argument in self.arguments if isinstance(argument, Size)]
-        sizes += [
-            item for argument in self.arguments if isinstance(argument, Array) for item in argument.items
-        ]
-        parts = (name.rpartition("_") for expression in sizes for name in expression.names)
+        parts = (name.rpartition("_") for expression in self.sizes for name in expression.names)
         return frozenset(operand for operand, _, size in parts if size in DESCRIBE_A_VIEW)
 
 

@@ -33,6 +33,9 @@ class NumpyArrays:
     def release(self) -> None:
         """Gives back the GPU memory that the library keeps for later."""
 
+    def peak(self) -> int | None:
+        """The most GPU memory that it has held since it was last asked, where it can tell."""
+
 
 class CupyArrays(NumpyArrays):
     def dtype(self, dtype: DType) -> Any:
@@ -72,6 +75,13 @@ class TorchArrays(NumpyArrays):
 
     def release(self) -> None:
         self._torch.cuda.empty_cache()
+
+    def peak(self) -> int | None:
+        if self._device == "cpu":
+            return None
+        held: int = self._torch.cuda.max_memory_allocated()
+        self._torch.cuda.reset_peak_memory_stats()
+        return held
 
 
 class _Relabelled:

@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from fp8matrix.core.errors import MachineError, UntestedError, UsageError
-from fp8matrix.core.results.result import LONG_CASES, Evidence, Result, Verdict
+from fp8matrix.core.results.cases import is_long
+from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.suites.check.checker import Check, reach
 from fp8matrix.suites.check.computed import inputs_of
 from fp8matrix.suites.check.subject import Callee
@@ -54,13 +55,13 @@ class _Announced:
         self, callee: Callee, reply: Callable[[Reply], None], wait: Callable[[], None] | None
     ) -> None:
         self._callee, self._reply, self._wait = callee, reply, wait
-        self.traits, self.refusal = callee.traits, callee.refusal
+        self.traits, self.refusal, self.footprint = callee.traits, callee.refusal, callee.footprint
         self.replayable = callee.replayable and not wait
         self._last, self._due = "", time.monotonic() + HEARTBEAT_S
 
     def __call__(self, case: Case) -> None:
         now, is_new = time.monotonic(), case.id != self._last
-        if now > self._due or (is_new and (self._wait or case.id in LONG_CASES)):
+        if now > self._due or (is_new and (self._wait or is_long(case.id))):
             self._reply(Reply(calling=case.id))
             self._last, self._due = case.id, now + HEARTBEAT_S
         self._callee(case)
@@ -132,7 +133,7 @@ class Executor:
         raise MachineError(f"The driver finds `{item.symbol}`, and fp8matrix did not. Please report this.")
 
     def _judge(self, item: Item, op: Op, callee: Callee, memory: "HostMemory | GpuMemory") -> Result:
-        options = self._setup.options
+        options = replace(self._setup.options, careful=item.careful, without=item.without)
         announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
         if item.cell.evidence is Evidence.COMPILED or item.probe:
             return reach(op, announced, memory, options.seed, item.cell, first_only=item.probe)

@@ -12,10 +12,12 @@ import numpy as np
 
 from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.formats.dtypes import BOOL, FP8, U8, DType
-from fp8matrix.core.results.result import LARGE, Cause, Verdict
+from fp8matrix.core.results.cases import EMPTY, is_extreme, is_long, kind
+from fp8matrix.core.results.result import Cause, Verdict
 from fp8matrix.suites import oracle
-from fp8matrix.suites.check.subject import NoRoomError, UnsupportedError
-from fp8matrix.suites.op import Op
+from fp8matrix.suites.check.subject import NoRoomError, Refusal, UnsupportedError
+from fp8matrix.suites.inputs.extents import RACES
+from fp8matrix.suites.op import Computed, Op
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.suites.storage.views import View, long_axes
 from fp8matrix.worker.bindings.target import FunctionBinding
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from fp8matrix.worker.child.gpu_memory import GpuMemory
 
 WATCHED_BYTES = 1 << 20  # Of each output, to see whether a refusal left it alone.
+USUAL_TEMPORARIES = 12  # Bytes for each element: three copies in f32.
 
 
 @cache
@@ -39,6 +42,10 @@ def library(name: str, on_gpu: bool) -> NumpyArrays:
         return LIBRARIES[name](on_gpu)
     except ImportError as error:
         raise MachineError(f"`{name}` cannot be imported ({error}). Install it: pip install {name}") from None
+
+
+def _elements(case: Case) -> int:
+    return max(view.numel for view in case.views.values())
 
 
 class FunctionCallee:
@@ -54,6 +61,7 @@ class FunctionCallee:
         self._named = f"function `{binding.function}`"
         self.traits = binding.needs.traits
         self._accepted = False  # Whether it has taken a case that is not empty.
+        self._temporaries: float = USUAL_TEMPORARIES * isinstance(op.rule, Computed)
         self._function = load_function(root, binding.file, binding.function)
         if binding.wrap:
             self._function = load_function(root, binding.file, binding.wrap)(self._function)
@@ -65,11 +73,13 @@ class FunctionCallee:
     def refusal(self, case: Case) -> str | None:
         return self._binding.needs.refusal(self._op, case)
 
+    def footprint(self, case: Case, size: int) -> int:
+        """Memory is shared out with the stack's usual temporaries already allowed for."""
+        peak = size + self._temporaries * _elements(case)
+        return max(size, int(peak / self._binding.stack.memory_factor))
+
     def _raw(self, view: View, dtype: DType) -> Array:
-        buffer, strides = self._memory.buffer, tuple(stride * dtype.size for stride in view.strides)
-        if isinstance(buffer, np.ndarray):
-            return np.ndarray(view.shape, oracle.storage(dtype), buffer, view.offset, strides)
-        return type(buffer)(view.shape, oracle.storage(dtype), buffer.data + view.offset, strides)
+        return self._memory.array(view, oracle.storage(dtype))
 
     def _tensor(self, view: View, dtype: DType) -> Array:
         return self._arrays.wrap(self._raw(view, dtype), dtype)
@@ -110,9 +120,8 @@ class FunctionCallee:
 
     def _keep(self, result: Any, name: str, case: Case) -> None:
         view, dtype = case.views[name], self._op.dtypes[name]
-        left = (
-            self._memory.read(view.offset, view.span * dtype.size).copy() if self._is_updated(name) else None
-        )
+        is_watched = self._is_updated(name) and not is_long(case.id)
+        left = self._memory.read(view.offset, view.span * dtype.size) if is_watched else None
         self._arrays.store(self._checked(result, name, case), self._raw(view, dtype))
         if left is not None and not np.array_equal(left, self._memory.read(view.offset, len(left))):
             raise MachineError(
@@ -145,8 +154,12 @@ class FunctionCallee:
         return None
 
     def __call__(self, case: Case) -> None:
+        if is_rehearsal := kind(case.id) == RACES:
+            self._arrays.peak()
         if (error := self._try(case)) is not None:
             raise self._classify(error, case) from None
+        if is_rehearsal and (peak := self._arrays.peak()) is not None:
+            self._temporaries = peak / _elements(case)
         self._accepted |= case.numel > 0
 
     def _checked(self, result: Any, name: str, case: Case) -> Array:
@@ -161,7 +174,9 @@ class FunctionCallee:
                 raise MachineError(f"{self._named} returned {returned}. Set `result` in the manifest.")
         elif tuple(result.shape) == shape:
             return result
-        elif name != self._op.output and long_axes(result.shape) == long_axes(shape):
+        elif name != self._op.output and (
+            long_axes(result.shape) == long_axes(shape) or (0 in result.shape and 0 in shape)
+        ):
             return result.reshape(shape)
         else:
             cause, returned = (
@@ -180,15 +195,17 @@ class FunctionCallee:
 
     def _failure(self, error: BaseException, case: Case, why: str = "") -> Exception:
         said, whole = self._said(error), raised.whole(error, self._root)
-        if case.id == LARGE and raised.is_out_of_memory(error):
+        if is_long(case.id) and raised.is_out_of_memory(error):
             return NoRoomError()
         if raised.is_about_the_machine(error):
             return MachineError(f"{said}. That is this machine's lack.\n{whole}")
-        if raised.from_a_compiler(error) and not raised.is_failed_cuda_call(said):
+        if raised.from_a_compiler(error) and not raised.is_failed_cuda_call(said) and not is_extreme(case.id):
             return CalleeError(Verdict.UNREACHABLE, Cause.COMPILE_ERROR, said, error=whole, case=case.id)
         said += f" in case `{case.id}`.{why}"
         if "requires.multiple_of" in self._op.keys and case.id.startswith("shape/"):
             said += " If it takes only some shapes, say so with `requires.multiple_of`."
+        elif kind(case.id) == EMPTY:
+            said += " If it is never given an empty tensor, say so with `requires.not_empty`."
         return CalleeError(Verdict.CRASHED, Cause.FAULT, said, error=whole, case=case.id)
 
     @contextmanager
@@ -226,6 +243,9 @@ class FunctionCallee:
         if raised.is_about_the_machine(error):
             return self._failure(error, case)
         limit = refusal(error, self._root, self._op.parts.values(), has_run=self._accepted)
+        has_no_answer = not case.numel and any(case.views[name].numel for name in self._op.outputs)
+        if has_no_answer and not raised.is_failed_cuda_call(self._said(error)):  # As the maximum of nothing.
+            limit = Refusal(Cause.NOT_IMPLEMENTED, tries=math.inf)
         if isinstance(limit, str):
             return MachineError(
                 f"{self._said(error)} in case `{case.id}`. {limit}, so this may be a refusal or a fault. "

@@ -1,25 +1,31 @@
 """The suites' memory, on a GPU."""
 
 import gc
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import cupy
 import numpy as np
+from numpy.typing import DTypeLike
 
-from fp8matrix.suites.check.subject import MAX_STEPS, Callee, Changes, Counts
+from fp8matrix.suites.check.subject import ISLANDS, MAX_STEPS, Callee, Changes, Counts
 from fp8matrix.suites.check.sweep import chunk_bytes, chunk_case
+from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.packing import Case
-from fp8matrix.suites.storage.views import Bytes
+from fp8matrix.suites.storage.repeats import Stretch
+from fp8matrix.suites.storage.views import Bytes, View
+from fp8matrix.worker.child.gpu_islands import GpuIslands
 
 BLOCK, WORD_BYTES, WORDS_PER_THREAD = 256, 16, 4  # As in harness.cu.
-KERNELS = ("count_up", "turn", "tally", "repeat", "differences")
+KERNELS = ("count_up", "turn", "tally", "fill", "differences", "swap", "copy_bytes")
 OWN_BYTES = 1 << 29  # More than this is borrowed, where children borrow.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
 PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all. Turns come in pairs, even and odd.
+_MOST_SHARED_BYTES = 97  # cudaDevAttrMaxSharedMemoryPerBlockOptin
 FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
 
 
@@ -29,7 +35,8 @@ class GpuMemory:
     def __init__(
         self, harness: Path, room: int, device: int = 0, borrow: Callable[[int], None] | None = None
     ) -> None:
-        cupy.cuda.Device(device).use()
+        (gpu := cupy.cuda.Device(device)).use()
+        self.most_shared_bytes: int = cupy.cuda.runtime.deviceGetAttribute(_MOST_SHARED_BYTES, gpu.id)
         self._room, self._borrow = room, borrow
         self._harness = cupy.RawModule(path=str(harness))
         self._kernels = {name: self._harness.get_function(name) for name in KERNELS}
@@ -39,7 +46,9 @@ class GpuMemory:
             cupy.zeros(2 + self.sweep_chunk // (BLOCK * WORD_BYTES), np.uint32) for _ in range(LANES)
         ]
         self.buffer = cupy.empty(0, np.uint8)
-        self.address = 0
+        self._borrowed = 0
+        self._islands = GpuIslands(device)
+        self.map_islands = self._islands.map
 
     def room(self) -> int:
         if self._borrow:
@@ -52,38 +61,48 @@ class GpuMemory:
         if pool.used_bytes() > OWN_BYTES:
             gc.collect()  # A refusal's traceback holds its operands, and so the whole buffer, in a cycle.
         pool.free_all_blocks()
+        self._borrowed = 0
 
-    def reserve(self, size: int) -> None:
-        if size > self.buffer.size:
+    def reserve(self, size: int, footprint: int = 0) -> None:
+        needed = max(size, footprint)
+        borrows = self._borrow is not None and needed > OWN_BYTES
+        if size > self.buffer.size or (borrows and needed > self._borrowed):
             self._free()
-            if self._borrow and size > OWN_BYTES:
-                self._borrow(size)
+            if self._borrow and borrows:
+                self._borrow(needed)
+                self._borrowed = needed
             self.buffer = cupy.empty(max(size, SMALLEST_BUFFER), np.uint8)
-            self.address = self.buffer.data.ptr
 
     def give_back(self) -> None:
-        if self._borrow and self.buffer.size > OWN_BYTES:
+        if self._borrowed:
             self._free()
 
     def wait(self) -> None:
         cupy.cuda.runtime.deviceSynchronize()
 
     def write(self, offset: int, data: Bytes) -> None:
-        self.buffer[offset : offset + len(data)].set(data)
+        self.array(View(offset, data.shape, (1,)), np.uint8).set(data)
 
     def read(self, offset: int, size: int) -> Bytes:
-        data: Bytes = self.buffer[offset : offset + size].get()
+        data: Bytes = self.array(View(offset, (size,), (1,)), np.uint8).get()
         return data
 
-    def _at(self, offset: int) -> np.uint64:
-        return np.uint64(self.address + offset)
+    def _pointer(self, offset: int) -> Any:
+        return self.buffer.data + offset if offset < ISLANDS else self._islands.start + (offset - ISLANDS)
+
+    def at(self, offset: int) -> np.uint64:
+        return np.uint64(self._pointer(offset).ptr)
+
+    def array(self, view: View, dtype: DTypeLike) -> Any:
+        strides = tuple(stride * np.dtype(dtype).itemsize for stride in view.strides)
+        return cupy.ndarray(view.shape, dtype, self._pointer(view.offset), strides)
 
     def _launch(self, name: str, words: int, *arguments: object) -> None:
         self._kernels[name]((-(-words // (BLOCK * WORDS_PER_THREAD)),), (BLOCK,), arguments)
 
     def _on_inputs(self, name: str, case: Case, lane: int, poisons: Any, size: int, *rest: object) -> None:
         """Launches one of the two kernels that prepare a case's inputs, for chunks of `size`."""
-        x, out = (self._at(view.offset) for view in case.views.values())
+        x, out = (self.at(view.offset) for view in case.views.values())
         shift = np.uint32(size.bit_length() - 1)
         self._launch(name, 4 * case.numel // WORD_BYTES, x, out, self._lanes[lane], poisons, shift, *rest)
 
@@ -138,29 +157,46 @@ class GpuMemory:
         self._on_inputs("count_up", case, 0, cupy.asarray(poisons), size, np.uint32(chunk * size))
         callee(case)
         tables = cupy.empty((2, len(edges) - 1, 256), np.uint32)
-        arguments = (self._at(case.views["out"].offset), cupy.asarray(edges.astype(np.uint32)), *tables)
+        arguments = (self.at(case.views["out"].offset), cupy.asarray(edges.astype(np.uint32)), *tables)
         self._kernels["tally"]((len(edges) - 1,), (BLOCK,), arguments)
         counts, earliest = tables.get().astype(np.int64)
         return counts, earliest
 
-    def repeat(self, offset: int, tile: Bytes, times: int) -> None:
-        if times == 1:
-            self.write(offset, tile)
-            return
-        period = _words(tile)
-        arguments = (self._at(offset), np.uint32(period * times), cupy.asarray(tile), np.uint32(period))
-        self._launch("repeat", period * times, *arguments)
+    def _over(self, kernel: str, stretches: Sequence[Stretch]) -> Any:
+        """Launches a kernel on each, after one upload. Gives a count and a first place for each."""
+        found = np.tile(np.array([0, 2**64 - 1], np.uint64), len(stretches)).view(np.uint8)
+        tiles = [_in_words(each) for each in stretches]
+        uploaded = cupy.asarray(np.concatenate([found, *tiles]))
+        results, tile_at = uploaded.data.ptr, uploaded.data.ptr + len(found)
+        for number, ((offset, size, elements), tile) in enumerate(zip(stretches, tiles, strict=True)):
+            period, width = np.uint32(len(tile) // WORD_BYTES), np.uint32(elements.itemsize)
+            where = self.at(offset), np.uint64(size), np.uint64(tile_at), period
+            if size:
+                self._launch(kernel, size // WORD_BYTES + 2, *where, width, np.uint64(results + 16 * number))
+            tile_at += len(tile)
+        return uploaded[: len(found)]
 
-    def differences(self, offset: int, tiles: tuple[Bytes, Bytes], times: int) -> tuple[int, int]:
-        period = _words(tiles[0])
-        found = cupy.asarray(np.array([0, 2**64 - 1], np.uint64))
-        both = cupy.asarray(np.concatenate(tiles))
-        arguments = (self._at(offset), np.uint32(period * times), both, np.uint32(period), found)
-        self._launch("differences", period * times, *arguments)
-        count, first = found.get().tolist()
-        return count, first
+    def fill(self, stretches: Sequence[Stretch]) -> None:
+        self._over("fill", stretches)
+
+    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
+        found = self._over("differences", stretches).get().view(np.uint64).reshape(-1, 2).tolist()
+        return [(count, first * (count > 0)) for count, first in found]
+
+    def swap(self, offsets: Indices, data: Bits) -> Bits:
+        held = cupy.asarray(data)
+        arguments = self.at(0), cupy.asarray(offsets.astype(np.uint64)), held, np.uint32(data.itemsize)
+        self._launch("swap", len(data), *arguments, np.uint32(len(data)))
+        old: Bits = held.get()
+        return old
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        self._launch("copy_bytes", size, self.at(to), self.at(source), np.uint32(size))
 
 
-def _words(tile: Bytes) -> int:
-    assert len(tile) % WORD_BYTES == 0, "a tile is a whole number of words"
-    return len(tile) // WORD_BYTES
+def _in_words(stretch: Stretch) -> Bytes:
+    """Its tile, repeated to whole words, and turned so that it starts where the stretch's first word does."""
+    tile = stretch.tile.view(np.uint8)
+    if len(tile) % WORD_BYTES:
+        tile = np.tile(tile, WORD_BYTES // math.gcd(len(tile), WORD_BYTES))
+    return np.roll(tile, turn) if (turn := stretch.offset % WORD_BYTES) else tile

@@ -88,30 +88,64 @@ extern "C" __global__ void tally(const uint8_t *out, const u32 *edges, u32 *coun
     earliest[blockIdx.x * BLOCK + threadIdx.x] = first[threadIdx.x];
 }
 
-extern "C" __global__ void repeat(uint4 *__restrict__ out, u32 words, const uint4 *__restrict__ tile, u32 period) {
-    EACH_WORD(i, words) out[i] = tile[i % period];
+// A stretch of bytes that repeats a tile of `period` words. Its first word and its last may lie partly outside it.
+struct Stretch {
+    uint8_t *bytes;
+    u64 size;
+
+    __device__ uint4 *words() const { return reinterpret_cast<uint4 *>(u64(bytes) & ~15ull); }
+    __device__ u32 count() const { return (u64(bytes) % 16 + size + 15) / 16; }
+    // Of a byte of a word, from the start of the stretch. One before the start wraps, and so is past the size.
+    __device__ u64 place(u32 word, u32 byte) const { return u64(word) * 16 + byte - u64(bytes) % 16; }
+};
+
+#define STRETCH uint8_t *bytes, u64 size, const uint4 *__restrict__ tile, u32 period, u32 width, u64 *found
+
+extern "C" __global__ void fill(STRETCH) {
+    const Stretch stretch{bytes, size};
+    EACH_WORD(i, stretch.count()) {
+        if (i > 0 && i + 1 < stretch.count()) {
+            stretch.words()[i] = tile[i % period];
+            continue;
+        }
+#pragma unroll 1
+        for (u32 byte = 0; byte < 16; ++byte) {
+            const u64 place = stretch.place(i, byte);
+            if (place < size) bytes[place] = reinterpret_cast<const uint8_t *>(tile + i % period)[byte];
+        }
+    }
 }
 
-// 0x80 in each byte where the two differ.
-__device__ u32 differing(u32 a, u32 b) { return (((a ^ b) & 0x7F7F7F7Fu) + 0x7F7F7F7Fu | (a ^ b)) & 0x80808080u; }
-
-// `tiles` holds two tiles. found[0] counts the bytes that match neither, and found[1] is the first.
-extern "C" __global__ void differences(const uint4 *__restrict__ out, u32 words, const uint4 *__restrict__ tiles,
-                                       u32 period, u64 *found) {
+// found[0] counts the elements of `width` bytes that differ from the tile's, and found[1] is where the first starts.
+extern "C" __global__ void differences(STRETCH) {
+    const Stretch stretch{bytes, size};
     u32 count = 0;
     u64 first = ~0ull;
-    EACH_WORD(i, words) {
-        const uint4 got = out[i], one = tiles[i % period], other = tiles[period + i % period];
-        const u32 wrong[4] = {differing(got.x, one.x) & differing(got.x, other.x), differing(got.y, one.y) & differing(got.y, other.y),
-                              differing(got.z, one.z) & differing(got.z, other.z), differing(got.w, one.w) & differing(got.w, other.w)};
-        if (!(wrong[0] | wrong[1] | wrong[2] | wrong[3])) continue;
-#pragma unroll
-        for (u32 part = 0; part < 4; ++part) {
-            count += __popc(wrong[part]);
-            if (wrong[part]) first = min(first, u64(i) * 16 + part * 4 + (__ffs(wrong[part]) - 1) / 8);
+    EACH_WORD(i, stretch.count()) {
+        const uint4 got = stretch.words()[i], want = tile[i % period];
+        const u64 low = u64(got.y ^ want.y) << 32 | (got.x ^ want.x), high = u64(got.w ^ want.w) << 32 | (got.z ^ want.z);
+        if (!(low | high)) continue;
+#pragma unroll 1
+        for (u32 byte = 0; byte < 16; byte += width) {
+            const u64 place = stretch.place(i, byte);
+            if (place >= size || !((byte < 8 ? low : high) >> byte % 8 * 8 << (64 - width * 8))) continue;
+            ++count;
+            first = min(first, place);
         }
     }
     if (!count) return;
     atomicAdd(found, count);
     if (first < *static_cast<volatile u64 *>(found + 1)) atomicMin(found + 1, first);
 }
+
+// In the rest, a thread takes elements or bytes in place of words.
+
+extern "C" __global__ void swap(uint8_t *buffer, const u64 *offsets, uint8_t *elements, u32 width, u32 count) {
+    EACH_WORD(i, count) for (u32 byte = 0; byte < width; ++byte) {
+        const uint8_t old = buffer[offsets[i] + byte];
+        buffer[offsets[i] + byte] = elements[i * width + byte];
+        elements[i * width + byte] = old;
+    }
+}
+
+extern "C" __global__ void copy_bytes(uint8_t *to, const uint8_t *from, u32 size) { EACH_WORD(i, size) to[i] = from[i]; }

@@ -1,15 +1,31 @@
 """The suites' memory, on the host."""
 
-from collections.abc import Callable
+import ctypes
+import mmap
+import os
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from fp8matrix.suites.check.subject import MAX_STEPS, Callee, Changes, Counts
+from fp8matrix.suites.check.subject import (
+    ISLAND_BYTES,
+    ISLAND_PITCH,
+    ISLANDS,
+    MAX_STEPS,
+    Callee,
+    Changes,
+    Counts,
+)
 from fp8matrix.suites.check.sweep import chunk_case
+from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.packing import ALIGNMENT, Case
-from fp8matrix.suites.storage.views import Bytes
+from fp8matrix.suites.storage.repeats import Stretch
+from fp8matrix.suites.storage.views import Bytes, View
 
-_COMPARED_AT_ONCE = 1 << 22
+_AT_ONCE = 1 << 18
+_NO_ACCESS = 0
+_LIBC = ctypes.CDLL(None, use_errno=True)
 
 
 class HostMemory:
@@ -18,16 +34,36 @@ class HostMemory:
     def __init__(self, room: int) -> None:
         self._room = room
         self.buffer: Bytes = np.empty(0, np.uint8)
+        self._islands: Bytes = np.empty(0, np.uint8)
         self._ramp = np.arange(self.sweep_chunk, dtype=np.uint32)
 
     def room(self) -> int:
         return self._room
 
-    def reserve(self, size: int) -> None:
+    def reserve(self, size: int, footprint: int = 0) -> None:
         if size > len(self.buffer):
             self.buffer = np.empty(0, np.uint8)
             raw = np.empty(size + ALIGNMENT, np.uint8)
             self.buffer = raw[-raw.ctypes.data % ALIGNMENT :]
+
+    def map_islands(self, count: int) -> str | None:
+        if len(self._islands) < (size := (count + 2) * ISLAND_PITCH):
+            area, protect = np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE), np.uint8), _LIBC.mprotect
+            for start in range(area.ctypes.data, area.ctypes.data + size, ISLAND_PITCH):
+                if protect(ctypes.c_void_p(start + ISLAND_BYTES), ISLAND_PITCH - ISLAND_BYTES, _NO_ACCESS):
+                    return f"no pages can be unmapped here: {os.strerror(ctypes.get_errno())}"
+            self._islands = area
+        return None
+
+    def _from(self, offset: int) -> Bytes:
+        return self.buffer[offset:] if offset < ISLANDS else self._islands[offset - ISLANDS :]
+
+    def array(self, view: View, dtype: DTypeLike) -> Bits:
+        strides = tuple(stride * np.dtype(dtype).itemsize for stride in view.strides)
+        return np.ndarray(view.shape, dtype, self._from(view.offset), 0, strides)
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        self.write(to, self._from(source)[:size])
 
     def wait(self) -> None:
         """Nothing is ever queued."""
@@ -36,10 +72,10 @@ class HostMemory:
         """Nothing is ever borrowed."""
 
     def write(self, offset: int, data: Bytes) -> None:
-        self.buffer[offset : offset + len(data)] = data
+        self._from(offset)[: len(data)] = data
 
     def read(self, offset: int, size: int) -> Bytes:
-        return self.buffer[offset : offset + size].copy()
+        return self._from(offset)[:size].copy()
 
     def _convert(self, callee: Callee, case: Case, first: int, poison: int) -> Bytes:
         x, out = case.views.values()
@@ -77,19 +113,32 @@ class HostMemory:
         earliest[keys[::-1]] = self._ramp[:size][::-1]  # The last write wins.
         return np.bincount(keys, minlength=len(earliest)).reshape(-1, 256), earliest.reshape(-1, 256)
 
-    def _periods(self, offset: int, period: int, times: int) -> Bytes:
-        return self.buffer[offset : offset + period * times].reshape(times, period)
+    def _pieces(self, stretch: Stretch) -> Iterator[tuple[int, Bits, Bits]]:
+        """Each piece's first element, its memory, and as much of the tile."""
+        tile = stretch.tile
+        elements = self.buffer[stretch.offset : stretch.offset + stretch.size].view(tile.dtype)
+        if elements.size:
+            tile = np.tile(tile, -(-min(_AT_ONCE, elements.size) // tile.size))
+            for start in range(0, elements.size, tile.size):
+                yield start, (piece := elements[start : start + tile.size]), tile[: piece.size]
 
-    def repeat(self, offset: int, tile: Bytes, times: int) -> None:
-        self._periods(offset, len(tile), times)[...] = tile
+    def fill(self, stretches: Sequence[Stretch]) -> None:
+        for stretch in stretches:
+            for _, piece, tile in self._pieces(stretch):
+                piece[...] = tile
 
-    def differences(self, offset: int, tiles: tuple[Bytes, Bytes], times: int) -> tuple[int, int]:
-        period = len(tiles[0])
-        periods, step = self._periods(offset, period, times), _COMPARED_AT_ONCE // period
+    def _differences(self, stretch: Stretch) -> tuple[int, int]:
         count = first = 0
-        for start in range(0, times, step):
-            wrong = (periods[start : start + step] != tiles[0]) & (periods[start : start + step] != tiles[1])
-            if wrong.any():
-                first = first if count else start * period + int(wrong.argmax())
-                count += int(np.count_nonzero(wrong))
+        for start, piece, tile in self._pieces(stretch):
+            if (differs := piece != tile).any():
+                first = first if count else (start + int(differs.argmax())) * tile.itemsize
+                count += int(np.count_nonzero(differs))
         return count, first
+
+    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
+        return list(map(self._differences, stretches))
+
+    def swap(self, offsets: Indices, data: Bits) -> Bits:
+        elements = self.buffer[: len(self.buffer) // data.itemsize * data.itemsize].view(data.dtype)
+        old, elements[offsets // data.itemsize] = elements.take(offsets // data.itemsize), data
+        return old

@@ -97,6 +97,9 @@ class KernelCallee:
             case Pointer():
                 return NULL
 
+    def _sees_a_zero(self, sizes: Sizes) -> bool:
+        return any(not np.all(expression(sizes)) for expression in self._signature.sizes)
+
     def _work_out(self, case: Case) -> _Launch | str:
         signature = self._signature
         if reason := self._needs.refusal(self._op, case):
@@ -108,9 +111,14 @@ class KernelCallee:
             arguments = tuple(self._value(argument, case, sizes) for argument in signature.arguments)
             threads = signature.threads.count(sizes)
             shared_bytes = signature.shared_bytes.count(sizes) if signature.shared_bytes else 0
-            grid = tuple(max(blocks.count(sizes), 1) for blocks in signature.grid)
+            grid = tuple(blocks.count(sizes) for blocks in signature.grid)
         except NoSuchSizeError as error:
             return str(error)
+        # A host would launch nothing. One block is tried where the kernel can tell that it has no work.
+        if 0 in grid or not (grid or threads or self._sees_a_zero(sizes)):
+            return "it would be launched with no blocks"
+        if shared_bytes > max(USUAL_SHARED_BYTES, self._memory.most_shared_bytes):
+            return "it would need more shared memory than this GPU has"
         pointers = tuple(
             (position, case.views[argument.operand].offset)
             for position, argument in enumerate(signature.arguments)
@@ -129,6 +137,9 @@ class KernelCallee:
         too_many = any(blocks > most for blocks, most in zip(self._grid(launch), MAX_BLOCKS, strict=False))
         return "it would need more blocks than a grid has" if too_many else None
 
+    def footprint(self, case: Case, size: int) -> int:
+        return size
+
     def _grid(self, launch: _Launch) -> tuple[int, ...]:
         return launch.grid or (max(-(-launch.threads // math.prod(self._block)), 1),)
 
@@ -137,7 +148,7 @@ class KernelCallee:
         assert not isinstance(launch, str)
         arguments = list(launch.arguments)
         for position, offset in launch.pointers:
-            arguments[position] = np.uint64(self._memory.address + offset)
+            arguments[position] = self._memory.at(offset)
         if launch.shared_bytes > USUAL_SHARED_BYTES:
             self._kernel.max_dynamic_shared_size_bytes = launch.shared_bytes
         self._kernel(self._grid(launch), self._block, tuple(arguments), shared_mem=launch.shared_bytes)

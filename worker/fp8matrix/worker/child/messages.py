@@ -40,6 +40,7 @@ class Item:
     image: Path | None = None
     symbol: str = ""
     careful: bool = False  # Announce each case and wait for it, to learn which one fails.
+    without: frozenset[str] = frozenset()  # Kinds of cases that are known to crash.
     probe: bool = False  # Only learn whether one call is accepted.
     keeps_memory: bool = False  # The next cell follows at once, and may use what this one borrowed.
 

@@ -12,11 +12,11 @@ from fp8matrix.worker.machine import Gpu
 GB = 10**9
 CONTEXT_BYTES = 0.7 * GB  # A CUDA context, before it holds anything.
 CHILD_BYTES = 1.8 * GB  # With the context, a sweep's chunk and its temporaries.
-LARGE_BYTES = 9.5 * GB  # The operands of the largest case.
+LARGE_BYTES = 11.5 * GB  # The operands of most cases past 2^31 elements. Those of 8 bytes take twice as much.
 
 
 class Admission:
-    """Each child gets an equal share if that holds a large case. Otherwise they borrow from one store."""
+    """Where large cases will run, children borrow from one store. Otherwise they get equal shares."""
 
     def __init__(self, gpu: Gpu | None, wanted: int, large_factor: float) -> None:
         """`large_factor` is the hungriest stack's, or 0 when no large case will run."""
@@ -26,7 +26,7 @@ class Admission:
         fitting = int(spare // CHILD_BYTES) if gpu else wanted
         self.children = max(1, min(wanted, cores(), fitting))
         self.room = max(0, free / self.children - (CONTEXT_BYTES if gpu else 0))
-        self.borrows = gpu is not None and self.children > 1 and self.room < large < free
+        self.borrows = gpu is not None and self.children > 1 and 0 < large < free
         if self.borrows:
             self.room = free - self.children * CHILD_BYTES
         self._left = self.room

@@ -7,11 +7,13 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from fp8matrix.core.manifest.stacks import Stack
-from fp8matrix.core.results.result import Cause, Depth, Result, Verdict, in_cause_order
+from fp8matrix.core.results.result import Cause, Depth
 from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
+from fp8matrix.worker.processes import crashes
 from fp8matrix.worker.processes.admission import Admission
 from fp8matrix.worker.processes.process import Child, Lend, Outcome
 from fp8matrix.worker.processes.spawner import Spawners
@@ -64,29 +66,12 @@ def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
     return Admission(gpu, wanted, max(factors, default=0))
 
 
-def _after_a_crash(first: Result, second: Outcome) -> Outcome:
-    """A cell that crashed once is never green."""
-    if isinstance(second, str) or second.causes == (Cause.TIMEOUT,):
-        return first
-    if second.verdict is Verdict.CRASHED:
-        return second
-    if second.verdict in (Verdict.ERROR, Verdict.REACHABLE, Verdict.UNREACHABLE):
-        message = f"{first.message} A second try did not crash, and ran no values. {second.message}"
-        return replace(first, verdict=Verdict.ERROR, causes=(), message=message.strip())
-    causes = in_cause_order((Cause.NONDETERMINISTIC, *second.causes))
-    message = f"It crashed once and then did not. {first.message} {second.message}".strip()
-    return replace(second, verdict=Verdict.WRONG, causes=causes, message=message, error=first.error)
-
-
-def _failed_with(outcome: Outcome, cause: Cause) -> bool:
-    return isinstance(outcome, Result) and outcome.causes == (cause,)
-
-
 def _check(child: Child, item: Item, lend: Lend) -> Outcome:
     outcome = child.check(item, lend)
-    if isinstance(outcome, Result) and _failed_with(outcome, Cause.FAULT) and not item.probe:
+    if crashes.has(outcome, Cause.FAULT) and not item.probe:
         item = replace(item, careful=True, keeps_memory=False)
-        outcome = _after_a_crash(outcome, child.check(item, lend))
+        outcome = crashes.after_a_crash(outcome, child.check(item, lend))
+        outcome = crashes.with_the_rest(outcome, item, partial(child.check, lend=lend))
     if not item.keeps_memory and child.usable:
         lend(0)
     return outcome
@@ -138,11 +123,11 @@ class Pool:
                     # Allocating gigabytes takes longer than a quick cell.
                     keeps_memory = bool(mine) and group.cell_s < RUN_S
                     outcome = _check(child, replace(item, keeps_memory=keeps_memory), lend)
-                    if _failed_with(outcome, Cause.FAULT):
+                    if crashes.has(outcome, Cause.FAULT):
                         with self._lock:  # Other children go on with these while this one starts again.
                             group.waiting.extendleft(reversed(mine))
                         mine.clear()
-                    if _failed_with(outcome, Cause.TIMEOUT):
+                    if crashes.has(outcome, Cause.TIMEOUT):
                         self._hung.append((group, position))
                     else:
                         self._finish(group, position, outcome)
@@ -157,6 +142,10 @@ class Pool:
                 group = max(joinable, key=lambda each: each.need)
                 group.children += 1
             self._drain(group, admission)
+
+    def _alone(self, group: Group, item: Item) -> Outcome:
+        with self._child(group, _admit(group.gpu, [group], 1)) as (child, lend):
+            return _check(child, item, lend)
 
     def _stop(self) -> None:
         with self._lock:
@@ -185,6 +174,7 @@ class Pool:
         self._stopped = False
         # A time limit counts only when it is passed again with the machine to itself.
         for group, position in self._hung:
-            with self._child(group, _admit(group.gpu, [group], 1)) as (child, lend):
-                outcome = _check(child, replace(group.items[position], careful=True), lend)
+            item, alone = replace(group.items[position], careful=True), partial(self._alone, group)
+            if crashes.has(outcome := alone(item), Cause.TIMEOUT):
+                outcome = crashes.with_the_rest(outcome, item, alone)
             self._finish(group, position, outcome)

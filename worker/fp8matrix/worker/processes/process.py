@@ -11,7 +11,8 @@ from multiprocessing.connection import wait
 
 from pydantic import TypeAdapter, ValidationError
 
-from fp8matrix.core.results.result import LONG_CASES, Cause, Result, Verdict
+from fp8matrix.core.results.cases import is_long
+from fp8matrix.core.results.result import Cause, Result, Verdict
 from fp8matrix.worker.child.messages import OWN_FAILURE, Item, Reply, Setup
 from fp8matrix.worker.processes.spawner import Log, Spawner
 
@@ -106,7 +107,7 @@ class Child:
                     self._connection.send(None)
                 started, limit = (
                     True,
-                    self._timeout_s * (LONG_CASE_FACTOR if reply.calling in LONG_CASES else 1),
+                    self._timeout_s * (LONG_CASE_FACTOR if is_long(reply.calling or "") else 1),
                 )
                 case = reply.calling if item.careful else None
         except (EOFError, OSError, ValidationError):

@@ -12,6 +12,7 @@ from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding
 from fp8matrix.worker.child.messages import Device, Item, Setup
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.processes.pool import Group
+from fp8matrix.worker.processes.process import LONG_CASE_FACTOR
 from fp8matrix.worker.processes.spawner import compiler_caches
 from fp8matrix.worker.run.pending import Ticket
 from fp8matrix.worker.targets.selection import Selection, stack_evidence
@@ -56,7 +57,8 @@ class Queues:
                 if evidence is Evidence.COMPILED
                 else request.depth or (Depth.FULL if gpu else Depth.QUICK)
             )
-            options = Options(depth, request.seed, request.large, self._target.declared)
+            longest_s = request.timeout_s * stack.patience * LONG_CASE_FACTOR / 4
+            options = Options(depth, request.seed, request.large, self._target.declared, longest_s)
             device = Device(gpu.index, self._harness(gpu)) if gpu else None
             caches = compiler_caches(arch, gpu)
             setup = Setup(

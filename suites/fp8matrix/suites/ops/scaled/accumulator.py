@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fp8matrix.core.formats.dialects import Axis
+from fp8matrix.core.results.cases import VALUES
 from fp8matrix.suites.oracle import Mask, Numbers
-from fp8matrix.suites.plan import VALUES
 from fp8matrix.suites.storage.views import Shape
 
 CASE = f"{VALUES}/accumulator"

@@ -6,6 +6,7 @@ import numpy as np
 
 from fp8matrix.core.formats.dtypes import E8M0FNU, F32, Format
 from fp8matrix.suites.oracle import Indices, Numbers
+from fp8matrix.suites.storage.repeats import Along, cycle
 from fp8matrix.suites.storage.views import Shape
 
 
@@ -19,24 +20,33 @@ class Blocks:
     def is_mx(self) -> bool:
         return self.dtype is E8M0FNU
 
-    def _extent(self, matrix: Shape) -> Shape:
+    def extent(self, matrix: Shape) -> Shape:
         return self.height or matrix[0], self.width or matrix[1]
 
     def shape(self, matrix: Shape) -> Shape:
         """Of its scales. The last block of a row may be short."""
-        return tuple(-(-size // step) for size, step in zip(matrix, self._extent(matrix), strict=True))
+        return tuple(-(-size // step) for size, step in zip(matrix, self.extent(matrix), strict=True))
 
     def numbers(self, matrix: Shape) -> Indices:
         """Each element's block, counted in row-major order."""
-        rows, cols = (
-            np.arange(size) // step for size, step in zip(matrix, self._extent(matrix), strict=True)
-        )
+        rows, cols = (np.arange(size) // step for size, step in zip(matrix, self.extent(matrix), strict=True))
         return np.asarray(rows[:, None] * self.shape(matrix)[1] + cols)
 
     def reduce(self, function: np.ufunc, values: Numbers) -> Numbers:
-        for axis, step in enumerate(self._extent(values.shape)):
+        for axis, step in enumerate(self.extent(values.shape)):
             values = function.reduceat(values, np.arange(0, values.shape[axis], step), axis)
         return values
+
+
+def along(block: int | None, small: int, period: int, length: int) -> tuple[Along, Along]:
+    """One axis of a big matrix and of its scales, made of whole blocks of a small one, in an uneven order."""
+    if block is None:
+        return cycle(min(period, small), length), cycle(1, 1)
+    if block == 1:
+        return (rows := cycle(min(period, small), length)), rows
+    order = np.array([0, 1, 2, 4, 5, 6, 8]) % -(-small // block)
+    elements = (order[:, None] * block + np.arange(block)).ravel() % small
+    return Along(elements, length), Along(order, -(-length // block))
 
 
 GRANULARITIES = {

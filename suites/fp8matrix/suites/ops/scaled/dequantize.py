@@ -13,7 +13,7 @@ from fp8matrix.suites.inputs.domains import CODES
 from fp8matrix.suites.inputs.shapes import Operands
 from fp8matrix.suites.op import Computed, Op, Part, Run
 from fp8matrix.suites.ops.scaled.blocks import GRANULARITIES, Blocks
-from fp8matrix.suites.ops.scaled.cases import Scales, conversion_drafts
+from fp8matrix.suites.ops.scaled.cases import Scales, conversion_plan
 from fp8matrix.suites.ops.scaled.common import (
     F32_SUBNORMALS,
     FORMATS,
@@ -33,7 +33,6 @@ from fp8matrix.suites.ops.scaled.inputs import MX_SCALES, ORDINARY_SCALES
 from fp8matrix.suites.ops.scaled.quotients import QUOTIENTS, slack_under
 from fp8matrix.suites.oracle import Indices, Numbers
 from fp8matrix.suites.plan import Plan, Traits
-from fp8matrix.suites.storage.packing import pack
 from fp8matrix.suites.storage.views import Shape, joined
 
 # Their products are subnormal or too large, in f16 and in f32.
@@ -65,7 +64,7 @@ def _plan(blocks: Blocks, dst: Format, traits: Traits, seed: int) -> Plan:
     def fill(shape: Shape, picks: Indices) -> Operands:
         return {"x": np.resize(codes, shape), "scale": table.take(picks)}
 
-    return Plan(pack(conversion_drafts(blocks, counts, ["out"], traits, rng, fill), {"out": dst.size}))
+    return conversion_plan(blocks, counts, {"out": dst.size}, traits, rng, fill)
 
 
 def _times(x: Numbers, scale: Numbers, dst: Format, dialect: Dialect) -> Answer:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
+from typing import Literal
 
 import numpy as np
 
@@ -12,12 +13,11 @@ from fp8matrix.suites import oracle
 from fp8matrix.suites.inputs import domains
 from fp8matrix.suites.inputs.shapes import Operands
 from fp8matrix.suites.ops.scaled.blocks import Blocks
-from fp8matrix.suites.ops.scaled.cases import VALUES_SHAPE, Scales, conversion_drafts
+from fp8matrix.suites.ops.scaled.cases import VALUES_SHAPE, Scales, conversion_plan
 from fp8matrix.suites.ops.scaled.common import inverted_if, through
-from fp8matrix.suites.ops.scaled.scales import NEGLIGIBLE, top_binade
+from fp8matrix.suites.ops.scaled.scales import NEGLIGIBLE, TINY, top_binade
 from fp8matrix.suites.oracle import Indices, Numbers
 from fp8matrix.suites.plan import Plan, Traits
-from fp8matrix.suites.storage.packing import pack
 from fp8matrix.suites.storage.views import Shape
 
 # Under 7/32 a tie stays exact in bf16, so division and a reciprocal part for every source.
@@ -70,15 +70,14 @@ def given_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed: i
         x = np.resize(_quotients(fmt, seed), shape) * scale
         return {"x": oracle.encode(src, x, _IN_RANGE), "scale": passed.take(picks)}
 
-    drafts = conversion_drafts(blocks, counts, ["out"], traits, np.random.default_rng(seed), fill)
-    return Plan(pack(drafts, {"out": 1}))
+    return conversion_plan(blocks, counts, {"out": 1}, traits, np.random.default_rng(seed), fill)
 
 
 @dataclass(frozen=True)
 class _Block:
     amax: float
     unit: float  # What its quotients are multiplied by.
-    extra: float = 0.0  # NaN or inf, to put in beside the largest element.
+    extra: float = 0.0  # NaN or inf, to put in beside the largest element. A tiny block has a zero there.
 
 
 def _kinds_of_block(blocks: Blocks, src: Format, fmt: Format) -> tuple[list[_Block], list[_Block]]:
@@ -93,7 +92,15 @@ def _kinds_of_block(blocks: Blocks, src: Format, fmt: Format) -> tuple[list[_Blo
         ordinary = [_Block(largest * unit, unit) for unit in ORDINARY_SCALES]
         ordinary += [_Block(amax, amax / largest) for amax in NEAR_TIE_AMAXES]
     # The smallest needs a scale below 2^-127 in MX, and one that is still normal in f32.
-    sizes = (0, 2.0**-121 if blocks.is_mx else 2.0**-100, NEGLIGIBLE, 3e-3, oracle.largest(src))
+    sizes: tuple[float, ...] = (
+        0,
+        2.0**-121 if blocks.is_mx else 2.0**-100,
+        NEGLIGIBLE,
+        3e-3,
+        oracle.largest(src),
+    )
+    # For these, `largest / amax` overflows in f32: only just, and for the smallest normal amax.
+    sizes += (0.98 * largest * 2.0**-128, 2.0**-126)
     special = [_Block(amax, amax / largest) for amax in sizes]
     return ordinary, [*special, *(_Block(largest / 4, 1 / 4, extra) for extra in (np.nan, np.inf))]
 
@@ -108,7 +115,7 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
     quotients = _quotients(fmt, seed)
     quotients = quotients[np.abs(quotients) < 2 * top_binade(fmt)]
 
-    def fill(shape: Shape, picks: Indices, *, in_tail: bool = False) -> Operands:
+    def fill(shape: Shape, picks: Indices, *, amax: Literal["turn", "tail", "first"] = "turn") -> Operands:
         numbers, picks = blocks.numbers(shape).ravel(), picks.ravel()
         kind = picks.take(numbers)
         x = np.resize(quotients, len(kind)) * units.take(kind)
@@ -116,19 +123,23 @@ def dynamic_plan(blocks: Blocks, src: Format, fmt: Format, traits: Traits, seed:
         x = np.where(np.abs(x) > 0.98 * amaxes.take(kind), x / 4, x)
         order, sizes = np.argsort(numbers, kind="stable"), np.bincount(numbers)
         starts, places = np.cumsum(sizes) - sizes, rng.integers(sizes)
-        if in_tail:
+        if amax == "first":
+            # The rest lie in a lower binade, so that even a scale that is a power of two depends on it.
+            x, places = np.where(np.abs(x) > amaxes.take(kind) / 4, x / 8, x), 0 * places
+        elif amax == "tail":
             places[0] *= rng.integers(2)
             places[-1] = sizes[-1] - 1
         else:
             step = shape[0] // AMAX_TURNS * shape[1] + AMAX_COLUMN_STEP
             places[0] = turns[picks[0]] * step % sizes[0]
         x[order[starts + places]] = amaxes.take(picks) * np.where((picks + np.arange(len(picks))) % 2, -1, 1)
-        odd = extras.take(picks) != 0
+        odd = (extras.take(picks) != 0) | (amaxes.take(picks) < TINY)
         x[order[starts + (places + 1) % sizes][odd]] = extras.take(picks)[odd]
         scale = np.zeros(blocks.shape(shape), oracle.storage(blocks.dtype))
         return {"x": oracle.encode(src, x.reshape(shape)), "scale": scale}
 
     counts = Scales(len(ordinary), len(amaxes), len(amaxes))
-    fill_tail = partial(fill, in_tail=True)
-    drafts = conversion_drafts(blocks, counts, ["out", "scale"], traits, rng, fill, fill_tail)
-    return Plan(pack(drafts, {"out": 1, "scale": blocks.dtype.size}))
+    outputs = {"out": 1, "scale": blocks.dtype.size}
+    return conversion_plan(
+        blocks, counts, outputs, traits, rng, fill, partial(fill, amax="tail"), partial(fill, amax="first")
+    )

@@ -6,21 +6,23 @@ each at most 16 times the smallest. So every partial sum fits 8 bits: it is exac
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
 from fp8matrix.core.formats.dialects import Dialect
 from fp8matrix.core.formats.dtypes import BF16, F16, F32, I32, DType, Format, parse_dtype
+from fp8matrix.core.results.cases import VALUES
 from fp8matrix.core.results.result import Cause, Value
 from fp8matrix.suites import oracle
 from fp8matrix.suites.answers import Answer
 from fp8matrix.suites.check import record
 from fp8matrix.suites.inputs.domains import CODES
+from fp8matrix.suites.inputs.extents import named
 from fp8matrix.suites.inputs.shapes import Drafter, Operands
 from fp8matrix.suites.op import Computed, Op, Part, Run, Seen
-from fp8matrix.suites.ops.scaled import accumulator, rounding
-from fp8matrix.suites.ops.scaled.blocks import GRANULARITIES, Blocks
+from fp8matrix.suites.ops.scaled import accumulator, matmul_sizes, rounding
+from fp8matrix.suites.ops.scaled.blocks import GRANULARITIES, Blocks, along
 from fp8matrix.suites.ops.scaled.common import (
     F32_SUBNORMALS,
     FORMATS,
@@ -33,8 +35,9 @@ from fp8matrix.suites.ops.scaled.common import (
     within,
 )
 from fp8matrix.suites.oracle import Bits, Mask, Numbers
-from fp8matrix.suites.plan import VALUES, Plan, Traits
+from fp8matrix.suites.plan import Plan, Traits
 from fp8matrix.suites.storage.packing import Draft, pack
+from fp8matrix.suites.storage.repeats import Along, Repeat, cycle
 from fp8matrix.suites.storage.sizes import extent
 from fp8matrix.suites.storage.views import Shape, joined
 
@@ -51,6 +54,7 @@ SHAPES = (
     (5, 7, 3),
 )
 TERMS = 16
+PATTERN_ROWS = (13, 11)  # Of `a` and of `b`, which the big cases repeat.
 # In these, each sum is one product, whose factors are in one column.
 PRODUCTS, SCALE_BYTES, COLUMN = f"{VALUES}/products", f"{VALUES}/scale-bytes", 37
 
@@ -90,6 +94,27 @@ class _Side:
         by_row = np.resize(rng.permutation([-6, -4, -2, 1, 3] if self.name == "a" else [-3, 1]), (grid[0], 1))
         return self.operands(values, np.exp2(by_row + rng.integers(2, size=grid)))
 
+    def spread(self, shape: Shape, rng: np.random.Generator, *, sparse: bool) -> Operands:
+        """A row has one sign, so that no term cancels another, and a sparse one has terms all along it."""
+        (rows, k), operands = shape, self.integers(shape, rng, sparse=False)
+        sign = np.uint8(self.format.sign_bit)
+        values = operands[self.name] & ~sign | (np.arange(rows)[:, None] % 3 == 1) * sign
+        if sparse:
+            kept, steps = np.zeros(shape, bool), np.arange(rows * TERMS).reshape(TERMS, rows).T
+            columns = (steps * k + rng.integers(k, size=steps.shape)) // steps.size
+            columns[0, 0], columns[0, -1] = 0, k - 1
+            np.put_along_axis(kept, columns, True, 1)
+            values = values * kept
+        return operands | {self.name: values}
+
+    def grown(self, pattern: Draft, length: int) -> dict[str, tuple[Along, ...]]:
+        rows, k = pattern.operands[self.name].shape
+        (values, scales), across = (
+            along(self.blocks.height, rows, rows, length),
+            self.blocks.shape((rows, k))[1],
+        )
+        return {self.name: (values, cycle(k, k)), f"scale_{self.name}": (scales, cycle(across, across))}
+
     def codes(self, shape: Shape) -> Operands:
         """Every code, in one column."""
         values = np.zeros(shape, np.uint8)
@@ -118,12 +143,12 @@ class _Side:
         return values * scales.take(self.blocks.numbers(values.shape))
 
 
-def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Iterator[Draft]:
+def _drafts(a: _Side, b: _Side, drafter: Drafter, rng: np.random.Generator) -> Iterator[Draft]:
     def sums(shape: Shape, sparse: _Side = a) -> Operands:
         m, n, k = shape
         return a.integers((m, k), rng, sparse=sparse is a) | b.integers((n, k), rng, sparse=sparse is b)
 
-    drafter = Drafter(traits, tuple(SIZES), lambda shape: shape[:2])
+    traits = drafter.traits
     shape = drafter.fitted(SMALL_SHAPE if traits.small else VALUES_SHAPE)
     yield drafter.draft(f"{VALUES}/sparse-a", shape, sums(shape))
     operands = sums(shape, b)
@@ -142,10 +167,31 @@ def _drafts(a: _Side, b: _Side, traits: Traits, rng: np.random.Generator) -> Ite
     yield from drafter.layouts(SHAPES, VIEW_SHAPE, ["out"], sums)
 
 
+def _repeats(a: _Side, b: _Side, drafter: Drafter, out: Format, seed: int, is_full: bool) -> Iterator[Repeat]:
+    @cache
+    def pattern(k: int) -> tuple[Draft, Bits]:
+        rng, (m, n), height = np.random.default_rng([seed, k]), PATTERN_ROWS, b.blocks.height or 1
+        n = 3 * height if height > 1 and k <= VALUES_SHAPE[2] else n
+        operands = a.spread((m, k), rng, sparse=True) | b.spread((n, k), rng, sparse=False)
+        return drafter.draft("pattern", (m, n, k), operands), oracle.encode(out, _product(a, b, operands))
+
+    def case(kind: str, shape: Shape) -> Repeat:
+        m, n, k = shape = drafter.fitted(shape)
+        draft, right = pattern(k)
+        axes = a.grown(draft, m) | b.grown(draft, n)
+        axes["out"] = axes["a"][0], axes["b"][0]
+        return Repeat(named(kind, shape), draft, axes, right={"out": right}, terms=k)
+
+    return matmul_sizes.repeats(case, drafter, is_full)
+
+
 def _plan(a: _Side, b: _Side, traits: Traits, seed: int) -> Plan:
     out = parse_dtype(traits.result) if traits.result else BF16
     a, b = (replace(side, traits=traits) for side in (a, b))
-    return Plan(pack(_drafts(a, b, traits, np.random.default_rng(seed)), {"out": out.size}))
+    assert isinstance(out, Format)
+    drafter = Drafter(traits, tuple(SIZES), lambda shape: shape[:2])
+    batch = pack(_drafts(a, b, drafter, np.random.default_rng(seed)), {"out": out.size})
+    return Plan(batch, repeats=partial(_repeats, a, b, drafter, out, seed))
 
 
 def _factors(a: _Side, b: _Side, seen: Seen, position: int) -> dict[str, Value]:
@@ -165,8 +211,8 @@ def _under_00(seen: Seen) -> Mask:
     return np.asarray(rows[:, None] | columns)
 
 
-def _exact(a: _Side, b: _Side, seen: Seen) -> Numbers:
-    left, right = a.scaled(seen.bits), b.scaled(seen.bits)
+def _product(a: _Side, b: _Side, bits: dict[str, Bits]) -> Numbers:
+    left, right = a.scaled(bits), b.scaled(bits)
     used = left.any(axis=0) | right.any(axis=0)  # Most cases fill only a few columns.
     return np.asarray(np.einsum("mk,nk->mn", left.compress(used, axis=1), right.compress(used, axis=1)))
 
@@ -176,7 +222,7 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     assert isinstance(out, Format)
     shapes = {each.case.id: each.bits["out"].shape for each in run.seen}
     a, b = (replace(side, traits=run.traits) for side in (a, b))
-    exact = joined(_exact(a, b, each) for each in run.seen)
+    exact = joined(_product(a, b, each.bits) for each in run.seen)
     got = oracle.decode(out, run.bits("out"))
     free = (exact == 0) & (got == 0)  # A sum of zeros has the sign that its order gives it.
 
@@ -222,7 +268,7 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
     }
     axes = (F32_SUBNORMALS,) if a.blocks.is_mx else ()
     causes = {Cause.ROUNDING: lost, Cause.SUBNORMAL: under_00}
-    return [Part("out", shown, answer, axes, causes, measured, partial(_factors, a, b))]
+    return [Part("out", shown, answer, axes, causes, measured, inputs=partial(_factors, a, b))]
 
 
 def _op(granularity: str, a: _Side, b: _Side) -> Op:

@@ -3,6 +3,7 @@
 Where the scale is computed from the data, the elements are judged by the scale that was written.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 
@@ -31,7 +32,7 @@ from fp8matrix.suites.ops.scaled.common import (
     lone,
     through,
 )
-from fp8matrix.suites.ops.scaled.quotients import QUOTIENTS, around, slack_under
+from fp8matrix.suites.ops.scaled.quotients import QUOTIENTS, around, fits_another_scale, slack_under
 from fp8matrix.suites.oracle import Bits, Mask, Numbers
 from fp8matrix.suites.storage.views import joined
 
@@ -60,13 +61,18 @@ def _elements(blocks: Blocks, run: Run) -> Part:
     free = ~np.isfinite(scale) | ((scale == 0) & np.isfinite(got))
     byte_00 = (scale == scales.SMALLEST_MX) & blocks.is_mx
     causes: dict[Cause, Mask] = {}
+    late: dict[Cause, Callable[[Mask], bool]] = {}
     if computed:
         src = op.operands["x"]
         assert isinstance(src, Format)
         amax = joined(each.take(n) for each, n in zip(scales.amaxes(blocks, run), numbers, strict=True))
         shown["amax"] = src, oracle.encode(src, amax)
         free |= np.isinf(amax) | ((amax <= scales.NEGLIGIBLE) & (scale == 1) & (got == 0))
+        free |= scales.is_tiny(blocks, amax) & np.isfinite(got)
         causes[Cause.NAN] = (amax <= scales.NEGLIGIBLE) & np.isnan(got)
+        starts = np.cumsum([0, *(each.bits["scale"].size for each in run.seen)])
+        block_of = joined(n + start for n, start in zip(numbers, starts, strict=False))
+        late[Cause.SCALE] = partial(fits_another_scale, fmt, block_of, x, got, scale)
     causes[Cause.SUBNORMAL] = byte_00
     slack, largest = _slack(x, scale, computed=computed), oracle.largest(fmt)
 
@@ -96,7 +102,7 @@ def _elements(blocks: Blocks, run: Run) -> Part:
             options = [np.where(is_nan, end, option) for option in options for end in (high, low)]
         return replace(plain, options=tuple(options))
 
-    return Part("out", shown, answer, _element_axes(blocks), causes)
+    return Part("out", shown, answer, _element_axes(blocks), causes, explanations=late)
 
 
 def _element_axes(blocks: Blocks) -> tuple[Axis, ...]:

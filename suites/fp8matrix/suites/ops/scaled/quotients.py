@@ -4,9 +4,13 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fp8matrix.core.formats.dtypes import F32
+from fp8matrix.core.formats.dtypes import F32, Format
+from fp8matrix.suites import oracle
+from fp8matrix.suites.inputs.domains import CODES
 from fp8matrix.suites.ops.scaled.common import SLACK, through
-from fp8matrix.suites.oracle import Numbers
+from fp8matrix.suites.oracle import Indices, Mask, Numbers
+
+_HAIR = 2.0**-13
 
 # From x, the scale, and how far an approximate quotient may be off, to the accepted quotients.
 QUOTIENTS: dict[str, Callable[[Numbers, Numbers, Numbers], list[Numbers]]] = {
@@ -23,3 +27,22 @@ def around(exact: Numbers, slack: Numbers) -> list[Numbers]:
 def slack_under(scale: Numbers) -> Numbers:
     """Any way of dividing by a power of two is exact, so it has one right answer."""
     return np.where(np.frexp(scale)[0] == 0.5, 0.0, SLACK)
+
+
+def fits_another_scale(
+    fmt: Format, block_of: Indices, x: Numbers, got: Numbers, scale: Numbers, wrong: Mask
+) -> bool:
+    """Whether each block with a wrong element is right under some scale, and one clearly not its own."""
+    grid = oracle.decode(fmt, CODES[: fmt.max_code + 1])
+    ties = np.concatenate([[0], (grid[:-1] + grid[1:]) / 2, [np.inf]])
+    among = np.isin(block_of, block_of[wrong]) & np.isfinite(x) & (x != 0)
+    x, got, scale, block_of = x[among], got[among], scale[among], block_of[among]
+    if not x.size or not np.isfinite(got).all() or (got * x < 0).any():
+        return False
+    code, count = np.searchsorted(grid, np.abs(got)), block_of.max() + 1
+    least, most = np.zeros(count), np.full(count, np.inf)
+    np.maximum.at(least, block_of, np.abs(x) / ties[code + 1] * (1 - SLACK))
+    np.minimum.at(most, block_of, np.abs(x) / ties[code] * (1 + SLACK))
+    # A fault of rounding moves only ties, as a scale would that is off by a hair.
+    is_far = (scale < least[block_of] * (1 - _HAIR)) | (scale > most[block_of] * (1 + _HAIR))
+    return bool((least <= most).all() and (is_far & np.isfinite(most[block_of])).any())

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from fp8matrix.core.results.cases import VALUES
 from fp8matrix.suites.ops.scaled.common import SLACK
 from fp8matrix.suites.oracle import Numbers
-from fp8matrix.suites.plan import VALUES
 from fp8matrix.suites.storage.views import Shape
 
 CASE, SCALED_CASE = f"{VALUES}/rounding", f"{VALUES}/scales"

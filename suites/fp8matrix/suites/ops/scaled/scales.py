@@ -16,6 +16,7 @@ from fp8matrix.suites.oracle import Mask, Numbers
 from fp8matrix.suites.storage.views import joined
 
 NEGLIGIBLE = 2.0**-24  # A block with no larger element may be treated as all zeros.
+TINY = 2.0**-100  # Below this amax an f32 scale loses bits, so a block need only come out small and finite.
 HIGHEST_FLOOR = 2.0**-10  # Libraries' epsilons differ, so the floor is read from the outputs.
 SMALLEST_MX = 2.0**E8M0FNU.min_exponent
 
@@ -69,6 +70,11 @@ def _inverse_in_source_type(amax: Numbers, fmt: Format, src: Format, error: floa
 INVERSE_RULES = RULES | {"source_type": _inverse_in_source_type}
 
 
+def is_tiny(blocks: Blocks, amax: Numbers) -> Mask:
+    """An MX scale has no bits to lose."""
+    return np.asarray((amax > 0) & (amax < TINY) & (not blocks.is_mx))
+
+
 def amaxes(blocks: Blocks, run: Run) -> list[Numbers]:
     """For each case, with NaN left out."""
     return [blocks.reduce(np.fmax, np.abs(x)) for x in run.numbers("x")]
@@ -104,6 +110,7 @@ def part(blocks: Blocks, run: Run) -> Part:
             right &= got == _power_below(got)
         as_empty, empty = empties[dialect[zero_axis]]
         right = np.where(amax == 0, as_empty, right | (as_empty & (amax <= NEGLIGIBLE)))
+        right |= is_tiny(blocks, amax) & (got >= 0) & (got <= HIGHEST_FLOOR)
         want = np.where(amax == 0, empty, scale(amax, 1))
         if dialect[AMAX_NAN] == "propagate":
             right, want = np.where(has_nan, np.isnan(got), right), np.where(has_nan, np.nan, want)
@@ -112,8 +119,8 @@ def part(blocks: Blocks, run: Run) -> Part:
         return Answer((np.where(right, bits, wanted),), free)
 
     causes = {
-        Cause.NAN: has_nan | ((amax == 0) & np.isnan(got)),
-        Cause.INF: (amax == 0) & np.isinf(got),
+        Cause.NAN: has_nan | ((amax < TINY) & np.isnan(got)),
+        Cause.INF: (amax < TINY) & np.isinf(got),
     }
     shown = {"amax": (run.op.operands["x"], oracle.encode(src, amax))}
     return Part("scale", shown, answer, axes(blocks), causes)

@@ -5,29 +5,48 @@
 #define MATRIX u64 rows, u64 cols, const u64 *strides
 
 enum { X, SCALE, OUT };
+constexpr u32 WARP = 32, UNROLL = 4, PIECE = 1024;
 
 DEVICE u64 at(const u64 *strides, int operand, u64 row, u64 col) {
     return row * strides[2 * operand] + col * strides[2 * operand + 1];
 }
 
 // The elements that share a scale. An extent of 0 is the whole axis.
-template <u64 HEIGHT, u64 WIDTH, class T>
+template <u64 ROWS, u64 COLUMNS, class T>
 struct Blocks {
     using Scale = T;
-    static DEVICE u64 height(u64 rows) { return HEIGHT ? HEIGHT : rows; }
-    static DEVICE u64 width(u64 cols) { return WIDTH ? WIDTH : cols; }
+    static constexpr u64 HEIGHT = ROWS, WIDTH = COLUMNS;
 };
 using tensor = Blocks<0, 0, f32>;
 using row = Blocks<1, 0, f32>;
 using block128 = Blocks<1, 128, f32>;
 using mx = Blocks<1, 32, ue8m0>;
 
+// Calls `f` on each element of one row between two columns. The lanes of a warp share them out.
+template <class In, class F>
+DEVICE void each_in_row(const In *x, u64 step, u64 left, u64 right, u32 lanes, F f) {
+#pragma unroll 1
+    for (u64 c = left + threadIdx.x % lanes; c < right; c += UNROLL * lanes) {
+        In held[UNROLL];  // Loaded together, so that their latencies overlap.
+#pragma unroll
+        for (u32 n = 0; n < UNROLL; ++n) held[n] = x[min(c + n * lanes, right - 1) * step];
+#pragma unroll
+        for (u32 n = 0; n < UNROLL; ++n)
+            if (c + n * lanes < right) f(c + n * lanes, widen(held[n]));
+    }
+}
+
+// A warp takes a piece of a row. Launch whole warps.
 template <class B, class In, class Out, class F>
 DEVICE void apply(const In *x, const typename B::Scale *scale, Out *out, MATRIX, F f) {
-    EACH(i, 0, rows * cols) {
-        const u64 r = i / cols, c = i % cols;
-        const float factor = widen(scale[at(strides, SCALE, r / B::height(rows), c / B::width(cols))]);
-        out[at(strides, OUT, r, c)] = to<Out>(f(widen(x[at(strides, X, r, c)]), factor));
+    const u64 across = (cols + PIECE - 1) / PIECE, out_step = strides[2 * OUT + 1], scale_step = strides[2 * SCALE + 1];
+    EACH(thread, 0, rows * across * WARP) {
+        const u64 r = thread / WARP / across, left = thread / WARP % across * PIECE;
+        const auto *scales = scale + at(strides, SCALE, B::HEIGHT ? r : 0, 0);
+        Out *row = out + at(strides, OUT, r, 0);
+        each_in_row(x + at(strides, X, r, 0), strides[2 * X + 1], left, min(left + PIECE, cols), WARP, [&](u64 c, float v) {
+            row[c * out_step] = to<Out>(f(v, widen(scales[B::WIDTH ? c / (B::WIDTH ? B::WIDTH : 1) * scale_step : 0])));
+        });
     }
 }
 
@@ -41,25 +60,29 @@ DEVICE void choose(float amax, float largest, ue8m0 &scale) {
     scale.bits = amax != amax ? 0xFF : max(exponent + 127, 0);
 }
 
-// A warp takes a block. Launch whole warps.
+// A few lanes take a short block, and a warp any other. Launch whole warps.
 template <class B, class In, class Out>
 DEVICE void dynamic(const In *x, typename B::Scale *scale, Out *out, MATRIX) {
-    const u64 height = B::height(rows), across = (cols + B::width(cols) - 1) / B::width(cols);
-    EACH(thread, 0, rows / height * across * warpSize) {
-        const u64 block = thread / warpSize, lane = thread % warpSize;
-        const u64 top = block / across * height, left = block % across * B::width(cols);
-        const u64 width = min(B::width(cols), cols - left);
-        const auto place = [&](int operand, u64 i) { return at(strides, operand, top + i / width, left + i % width); };
+    constexpr u32 LANES = B::WIDTH ? B::WIDTH / UNROLL : WARP;
+    const u64 height = B::HEIGHT ? 1 : rows, width = B::WIDTH ? B::WIDTH : cols, across = (cols + width - 1) / width;
+    const u64 x_step = strides[2 * X + 1], out_step = strides[2 * OUT + 1];
+    const u32 team = (~0u >> (WARP - LANES)) << threadIdx.x % WARP / LANES * LANES;
+    EACH(thread, 0, (B::HEIGHT ? rows : 1) * across * LANES) {
+        const u64 top = thread / LANES / across, block = thread / LANES % across;
+        const u64 left = block * width, right = min(left + width, cols);
         float amax = 0;
 #pragma unroll 1
-        for (u64 i = lane; i < height * width; i += warpSize) amax = larger(amax, fabsf(widen(x[place(X, i)])));
-        for (int other = warpSize / 2; other; other /= 2) amax = larger(amax, __shfl_xor_sync(~0u, amax, other));
+        for (u64 r = top; r < top + height; ++r)
+            each_in_row(x + at(strides, X, r, 0), x_step, left, right, LANES, [&](u64, float v) { amax = larger(amax, fabsf(v)); });
+        for (int other = LANES / 2; other; other /= 2) amax = larger(amax, __shfl_xor_sync(team, amax, other));
         typename B::Scale chosen;
         choose(amax, widen(to<Out>(__uint_as_float(F32_INF))), chosen);
-        if (lane == 0) scale[at(strides, SCALE, block / across, block % across)] = chosen;
+        if (thread % LANES == 0) scale[at(strides, SCALE, top, block)] = chosen;
 #pragma unroll 1
-        for (u64 i = lane; i < height * width; i += warpSize) {
-            out[place(OUT, i)] = to<Out>(__fdiv_rn(widen(x[place(X, i)]), widen(chosen)));
+        for (u64 r = top; r < top + height; ++r) {
+            Out *row = out + at(strides, OUT, r, 0);
+            each_in_row(x + at(strides, X, r, 0), x_step, left, right, LANES,
+                        [&](u64 c, float v) { row[c * out_step] = to<Out>(__fdiv_rn(v, widen(chosen))); });
         }
     }
 }

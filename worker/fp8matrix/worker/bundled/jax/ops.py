@@ -203,7 +203,7 @@ def spread(scale, x, block):
 
 
 def in_blocks(x, block):
-    return jnp.pad(x, ((0, 0), (0, -x.shape[1] % block))).reshape(x.shape[0], -1, block)
+    return jnp.pad(x, ((0, 0), (0, -x.shape[1] % block))).reshape(len(x), -(-x.shape[1] // block), block)
 
 
 def amax(x, axis=None):

@@ -40,8 +40,8 @@ def dequantize(x, scale, dtype: tl.constexpr):
 
 
 @triton.jit(do_not_specialize=["n", "cols", "pitch", "height", "width"])
-def scaled_kernel(x, scale, out, n, cols, pitch, height, width, op: tl.constexpr):
-    i = tl.program_id(0) * 512 + tl.arange(0, 512)
+def scaled_kernel(x, scale, out, n: tl.int64, cols, pitch, height, width, op: tl.constexpr):
+    i = tl.program_id(0).to(tl.int64) * 512 + tl.arange(0, 512)
     row, col = i // cols, i % cols
     factor = scale_value(tl.load(scale + row // height * tl.cdiv(cols, width) + col // width, i < n))
     tl.store(out + i, op(tl.load(x + row * pitch + col, i < n), factor, out.dtype.element_ty), i < n)
@@ -57,7 +57,7 @@ def scaled(op):
 
 @triton.jit(do_not_specialize=["cols", "pitch", "height", "width"])
 def dynamic_kernel(x, scale, out, cols, pitch, height, width):
-    top, left = tl.program_id(0) * height, tl.program_id(1) * width
+    top, left = tl.program_id(0).to(tl.int64) * height, tl.program_id(1) * width
     width = tl.minimum(width, cols - left)
     x, out = x + top * pitch + left, out + top * cols + left
     amax = tl.zeros([256], tl.float32)
@@ -89,7 +89,8 @@ def matmul_kernel(
     a, b, scale_a, scale_b, out, m, n, k, a_pitch, b_pitch, a_height, b_height, WIDTH: tl.constexpr
 ):
     """A scale covers `WIDTH` columns, or with 0 all of them."""
-    rows, cols = tl.program_id(0) * 128 + tl.arange(0, 128), tl.program_id(1) * 32 + tl.arange(0, 32)
+    rows = tl.program_id(0).to(tl.int64) * 128 + tl.arange(0, 128)
+    cols = tl.program_id(1).to(tl.int64) * 32 + tl.arange(0, 32)
     across = tl.cdiv(k, WIDTH) if WIDTH else 1
     scale_a += (rows % m // a_height * across)[:, None]
     scale_b += (cols % n // b_height * across)[:, None]

@@ -1,0 +1,49 @@
+"""Other ways to read a failed run's operands. One under which every output is right says what to mend."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+
+from fp8matrix.core.results.cases import VALUES
+from fp8matrix.core.results.cells import grouped
+from fp8matrix.core.results.result import Cause
+from fp8matrix.suites.op import Run, Seen
+from fp8matrix.suites.oracle import Bits
+
+_OTHER_WAY = {
+    True: "Every output is right if its scales are reciprocals. If so, set `inverse_scale = true`.",
+    False: "Every output is right if its scales are not reciprocals. If so, remove `inverse_scale`.",
+}
+
+
+@dataclass(frozen=True)
+class Reading:
+    run: Run
+    hint: str
+    cause: Cause | None = None  # Of every wrong output, if this reading holds.
+
+
+def _transposed(seen: Seen, names: Collection[str], by_column: Collection[str]) -> Seen:
+    def read(name: str, bits: Bits) -> Bits:
+        if name not in names:
+            return bits
+        return bits.T.reshape(bits.shape) if name in by_column else bits.reshape(bits.shape[::-1]).T
+
+    bits, given = (
+        {name: read(name, each) for name, each in side.items()} for side in (seen.bits, seen.given)
+    )
+    return Seen(seen.case, bits, given)
+
+
+def readings(run: Run) -> Iterator[Reading]:
+    if "inverse_scale" in run.op.keys:
+        other = replace(run.traits, inverse_scale=not run.traits.inverse_scale)
+        yield Reading(replace(run, traits=other), _OTHER_WAY[other.inverse_scale])
+    dense = [each for each in run.seen if each.case.id.startswith(VALUES)]
+    shapes = {name: bits.shape for each in dense[:1] for name, bits in each.bits.items()}
+    matrices = [name for name, shape in shapes.items() if len(shape) == 2 and min(shape) > 1]
+    alike = grouped(matrices, run.op.dtypes.get).values()
+    for names in (*([name] for name in matrices), *(names for names in alike if names[1:])):
+        seen = [_transposed(each, names, run.traits.column_major) for each in dense]
+        which = " and ".join(f"`{name}`" for name in names)
+        hint = f"The values are right with {which} transposed in memory. If that is meant, see `column_major`."
+        yield Reading(replace(run, seen=seen), hint, Cause.LAYOUT)

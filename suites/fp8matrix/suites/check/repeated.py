@@ -1,0 +1,166 @@
+"""Runs one big case. Its outputs are compared in place with a tile, and only what differs is judged."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from fp8matrix.core.results.result import Cause, Example
+from fp8matrix.suites.check.calls import Calls
+from fp8matrix.suites.check.grade import Grade
+from fp8matrix.suites.check.subject import Memory
+from fp8matrix.suites.op import Op
+from fp8matrix.suites.oracle import Bits, Indices
+from fp8matrix.suites.storage.repeats import GAP, Placed, Repeat, Stretch
+
+MOST_VARIANTS = 8
+VARIED = "its right outputs vary too much from place to place to be compared"
+
+
+class VariedError(Exception):
+    """The outputs keep differing from those that were judged, and so far each difference was right."""
+
+
+@dataclass(frozen=True)
+class Failure:
+    case: str
+    checked: int
+    mismatches: int
+    example: Example | None = None
+    stray: str | None = None  # Says where it wrote outside an output.
+
+
+@dataclass(frozen=True)
+class _Sample:
+    """Some elements of an output."""
+
+    stored_at: Indices
+    sources: Indices
+    got: Bits
+
+
+class Repeated:
+    def __init__(
+        self, op: Op, repeat: Repeat, placed: Placed, memory: Memory, grade: Grade, right: dict[str, Bits]
+    ) -> None:
+        """`right` holds outputs of the pattern that are right. It comes to hold those that were seen last."""
+        self._op, self._repeat, self._memory, self._grade, self._right = op, repeat, memory, grade, right
+        self._case, self._operands = placed.case, placed.operands
+        self._variants = 0
+
+    def _start(self, name: str) -> Bits:
+        """What the pattern's operand holds before the call. An output's poison is what is right, inverted."""
+        pattern = self._repeat.pattern
+        given = self._repeat.replaced.get(name, pattern.operands.get(name))
+        if name in self._op.operands and given is not None:
+            return given
+        poison = ~self._right[name]
+        if name != self._op.output or given is None:
+            return poison
+        return np.where(np.resize(pattern.kept, poison.size), given.ravel(), poison.ravel())
+
+    def _swap(self, name: str, stored_at: Indices, data: Bits) -> Bits:
+        grown = self._operands[name]
+        return self._memory.swap(grown.offset + stored_at * grown.width, data)
+
+    def _guards(self) -> dict[str, tuple[Stretch, Stretch]]:
+        return {name: self._operands[name].guards for name in self._op.outputs}
+
+    def _stray(self, name: str, place: str) -> Failure:
+        said = f"It wrote {place} `{name}` in case `{self._case.id}`."
+        return Failure(self._case.id, self._case.numel, 0, stray=said)
+
+    def _wrong(self, samples: Mapping[str, _Sample], starts: Mapping[str, Bits]) -> Example | None:
+        """Has the pattern judged with each element that is not known to be right."""
+        left = {name: each.got != self._right[name].take(each.sources) for name, each in samples.items()}
+        while any(mask.any() for mask in left.values()):
+            self._variants += 1
+            if self._variants > MOST_VARIANTS:
+                raise VariedError
+            variant = {name: bits.copy() for name, bits in self._right.items()}
+            for name, each in samples.items():
+                variant[name].put(each.sources[left[name]][::-1], each.got[left[name]][::-1])
+            if example := self._grade.admit(replace(self._repeat.pattern, id=self._case.id), variant):
+                return self._located(example, samples, variant, starts)
+            self._right.update(variant)
+            for name, each in samples.items():
+                left[name] &= each.got != variant[name].take(each.sources)
+        return None
+
+    def _located(
+        self,
+        example: Example,
+        samples: Mapping[str, _Sample],
+        variant: Mapping[str, Bits],
+        starts: Mapping[str, Bits],
+    ) -> Example:
+        """From a place in the pattern to a place in the case."""
+        name, source, position = example.output or self._op.output, example.position or 0, None
+        got = variant[name].flat[source]
+        if (sample := samples.get(name)) and (at := (sample.sources == source) & (sample.got == got)).any():
+            position = self._operands[name].place_of(int(sample.stored_at[at.argmax()]))
+        is_poison = got == starts[name].flat[source] == ~self._right[name].flat[source]
+        cause = Cause.UNWRITTEN if is_poison else Cause.LAYOUT
+        return replace(example, cause=cause, case=self._case.id, position=position)
+
+    def _period(self, name: str, stretch: Stretch, first: int) -> tuple[Stretch, _Sample]:
+        """Reads the period with the first difference. What follows is compared with that from now on."""
+        grown, tile = self._operands[name], stretch.tile.copy()
+        skipped = first - first % tile.nbytes
+        offset, size = stretch.offset + skipped, stretch.size - skipped
+        got = self._memory.read(offset, min(tile.nbytes, size)).view(tile.dtype)
+        at = np.flatnonzero(got != tile[: len(got)])
+        tile[: len(got)] = got
+        sample = _Sample(at + (offset - grown.offset) // grown.width, grown.sources[at], got[at])
+        return Stretch(offset, size, tile), sample
+
+    def _compare(self, starts: Mapping[str, Bits]) -> Failure | None:
+        # An output that is not empty then comes of a reduction over nothing, which has no right answer.
+        outputs = self._op.outputs if self._case.numel else ()
+        stretches = {name: self._operands[name].stretch(self._right[name]) for name in outputs}
+        marked = {}
+        for name in stretches.keys() & self._repeat.marks:
+            (places, sources), tile = self._repeat.marks[name], stretches[name].tile
+            stored_at = self._operands[name].stored_at(places)
+            got = self._swap(name, stored_at, tile.take(stored_at, mode="wrap"))
+            marked[name] = _Sample(stored_at, sources, got)
+        wrong_marks = sum(int((m.got != self._right[n].take(m.sources)).sum()) for n, m in marked.items())
+        guards = self._guards()
+        for _ in range(MOST_VARIANTS):
+            around = [guard for pair in guards.values() for guard in pair]
+            found = self._memory.differences([*stretches.values(), *around])
+            samples, count = dict(marked), wrong_marks
+            for name, (differing, first) in zip(list(stretches), found, strict=False):
+                if differing:
+                    stretches[name], samples[name] = self._period(name, stretches[name], first)
+                    samples[name] = _joined(samples[name], marked.get(name))
+                    count += differing
+                    if GAP in samples[name].sources:
+                        return self._stray(name, "into a gap between the rows of")
+            if example := self._wrong(samples, starts):
+                checked = sum(self._case.views[name].numel for name in stretches)
+                return Failure(self._case.id, checked, count, example)
+            sides = ((name, side) for name in guards for side in ("before the start of", "past the end of"))
+            for (name, side), (differing, _) in zip(sides, found[len(stretches) :], strict=True):
+                if differing:
+                    return self._stray(name, side)
+            if count == wrong_marks:
+                return None
+        raise VariedError
+
+    def run(self, call: Calls) -> Failure | None:
+        """Also None if the callee refused it."""
+        starts = {name: self._start(name) for name in self._operands}
+        filled = [self._operands[name].stretch(start) for name, start in starts.items()]
+        self._memory.fill([*filled, *(guard for pair in self._guards().values() for guard in pair)])
+        for name, (places, sources) in self._repeat.marks.items():
+            self._swap(name, self._operands[name].stored_at(places), starts[name].take(sources))
+        return self._compare(starts) if call(self._case) else None
+
+
+def _joined(one: _Sample, other: _Sample | None) -> _Sample:
+    if other is None:
+        return one
+    return _Sample(
+        *(np.concatenate(pair) for pair in zip(vars(one).values(), vars(other).values(), strict=True))
+    )
