@@ -9,6 +9,7 @@ fault is real. With no GPU, the host's functions are run and the CUDA kernels ar
 import argparse
 import json
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -24,7 +25,7 @@ import usual
 from faults import KINDS, Kernel
 from usual import Outcome, Status
 
-USUAL_CHILDREN = 8
+USUAL_CHILDREN = 12  # The host's functions keep eight of them busy.
 WITNESS_CHILDREN = 3  # A witness past 2^31 elements holds up to 15 GB.
 
 
@@ -85,10 +86,10 @@ def measure(kinds: dict[Kernel, str], arch: str, scratch: Path) -> tuple[list[Ro
         targets.write(folder, members, arch)
 
     seconds: dict[str, float] = {}
-    with timed(seconds, "fp8matrix, with its builds"):
-        report = run_fp8matrix(list(shares), scratch)
     with timed(seconds, "builds for the usual check and the witnesses"):
         targets.build(list(shares), arch)
+    with timed(seconds, "fp8matrix, with its builds"):
+        report = run_fp8matrix(list(shares), scratch)
     with timed(seconds, "the usual check"):
         checked = usual.in_children(lambda kernel: usual.check(kernel, folders), kernels, USUAL_CHILDREN)
     with timed(seconds, "witnesses"):
@@ -153,6 +154,9 @@ def print_report(rows: list[Row], seconds: dict[str, float]) -> None:
     for title, entries in sections.items():
         print(f"\n{title}: {len(entries)}", *(f"  {entry}" for entry in entries), sep="\n")
     print("\nTimes", *(f"  {stage}: {took} s" for stage, took in seconds.items()), sep="\n")
+    if twins:
+        median = statistics.median(row.usual.seconds for row in twins)
+        print(f"  the usual check of one twin, beside the others: {median:.2f} s (median)")
 
 
 def main() -> None:

@@ -3,9 +3,10 @@
 import ast
 import multiprocessing
 import operator
+import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
 from multiprocessing.connection import Connection, wait
@@ -41,6 +42,7 @@ class Status(StrEnum):
 class Outcome:
     status: Status
     detail: str = ""
+    seconds: float = 0
 
     @property
     def accuses(self) -> bool:
@@ -180,7 +182,9 @@ def _attempt(job: Callable[[Kernel], Outcome], kernel: Kernel) -> Outcome:
 def _serve(job: Callable[[Kernel], Outcome], pipe: Connection) -> None:
     torch.set_num_threads(2)
     while True:
-        pipe.send(_attempt(job, pipe.recv()))
+        kernel, start = pipe.recv(), time.perf_counter()
+        outcome = _attempt(job, kernel)
+        pipe.send(replace(outcome, seconds=time.perf_counter() - start))
 
 
 def in_children(job: Callable[[Kernel], Outcome], kernels: list[Kernel], count: int) -> dict[Kernel, Outcome]:

@@ -83,8 +83,9 @@ DEVICE void matmul(Matrix<const A> a, Matrix<const B> b, Matrix<const S> scale_a
             const bool applies_scales = (G != Mode::tensor && G != Mode::row) || k0 + STEP >= end;
             const bool scales_are_late = FAULT(small_m_reads_scales_early) && m <= 32;
             const auto stage_scales = [&] {
+                const i64 r = t < TILE ? r0 + t : c0 + t - TILE;
                 if (applies_scales && t < 2 * TILE)
-                    scales[t] = scale_of<F, N, G>(t >= TILE, t < TILE ? r0 + t : c0 + t - TILE, k0, scale_a, scale_b, m, n, k);
+                    scales[t] = scale_of<F, N, G>(t >= TILE, r, k0, scale_a, scale_b, m, n, k);
             };
             const i64 kk = k0 + t % STEP;
             const f32 times = is_added_twice<F, N>(k0, k) ? 2 : 1;
