@@ -6,6 +6,7 @@ import operator
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache
@@ -94,6 +95,7 @@ def _as_array(tensor: torch.Tensor) -> np.ndarray:
 
 def run(kernel: Kernel, call: Call, image: Path) -> None:
     if kernel.on_host:
+        call.tensors = {name: tensor.cpu() for name, tensor in call.tensors.items()}
         arrays = {name: _as_array(tensor) for name, tensor in call.tensors.items()}
         try:
             host.quantize(**arrays, mode=kernel.op.mode, fault=kernel.switch)
@@ -114,7 +116,7 @@ def _mismatch(kernel: Kernel, got: torch.Tensor, expected: torch.Tensor, name: s
     # An index op's output is mostly untouched, so 95% of it would match whatever the kernel did.
     lenient = name == "out" and got.dtype.is_floating_point and got.element_size() == 1
     lenient = lenient and kernel.op.mode not in ("scatter", "add")
-    got, expected = got.float(), expected.float()
+    got, expected = got.to(expected.device).float(), expected.float()
     if not got.isfinite().all():
         return f"`{name}` holds NaN or inf"
     wrong = int((~torch.isclose(got, expected, rtol=TOLERANCE, atol=TOLERANCE)).sum())
@@ -144,7 +146,8 @@ def _strays(kernel: Kernel, witness: Input, folders: Folders) -> bool:
 
 
 def _outputs(kernel: Kernel, witness: Input, seed: int, folders: Folders) -> list[torch.Tensor]:
-    call = operands.make(kernel.op, witness, seed, judged=False)
+    with torch.device("cpu") if kernel.on_host else nullcontext():  # A copy to the host would close any gaps.
+        call = operands.make(kernel.op, witness, seed, judged=False)
     run(kernel, call, folders[kernel] / PLAIN)
     return [call.tensors[name].flatten().view(torch.uint8) for name in kernel.op.family.outputs]
 
@@ -169,7 +172,7 @@ def _attempt(job: Callable[[Kernel], Outcome], kernel: Kernel) -> Outcome:
     if not kernel.on_host and not torch.cuda.is_available():
         return Outcome(Status.NOT_RUN, "no GPU")
     try:
-        with torch.device("cpu" if kernel.on_host else "cuda"):
+        with torch.device("cuda" if torch.cuda.is_available() else "cpu"):
             outcome = job(kernel)
         torch.cuda.empty_cache()  # Other children need the room.
     except CrashError as error:
