@@ -25,7 +25,7 @@ class Stack:
         return self.forwards and number(arch) < 90
 
 
-CUDA = Stack("cuda", on_host=False)  # Its evidence comes from `Machine.evidence_for`.
+CUDA = Stack("cuda", on_host=False, cell_s=0.02)  # Its evidence comes from `Machine.evidence_for`.
 STACKS = {
     stack.name: stack
     for stack in (

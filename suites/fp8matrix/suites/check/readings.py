@@ -45,5 +45,7 @@ def readings(run: Run) -> Iterator[Reading]:
     for names in (*([name] for name in matrices), *(names for names in alike if names[1:])):
         seen = [_transposed(each, names, run.traits.column_major) for each in dense]
         which = " and ".join(f"`{name}`" for name in names)
-        hint = f"The values are right with {which} transposed in memory. If that is meant, see `column_major`."
+        hint = (
+            f"The values are right with {which} transposed in memory. If that is meant, see `column_major`."
+        )
         yield Reading(replace(run, seen=seen), hint, Cause.LAYOUT)

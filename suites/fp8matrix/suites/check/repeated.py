@@ -122,7 +122,7 @@ class Repeated:
         for name in stretches.keys() & self._repeat.marks:
             (places, sources), tile = self._repeat.marks[name], stretches[name].tile
             stored_at = self._operands[name].stored_at(places)
-            got = self._swap(name, stored_at, tile.take(stored_at, mode="wrap"))
+            got = self._swap(name, stored_at, tile.take(stored_at % len(tile)))
             marked[name] = _Sample(stored_at, sources, got)
         wrong_marks = sum(int((m.got != self._right[n].take(m.sources)).sum()) for n, m in marked.items())
         guards = self._guards()

@@ -75,10 +75,18 @@ def stretched(case_id: str, pattern: Draft, lengths: Mapping[int, int], kept: Co
     return Repeat(case_id, pattern, {name: axes(shape) for name, shape in shapes.items() if name not in kept})
 
 
-def filling_and_large(pattern: Draft, traits: Traits, kept: Collection[str] = ()) -> Iterator[Repeat]:
-    """Along the first axis, until it fills a GPU, and until every operand is past 2^31 elements."""
+def _lengthened(case_id: str, elements: int, pattern: Draft, traits: Traits, kept: Collection[str]) -> Repeat:
+    """Along the first axis, until every operand that is not `kept` has so many elements."""
     grown = (pattern.rows, *(data for name, data in pattern.operands.items() if name not in kept))
-    in_a_row = min(math.prod(data.shape[1:]) for data in grown)
-    for case_id, elements, runs in ((RACES, FILLING + 3, RUNS), (LARGE, PAST_2_31, 1)):
-        length = rounded_up(-(-elements // in_a_row), traits.multiple)
-        yield replace(stretched(case_id, pattern, {0: length}, kept), runs=runs, essential=True)
+    length = -(-elements // min(math.prod(data.shape[1:]) for data in grown))
+    return replace(
+        stretched(case_id, pattern, {0: rounded_up(length, traits.multiple)}, kept), essential=True
+    )
+
+
+def filling(pattern: Draft, traits: Traits, kept: Collection[str] = ()) -> Repeat:
+    return replace(_lengthened(RACES, FILLING + 3, pattern, traits, kept), runs=RUNS)
+
+
+def large(pattern: Draft, traits: Traits, kept: Collection[str] = ()) -> Repeat:
+    return _lengthened(LARGE, PAST_2_31, pattern, traits, kept)

@@ -3,12 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from fp8matrix.core.results.cases import SIZE
-from fp8matrix.suites.inputs.extents import TALL, WIDTHS, filling_and_large, named, stretched
+from fp8matrix.suites.inputs.extents import TALL, WIDTHS, filling, large, named, stretched
 from fp8matrix.suites.oracle import Indices
 from fp8matrix.suites.plan import Domain, Plan, Traits
 from fp8matrix.suites.storage.packing import Draft, pack
@@ -157,9 +157,11 @@ class Elementwise:
             yield from cases()
         yield self.draft("shape/7x21", self.draw((7, 21)))
 
-    def repeats(self, is_full: bool) -> Iterator[Repeat]:
+    def repeats(self, is_full: bool, *, has_large: bool = True) -> Iterator[Repeat]:
         if is_full:
-            yield from filling_and_large(self._pattern((PERIOD,)), self.traits)
+            yield filling(pattern := self._pattern((PERIOD,)), self.traits)
+            if has_large:
+                yield large(pattern, self.traits)
 
     def padded_repeats(self, padding: dict[str, int], is_full: bool) -> Iterator[Repeat]:
         """Of a matrix, with so many elements after each row of these operands."""
@@ -169,7 +171,7 @@ class Elementwise:
             stretched(named(f"{SIZE}/{name}", shape), pattern, dict(enumerate(shape)))
             for name, shape in shapes.items()
         ]
-        repeats += filling_and_large(pattern, self.traits) if is_full else ()
+        repeats += (filling(pattern, self.traits), large(pattern, self.traits)) if is_full else ()
         return (replace(repeat, padding=padding) for repeat in repeats)
 
     def _pattern(self, shape: Shape) -> Draft:
@@ -180,7 +182,11 @@ class Elementwise:
 
 
 @lru_cache(maxsize=8)
-def elementwise(domain: Domain, out_size: int, traits: Traits, seed: int, *, views: bool = True) -> Plan:
+def elementwise(
+    domain: Domain, out_size: int, traits: Traits, seed: int, *, views: bool = True, has_large: bool = True
+) -> Plan:
     cases = Elementwise(domain, traits, np.random.default_rng(seed))
     drafts = [*cases.contiguous(), *cases.views(cases.places[:-1] if views else [])]
-    return Plan(pack(drafts, {"out": out_size}), domain, cases.repeats, elementwise=True)
+    return Plan(
+        pack(drafts, {"out": out_size}), domain, partial(cases.repeats, has_large=has_large), elementwise=True
+    )

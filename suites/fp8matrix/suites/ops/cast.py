@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from fp8matrix.core.formats.dialects import TO_INTEGER, Dialect, to_format
-from fp8matrix.core.formats.dtypes import BOOL, DTYPES, FP8, DType, Format, Integer
+from fp8matrix.core.formats.dtypes import BF16, BOOL, DTYPES, F16, F32, FP8, DType, Format, Integer
 from fp8matrix.suites import oracle
 from fp8matrix.suites.answers import Answer, rounded
 from fp8matrix.suites.inputs import domains
@@ -48,7 +48,9 @@ def _plan(src: DType, dst: DType, traits: Traits, seed: int) -> Plan:
     else:
         assert isinstance(dst, Format)
         domain = domains.cast_inputs(src, dst, seed)
-    return elementwise(domain, dst.size, traits, seed)
+    # Tensors of other wide types are seldom past 2^31 elements, and would take most of a run's time.
+    has_large = all(dtype.size == 1 or dtype in (F32, BF16, F16) for dtype in (src, dst))
+    return elementwise(domain, dst.size, traits, seed, has_large=has_large)
 
 
 def _cast(src: DType, dst: DType) -> Op:

@@ -64,7 +64,9 @@ def _codes(traits: Traits, seed: int) -> Plan:
 
 
 def _conditions(condition: Integer, traits: Traits, seed: int) -> Plan:
-    return elementwise(domains.conditions_and_pairs(condition), 1, traits, seed)
+    return elementwise(
+        domains.conditions_and_pairs(condition), 1, traits, seed, has_large=condition.size == 1
+    )
 
 
 def _binary(

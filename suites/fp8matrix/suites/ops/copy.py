@@ -7,7 +7,7 @@ import numpy as np
 from fp8matrix.core.formats.dtypes import FP8, DType, Format
 from fp8matrix.suites.answers import moved
 from fp8matrix.suites.inputs import domains
-from fp8matrix.suites.inputs.extents import filling_and_large
+from fp8matrix.suites.inputs.extents import filling, large
 from fp8matrix.suites.inputs.layouts import Elementwise, elementwise
 from fp8matrix.suites.op import Op, Table
 from fp8matrix.suites.oracle import Indices
@@ -103,7 +103,11 @@ def _concat(traits: Traits, seed: int) -> Plan:
         for name, shift in (("out", 0), ("x", 1), ("y", 1), ("out", 1))
     )
     batch, pattern = pack(drafts, {"out": 1}), joined("pattern", cases.draw((16, 251)), 120, {})
-    return Plan(batch, cases.domain, lambda is_full: filling_and_large(pattern, traits) if is_full else ())
+    return Plan(
+        batch,
+        cases.domain,
+        lambda is_full: (filling(pattern, traits), large(pattern, traits)) if is_full else (),
+    )
 
 
 def _line(name: str, operand: str, count: int) -> Shape:

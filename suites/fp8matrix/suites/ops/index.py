@@ -22,7 +22,8 @@ from fp8matrix.suites.inputs.extents import (
     ROUND,
     TALL,
     WIDTHS,
-    filling_and_large,
+    filling,
+    large,
     rounded_up,
     stretched,
 )
@@ -40,7 +41,7 @@ class Spec:
     shape: Shape  # Of the indexed operand.
     axis: int
     count: int
-    order: str = "random"  # Or `unique`, `same`, `last`, `end` or `sentinel`.
+    order: str = "random"  # Or `unique`, `slices`, `same`, `last`, `end` or `sentinel`.
     shift: str | None = None  # The operand that starts one element late.
     stepped: str | None = None  # The operand that has a gap after each element.
     first_pair: int = 0  # Of those that a `unique` case adds.
@@ -83,6 +84,8 @@ def _routes(
     ids = rng.integers(0, length, shape if per_element else along)
     if spec.order == "unique":
         ids = (ids.take([0], spec.axis) + rng.permutation(length)[: spec.count].reshape(along)) % length
+    elif spec.order == "slices":  # Neighbours go to neighbours, which is several times as quick.
+        ids[...] = rng.permutation(length)[: spec.count].reshape(along)
     elif spec.order == "end":
         ids[...] = np.arange(length - spec.count, length).reshape(along)
     elif spec.order == "same":
@@ -219,7 +222,8 @@ def _repeats(
         yield stretched(f"{SIZE}/count/{TALL}", line, {0: TALL}, ["x"])
     if not is_full:
         return
-    yield from filling_and_large(pattern((3, 251, 48), 251), traits, shared)
+    yield filling(pattern((3, 251, 48), 251), traits, shared)
+    yield large(pattern((3, 251, 48), 251, "slices"), traits, shared)
     if make is _read and shared:  # Otherwise the last case had as many indices, or they would all collide.
         yield stretched(f"{LARGE}/count", line, {0: PAST_2_31}, ["x"])
     if index.bits > 8:

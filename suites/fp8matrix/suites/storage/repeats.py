@@ -82,9 +82,11 @@ class Grown:
 
     def _tile(self, data: Bits | Indices, gap: Bits | int) -> Bits | Indices:
         tile = data.reshape(self.pattern).transpose(self.order)
+        is_slowest = True  # Of the axes that are longer than 1. The tile holds one period of that.
         for number, axis in enumerate(self.order):
             period, length = self.axes[axis]
-            tile = tile.take(np.resize(period, length) if number else period[:length], number)
+            tile = tile.take(period[:length] if is_slowest else np.resize(period, length), number)
+            is_slowest &= length == 1 and not self.padding
         if self.padding:
             tile = np.hstack([tile, np.broadcast_to(gap, (len(tile), self.padding))])
         return tile.ravel()

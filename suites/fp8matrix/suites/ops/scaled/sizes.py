@@ -39,9 +39,7 @@ class Conversions:
         places = (row * height + within // width) * shape[1] + col * width + within % width % widths
         small = self.pattern.rows.shape
         (rows, cols), (height, width) = (axis.period for axis in scales), self.blocks.extent(small)
-        return Marks(
-            places, rows.take(row, mode="wrap") * height * small[1] + cols.take(col, mode="wrap") * width
-        )
+        return Marks(places, rows[row % len(rows)] * height * small[1] + cols[col % len(cols)] * width)
 
     def _case(self, kind: str, shape: Shape, turn: int = 0) -> Repeat:
         shape, blocks, small = self.drafter.fitted(shape), self.blocks, self.pattern.rows.shape

@@ -4,27 +4,50 @@
 #define SIZES u64 outer, u64 axis_len, u64 count, u64 inner, u64 x_step, u64 ids_step
 #define PASS_SIZES outer, axis_len, count, inner, x_step, ids_step
 
-// Where element `i` of the unindexed operand lies in the indexed one.
-template <bool PER_ELEMENT, class I>
-DEVICE u64 route(u64 i, const I *ids, SIZES) {
-    const u64 line = i / inner;
-    return (line / count * axis_len + ids[(PER_ELEMENT ? i : line % count) * ids_step]) * inner + i % inner;
+// Moves this thread's elements of the unindexed operand, `near`, to or from their places in the other, `far`.
+// It steps their coordinates, since dividing would cost more than the move, and loads a few at once.
+template <bool PER_ELEMENT, bool WRITES, class T, class I>
+DEVICE void move(const T *x, const I *ids, T *out, SIZES) {
+    constexpr int UNROLL = 4;
+    const u64 total = outer * count * inner, step = gridDim.x * u64(blockDim.x);
+    u64 near = blockIdx.x * u64(blockDim.x) + threadIdx.x;
+    if (near >= total) return;
+    u64 before = near / inner / count, j = near / inner % count, after = near % inner;
+    const u64 more_before = step / inner / count, more_j = step / inner % count, more_after = step % inner;
+#pragma unroll 1
+    for (; near < total; near += UNROLL * step) {
+        u64 far[UNROLL];
+        T held[UNROLL];
+#pragma unroll
+        for (int n = 0; n < UNROLL; ++n) {
+            const u64 id = near + n * step < total ? ids[(PER_ELEMENT ? near + n * step : j) * ids_step] : 0;
+            far[n] = (before * axis_len + id) * inner + after;
+            before += more_before, j += more_j, after += more_after;
+            if (after >= inner) after -= inner, ++j;
+            if (j >= count) j -= count, ++before;
+        }
+#pragma unroll
+        for (int n = 0; n < UNROLL; ++n)
+            if (near + n * step < total) held[n] = x[(WRITES ? near + n * step : far[n]) * x_step];
+#pragma unroll
+        for (int n = 0; n < UNROLL; ++n)
+            if (near + n * step < total) out[WRITES ? far[n] : near + n * step] = held[n];
+    }
 }
 
 template <bool PER_ELEMENT, class I>
 __device__ __noinline__ void read(const u8 *x, const I *ids, u8 *out, SIZES) {
     if (!PER_ELEMENT && x_step == 1 && inner % 16 == 0 && is_aligned<16>(x) && is_aligned<16>(out)) {
         inner /= 16;
-        EACH(i, 0, outer * count * inner)
-        reinterpret_cast<uint4 *>(out)[i] = reinterpret_cast<const uint4 *>(x)[route<false>(i, ids, PASS_SIZES)];
+        move<false, false>(reinterpret_cast<const uint4 *>(x), ids, reinterpret_cast<uint4 *>(out), PASS_SIZES);
     } else {
-        EACH(i, 0, outer * count * inner) out[i] = x[route<PER_ELEMENT>(i, ids, PASS_SIZES) * x_step];
+        move<PER_ELEMENT, false>(x, ids, out, PASS_SIZES);
     }
 }
 
 template <class I>
 __device__ __noinline__ void write(const u8 *x, const I *ids, u8 *out, SIZES) {
-    EACH(i, 0, outer * count * inner) out[route<true>(i, ids, PASS_SIZES)] = x[i * x_step];
+    move<true, true>(x, ids, out, PASS_SIZES);
 }
 
 // One thread owns each line along the axis, so duplicate indices need no atomics.
