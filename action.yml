@@ -41,8 +41,10 @@ outputs:
 runs:
   using: composite
   steps:
+    # The job's later steps keep their own Python. So ours must be told where its library is: it finds that
+    # by itself only in the folder that GitHub's own runners unpack it to.
     - id: python
-      uses: actions/setup-python@v5
+      uses: actions/setup-python@v7
       with:
         python-version: "3.11"
         update-environment: false
@@ -54,13 +56,14 @@ runs:
         SOURCE: ${{ github.action_path }}
         PACKAGES: ${{ inputs.packages }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         "$PYTHON" -m venv "$RUNNER_TEMP/fp8matrix/venv"
         "$RUNNER_TEMP/fp8matrix/venv/bin/python" -m pip install --quiet --disable-pip-version-check \
           "${SOURCE}[cuda13]" --requirement <(printf '%s\n' "$PACKAGES")
 
     # Builds are stored by content, so any earlier cache is safe to start from.
     - id: cache
-      uses: actions/cache/restore@v4
+      uses: actions/cache/restore@v5
       with:
         path: ${{ runner.temp }}/fp8matrix/data
         key: fp8matrix-${{ runner.os }}-${{ runner.arch }}-${{ github.job }}-${{ github.sha }}
@@ -70,6 +73,7 @@ runs:
       id: check
       shell: bash
       env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
         FP8MATRIX_DATA_DIR: ${{ runner.temp }}/fp8matrix/data
         TARGETS: ${{ inputs.path }}
         ARCHS: ${{ inputs.arch }}
@@ -79,6 +83,7 @@ runs:
         MIN_EVIDENCE: ${{ inputs.min-evidence }}
         BASELINE: ${{ inputs.baseline }}
       run: |
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         reports=$(mktemp -d "$RUNNER_TEMP/fp8matrix/reports.XXXXXX")
         mapfile -t targets < <(grep . <<<"$TARGETS")
         status=0
@@ -92,7 +97,7 @@ runs:
 
     # A failing run is the one that gets repeated, so its builds are saved too.
     - if: ${{ !cancelled() && steps.check.outputs.status != '' && steps.cache.outputs.cache-hit != 'true' }}
-      uses: actions/cache/save@v4
+      uses: actions/cache/save@v5
       with:
         path: ${{ runner.temp }}/fp8matrix/data
         key: ${{ steps.cache.outputs.cache-primary-key }}

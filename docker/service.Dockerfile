@@ -1,8 +1,8 @@
-# The service and its commands. It has no CUDA, and git to fetch the commits that webhooks name.
+# The service and its commands. It has no CUDA, and git and ssh to fetch the commits that webhooks name.
 FROM python:3.11-slim-bookworm
 
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends ca-certificates git \
+    && apt-get install --yes --no-install-recommends ca-certificates git openssh-client \
     && rm -rf /var/lib/apt/lists/*
 
 # The worker's image has the same user, who reads the token that this one writes.

@@ -42,6 +42,12 @@ def data_dir(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _no_catching_up():
+    """A service asks no forge unbidden, since the stored databases name one that is gone."""
+    os.environ["FP8MATRIX_CATCH_UP_S"] = "off"
+
+
 @pytest.fixture(scope="session")
 def machine():
     from fp8matrix.worker.machine import discover

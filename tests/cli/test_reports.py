@@ -66,6 +66,8 @@ NATIVE = Request("set", min_evidence=Evidence.NATIVE)
         (outcome(cell(), GUARDED, baseline=accepting(cell())), 1),
         (outcome(cell("error"), baseline=accepting(cell("wrong", "nan"))), 3),
         (outcome(), 3),
+        (outcome(cell(), target="renamed", baseline=accepting(cell())), 3),
+        (outcome(cell(), untested=SM_70, baseline=accepting(cell(), cell("reachable", arch="sm_70"))), 3),
         (replace(outcome(untested=SM_70, installed=False), any_tested=True), 3),
         (outcome(cell("reachable", evidence="native"), request=NATIVE), 3),
         (replace(outcome(cell(), untested=SM_70), trouble="the run did not finish on sm_70"), 3),
@@ -89,7 +91,7 @@ def test_every_report_is_red_exactly_when_the_exit_status_is_not_0(judged, statu
         "github": any(
             line.startswith("::error")
             for line in github.annotations(
-                replace(judged, request=replace(judged.request, target="builtin")), Path()
+                [replace(judged, request=replace(judged.request, target="builtin"))], Path()
             )
         ),
     }
@@ -183,7 +185,7 @@ def test_foreign_text_stays_text_in_every_report(printed):
     assert shown in ElementTree.fromstring(junit.render(judged)).find(".//failure").get("message")
     page = MarkdownIt("js-default", {"html": True}).render(markdown.render(judged).decode())
     assert "<b>" not in page and "<a " not in page and "<code>@you</code>" in page
-    (annotation,) = github.annotations(judged[0], Path())
+    (annotation,) = github.annotations(judged[:1], Path())
     assert "50%25%0A::error::forged" in annotation and annotation.isprintable()
 
 
@@ -229,9 +231,28 @@ def test_an_annotation_is_placed_relative_to_the_workspace(tmp_path):
         (folder / name).touch()
     broken = cell("unreachable", "compile_error", module="k", location="k.cu:7")
     judged = outcome(broken, GUARDED, request=Request(str(folder)))
-    (annotation,) = github.annotations(judged, tmp_path)
+    (annotation,) = github.annotations([judged], tmp_path)
     assert annotation.startswith("::error file=a%2Cb/k.cu,line=7,title=set%3A A compile error in `k`")
-    assert "file=" not in next(github.annotations(judged, tmp_path / "elsewhere"))
-    assert not list(github.annotations(replace(judged, baseline=accepting(broken, GUARDED)), tmp_path))
-    raised = github.annotations(replace(judged, baseline=accepting(broken)), tmp_path)
+    assert "file=" not in next(github.annotations([judged], tmp_path / "elsewhere"))
+    assert not list(github.annotations([replace(judged, baseline=accepting(broken, GUARDED))], tmp_path))
+    raised = github.annotations([replace(judged, baseline=accepting(broken))], tmp_path)
     assert next(raised).startswith("::error file=a%2Cb/k.cu,line=3,")
+
+
+def test_there_are_no_more_annotations_than_github_keeps_and_the_last_names_the_rest(tmp_path):
+    (tmp_path / "fp8matrix.toml").touch()
+    (tmp_path / "k.cu").touch()
+
+    def broken(file, count):
+        lines = (
+            cell("unreachable", "compile_error", op=op.id, module="k", location=f"{file}:{line}")
+            for line, op in zip(range(1, count + 1), OPS.select((), ()), strict=False)
+        )
+        return outcome(*lines, request=Request(str(tmp_path)))
+
+    assert "more errors" not in "".join(github.annotations([broken("k.cu", 10)], tmp_path))
+    unsure = outcome(cell("wrong", "nan"), cell("error", arch="sm_86"))
+    found = list(github.annotations([broken("gone.cu", 6), unsure, broken("k.cu", 6)], tmp_path))
+    errors = [line for line in found if line.startswith("::error ")]
+    assert ["file=" in line for line in errors] == [True] * 6 + [False] * 4 and len(found) == 11
+    assert "4 more errors" in errors[-1] and "gave wrong bits" in errors[-1]

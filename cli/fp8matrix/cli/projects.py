@@ -208,18 +208,18 @@ def list_projects() -> None:
 @app.command("checks")
 def list_checks(name: Only = None, limit: Limit = 30, before: Before = None) -> None:
     """List the checks of commits, latest first."""
-    from fp8matrix.service.ci.checks import checks
+    from fp8matrix.service.ci.checks import reading
     from fp8matrix.service.common.access import OPERATOR
 
     with _database() as database:
-        found = checks.latest(database, OPERATOR, name, limit, before).checks
+        found = reading.latest(database, OPERATOR, name, limit, before).checks
     rows = (
         (
             each.id,
             each.project,
             f"{each.kind} {each.pull or each.ref}",
             each.commit[:12],
-            each.state,
+            f"{each.state}{', not on the forge' * each.is_refused}",
             each.description,
         )
         for each in found
@@ -232,11 +232,11 @@ def approve(
     name: Name, commit: Annotated[str, typer.Argument(help="All 40 digits of the commit that you read.")]
 ) -> None:
     """Let one commit of a fork's pull request run."""
-    from fp8matrix.service.ci.checks import checks
+    from fp8matrix.service.ci.checks import checks, reading
     from fp8matrix.service.common.access import OPERATOR
 
     with _database() as database:
-        for check_id in checks.held(database, OPERATOR, name, commit):
+        for check_id in reading.held(database, OPERATOR, name, commit):
             pull = checks.approve(database, OPERATOR, check_id).pull
             typer.echo(f"Approved check {check_id}, of pull request {pull}.")
 

@@ -61,7 +61,7 @@ class Repository:
 class Server(ThreadingHTTPServer):
     """`answer` takes a request and its body, and gives a status, headers and a body."""
 
-    def __init__(self, answer):
+    def __init__(self, answer, tls=None):
         class Handler(BaseHTTPRequestHandler):
             def respond(self):
                 status, headers, body = answer(
@@ -80,7 +80,9 @@ class Server(ThreadingHTTPServer):
                 pass
 
         super().__init__((LOOPBACK, 0), Handler)
-        self.url = f"http://{LOOPBACK}:{self.server_port}"
+        self.url = f"http{'s' * bool(tls)}://{LOOPBACK}:{self.server_port}"
+        if tls:
+            self.socket = tls.wrap_socket(self.socket, server_side=True)
 
     def handle_error(self, request, client_address):
         """A client that was killed has hung up."""
@@ -94,18 +96,26 @@ class Server(ThreadingHTTPServer):
         self.server_close()
 
 
+def _page(items, query):
+    size, page = min(100, int(query["per_page"][0])), int(query.get("page", [1])[0])
+    return items[(page - 1) * size : page * size]
+
+
 class Forge:
-    def __init__(self, folder):
+    def __init__(self, folder, tls=None):
         self.repository = Repository(folder / "team" / "kernels.git")
-        self.server = Server(self._answer)
+        self.server = Server(self._answer, tls)
         self.url = f"{self.server.url}/team/kernels.git"
         self.statuses = []  # As they were applied.
         self.comments = []
+        self.pulls = {}  # By number, as the API gives them. Making an event changes one, delivered or not.
+        self.pipelines = []  # GitLab's.
         self.violations = []  # Requests that the real one would refuse.
         self.fetches = 0
         self.is_git_down = False
         self.interfere = lambda body: None  # It may hold a status up, or answer in the forge's place.
-        self._times = (datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=n) for n in itertools.count())
+        began = datetime.now(UTC) - timedelta(days=1)
+        self._times = (began + timedelta(seconds=n) for n in itertools.count())
 
     def history(self, commit, kind):
         return [each for each in self.statuses if each["commit"] == commit and each["context"].endswith(kind)]
@@ -126,15 +136,23 @@ class Forge:
         if found := re.fullmatch(self.EDIT, f"{request.command} {path}"):
             self.comments[int(found[1])].update(fields)
             return 200, {}, {}
+        if request.command == "GET" and (found := self._get(path, parse_qs(url.query))) is not None:
+            return 200, {}, found
         return self._violation(f"no route for {request.command} {url.path}")
+
+    def _get(self, path, query):
+        if path == self.PULLS:
+            listed = (self.pulls[number] for number in sorted(self.pulls, reverse=True))
+            return _page([each for each in listed if [each["state"]] == query["state"]], query)
+        found = re.fullmatch(rf"{self.PULLS}/(\d+)", path)
+        return found and self.pulls[int(found[1])]
 
     def _list_or_add(self, method, pull, query, fields):
         if method == "POST":
             self.comments.append({"id": len(self.comments), "pull": pull, **fields})
             return 201, {}, self.comments[-1]
         listed = [each for each in self.comments if each["pull"] == pull]
-        size, page = min(100, int(query["per_page"][0])), int(query["page"][0])
-        return 200, {}, self._in_order(listed, query)[(page - 1) * size : page * size]
+        return 200, {}, _page(self._in_order(listed, query), query)
 
     def _violation(self, message):
         self.violations.append(message)
@@ -167,6 +185,7 @@ class GitHub(Forge):
     NAME, GIT_USER, API = "github", "x-access-token", "/api/v3/repos/team/kernels"
     COMMENTS, EDIT, LONGEST_COMMENT = r"/issues/(\d+)/comments", r"PATCH /issues/comments/(\d+)", 65_536
     SUCCESS, FAILURE, ERROR = "success", "failure", "error"
+    PULLS = "/pulls"
 
     def _in_order(self, comments, query):
         return comments
@@ -206,6 +225,7 @@ class GitHub(Forge):
             "head": {"ref": "topic", "sha": commit, "repo": {"id": 2 if is_fork else 1}},
             "base": {"ref": base, "repo": {"id": 1}},
         }
+        self.pulls[number] = request
         action = "closed" if is_closed else "synchronize" if before else "opened"
         return "pull_request", {
             "action": action,
@@ -219,6 +239,70 @@ class GitLab(Forge):
     COMMENTS, EDIT = r"/merge_requests/(\d+)/notes", r"PUT /merge_requests/\d+/notes/(\d+)"
     LONGEST_COMMENT = 1_000_000
     SUCCESS, FAILURE, ERROR = "success", "failed", "canceled"
+    PULLS, PROJECT, FORK = "/merge_requests", 1, 2
+
+    def add_pipeline(self, sha, ref, source="push", pull=None, project=PROJECT):
+        """One whose own jobs have passed. Returns the event that tells of it."""
+        made = {
+            "id": len(self.pipelines) + 1,
+            "project_id": project,
+            "sha": sha,
+            "ref": ref,
+            "source": source,
+        }
+        self.pipelines.append(made | {"pull": pull, "jobs": {}})
+        told = {"object_attributes": made | {"status": "running"}, "merge_request": pull and {"iid": pull}}
+        return "Pipeline Hook", {"object_kind": "pipeline", **told}
+
+    def add_merge_pipeline(self, pull, merged=False, **options):
+        """On the request's commit, or with `merged` on its merge into the target."""
+        sha, target = self.pulls[pull]["sha"], self.pulls[pull]["target_branch"]
+        if merged:
+            sha = self.repository.git(
+                "commit-tree", f"{sha}^{{tree}}", "-p", target, "-p", sha, "-m", "Merge"
+            )
+        ref = f"refs/merge-requests/{pull}/{'merge' if merged else 'head'}"
+        return self.add_pipeline(sha, ref, "merge_request_event", pull, **options)
+
+    def state_of(self, pipeline):
+        states = {"success", *pipeline["jobs"].values()}
+        return next(
+            each for each in ("running", "pending", "failed", "canceled", "success") if each in states
+        )
+
+    def may_merge(self, pull):
+        """With "Pipelines must succeed". Only the head pipeline counts."""
+        sha = self.pulls[pull]["sha"]
+        of_commit = (
+            each for each in self._pipelines_of(pull) if sha in (each["sha"], *self._parents(each["sha"])[1:])
+        )
+        return (head := next(of_commit, None)) is not None and self.state_of(head) == "success"
+
+    def _pipelines_of(self, pull):
+        """A merge request's own come before those of its branch, however new those are."""
+        request = self.pulls[pull]
+        branch = request["source_project_id"], request["source_branch"]
+        own = [each for each in self.pipelines if each["pull"] == pull]
+        return [
+            *own[::-1],
+            *(each for each in self.pipelines[::-1] if (each["project_id"], each["ref"]) == branch),
+        ]
+
+    def _parents(self, sha):
+        return self.repository.git("rev-parse", f"{sha}^@").split()
+
+    def _get(self, path, query):
+        if not path:
+            return {"id": self.PROJECT}
+        if found := re.fullmatch(r"/repository/commits/([0-9a-f]{40})", path):
+            return {"parent_ids": self._parents(found[1])}
+        if found := re.fullmatch(r"/merge_requests/(\d+)/pipelines", path):
+            return [
+                {name: each[name] for name in ("id", "project_id", "sha", "ref")}
+                | {"status": self.state_of(each)}
+                for each in _page(self._pipelines_of(int(found[1])), query)
+            ]
+        return super()._get(path, query)
 
     def _in_order(self, comments, query):
         return comments if query.get("sort") == ["asc"] else comments[::-1]
@@ -228,15 +312,24 @@ class GitLab(Forge):
             return self._violation("state does not have a valid value")
         if max(len(fields["description"]), len(fields["target_url"])) > 255 or not fields["ref"]:
             return self._violation("a text is too long, or there is no ref")
-        last = [
-            each["state"] for each in self.history(commit, fields["name"]) if each["ref"] == fields["ref"]
-        ][-1:]
-        if (*last, fields["state"]) in (
+        matching = [
+            each
+            for each in self.pipelines
+            if (each["project_id"], each["sha"], each["ref"]) == (self.PROJECT, commit, fields["ref"])
+            and fields.get("pipeline_id") in (None, each["id"])
+        ]
+        if not matching and "pipeline_id" in fields:
+            return self._violation("Pipeline for pipeline_id, sha and ref Not Found")
+        if not matching:
+            self.add_pipeline(commit, fields["ref"], "external")
+        jobs = (matching or self.pipelines)[-1]["jobs"]
+        if (last := jobs.get(fields["name"]), fields["state"]) in (
             ("pending", "pending"),
             ("running", "pending"),
             ("running", "running"),
         ):
-            return 400, {}, {"message": f"Cannot transition status via :enqueue from :{last[0]}"}
+            return 400, {}, {"message": f"Cannot transition status via :enqueue from :{last}"}
+        jobs[fields["name"]] = fields["state"]
         self.statuses.append({"commit": commit, "context": fields["name"], **fields})
         return 201, {}, {}
 
@@ -261,7 +354,7 @@ class GitLab(Forge):
             "iid": number,
             "action": "close" if is_closed else "update" if before else "open",
             "state": "closed" if is_closed else "opened",
-            "updated_at": f"{next(self._times):%Y-%m-%d %H:%M:%S} UTC",
+            "updated_at": f"{(now := next(self._times)):%Y-%m-%d %H:%M:%S} UTC",
             "last_commit": {"id": commit},
             "source_branch": "topic",
             "target_branch": base,
@@ -269,4 +362,6 @@ class GitLab(Forge):
             "target_project_id": 1,
             **({"oldrev": before} if before else {}),
         }
+        shared = {name: request[name] for name in request.keys() - {"action", "last_commit", "oldrev"}}
+        self.pulls[number] = shared | {"sha": commit, "updated_at": f"{now:%Y-%m-%dT%H:%M:%S}.000Z"}
         return "Merge Request Hook", {"object_kind": "merge_request", "object_attributes": request}

@@ -9,7 +9,7 @@ from sqlalchemy import func, select
 
 from fp8matrix.core.results.result import Cause, Depth, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import SUITE_VERSION, Environment, Report
-from fp8matrix.service.ci.checks import checks
+from fp8matrix.service.ci.checks import reading
 from fp8matrix.service.ci.outgoing import deliveries
 from fp8matrix.service.ci.repository import addresses, repositories
 from fp8matrix.service.common.access import OPERATOR
@@ -105,7 +105,7 @@ class Project:
                 answer(worker, job).raise_for_status()
 
     def check(self, check_id):
-        return checks.get(self.database, OPERATOR, check_id)
+        return reading.get(self.database, OPERATOR, check_id)
 
     def is_idle(self):
         with self.database.read() as session:

@@ -18,7 +18,7 @@ def test_a_push_gets_a_pending_and_a_final_status_and_an_unchanged_bundle_is_reu
     assert project.status(first)["state"] in ("pending", "running")
     check = project.verdict(check_id)
     assert (check.state, project.status(first)["state"], project.shown()) == ("success", "success", first)
-    assert {each["target_url"] for each in forge.statuses} == {f"{project.lab.url}/runs/{check.run}"}
+    assert {each["target_url"] for each in forge.statuses} == {f"{project.lab.url}/checks/{check.id}"}
 
     project.workers.clear()  # They are alive, and take no job.
     second = project.commit({"README": "hello"})
@@ -168,7 +168,7 @@ def test_a_private_project_appears_nowhere_without_a_token_that_covers_it(projec
         assert lab.get("/api/v1/checks", headers)["checks"] == []
         assert [lab.http.get(f"/api/v1{path}", headers=headers).status_code for path in paths] == [404] * 3
     assert lab.get("/api/v1/deliveries", stranger)["deliveries"] == []
-    for path in (f"/checks/{check.id}/approve", "/deliveries/1/retry"):
+    for path in (f"/checks/{check.id}/approve", f"/checks/{check.id}/rerun", "/deliveries/1/retry"):
         assert NAME not in refusal(lab.http.post(f"/api/v1{path}", headers=stranger), 404)
     assert all(lab.get(f"/api/v1{path}", lab.submitter) for path in paths)
     refusal(lab.http.get("/api/v1/deliveries", headers=lab.submitter), 403)

@@ -78,8 +78,8 @@ def _print(outcomes: Sequence[Outcome]) -> None:
         sys.stdout.reconfigure(errors="backslashreplace")
     with github.commands_stopped() if _on_github() else nullcontext():
         terminal.show(outcomes)
-    for outcome in outcomes if _on_github() else ():
-        for line in github.annotations(outcome, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
+    if _on_github():
+        for line in github.annotations(outcomes, Path(os.environ.get("GITHUB_WORKSPACE", "."))):
             print(line)
 
 

@@ -13,7 +13,7 @@ import httpx
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from fp8matrix.core.errors import MachineError, UsageError
-from fp8matrix.core.fleet import protocol
+from fp8matrix.core.fleet import protocol, tls
 from fp8matrix.core.fleet.protocol import ErrorReply
 
 ALLOW_HTTP = "FP8MATRIX_ALLOW_HTTP"
@@ -59,7 +59,8 @@ class Client:
             headers={**({"Authorization": f"Bearer {token}"} if token else {}), **headers},
             timeout=_TIMEOUT_S,
             trust_env=not is_local,  # A proxy cannot reach this machine's loopback.
-            verify=url.scheme == "https",  # Loading the certificates is slow, and HTTP has no use for them.
+            # Loading the certificates is slow, and HTTP has no use for them.
+            verify=url.scheme == "https" and tls.context(),
         )
         self.stopping = threading.Event()  # Set it to end `persist` in every thread.
         self._has_answered = False
@@ -77,7 +78,7 @@ class Client:
         try:
             reply = self._http.request(method, path, content=content, headers=headers, **options)
         except httpx.TransportError as error:
-            raise UnavailableError(f"cannot reach {self.server}: {error or type(error).__name__}") from error
+            raise UnavailableError(f"cannot reach {self.server}: {tls.explained(error)}") from error
         if reply.is_success:
             self._has_answered = True
             return reply.content

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from sqlalchemy import ColumnElement, delete, select
+from sqlalchemy import ColumnElement, delete, func, select
 
 from fp8matrix.service.common.check_schemas import DeliveryState
 from fp8matrix.service.db.ci_tables import CheckRow, DeliveryRow, ReplicaRow
@@ -14,7 +14,9 @@ _BATCH = 500  # In one transaction, so that no webhook waits long for its turn.
 def prune(database: Database, before: datetime) -> None:
     """A check stays for as long as its run does."""
     _delete(database, DeliveryRow, DeliveryRow.updated_at < before, DeliveryRow.state != DeliveryState.QUEUED)
-    _delete(database, CheckRow, CheckRow.finished_at < before, CheckRow.run_id.is_(None))
+    # The last stays too: SQLite would give its id to the next, and an old status would link to that.
+    is_not_last = CheckRow.id < select(func.max(CheckRow.id)).correlate(None).scalar_subquery()
+    _delete(database, CheckRow, CheckRow.finished_at < before, CheckRow.run_id.is_(None), is_not_last)
     with database.write() as session:
         session.execute(delete(ReplicaRow).where(ReplicaRow.seen_at < before))
 

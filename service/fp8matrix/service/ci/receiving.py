@@ -14,7 +14,7 @@ from fp8matrix.service.ci.forges import FORGES
 from fp8matrix.service.ci.forges.base import Headers, IgnoredError
 from fp8matrix.service.ci.repository import repositories
 from fp8matrix.service.ci.wording import plain
-from fp8matrix.service.common.check_schemas import Receipt
+from fp8matrix.service.common.check_schemas import NewPipeline, Receipt
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.errors import NotFoundError, UnauthorizedError
 
@@ -55,6 +55,8 @@ def receive(database: Database, forge_name: str, project: str, headers: Headers,
         problem = f"the payload is not one of {forge_name}'s: {_problem(error)}."
         events.skip(database, found.project, key, f"Refused: {problem}")
         raise UsageError(problem) from None
+    if isinstance(event, NewPipeline):
+        return events.repeat_statuses(database, found.project, event)
     return events.accept(database, found.project, key, event)
 
 

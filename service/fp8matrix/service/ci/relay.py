@@ -13,6 +13,7 @@ from uuid import uuid4
 from sqlalchemy.exc import SQLAlchemyError
 
 from fp8matrix.core.settings import data_dir
+from fp8matrix.service.ci import catching_up, settings
 from fp8matrix.service.common import clock
 from fp8matrix.service.db import work
 from fp8matrix.service.db.database import Database
@@ -35,6 +36,11 @@ class Relay(threading.Thread):
         self._replica: str | None = None  # Its name, once DBOS runs.
         self._next_beat = 0.0
         self._reachable_since = clock.now()
+        self._catch_up_s, self._next_catch_up = settings.catch_up_s(), 0.0
+
+    def start(self) -> None:
+        self._catch_up()  # Before any request, so that it is for what happened while the service was away.
+        super().start()
 
     def wake(self) -> None:
         if self._replica:
@@ -58,6 +64,11 @@ class Relay(threading.Thread):
                 self._woken.wait(min(_POLL_S, clock.HEARTBEAT.total_seconds()))
                 self._woken.clear()
 
+    def _catch_up(self) -> None:
+        if self._catch_up_s and (now := time.monotonic()) > self._next_catch_up:
+            catching_up.request(self._database)
+            self._next_catch_up = now + self._catch_up_s
+
     def _launch(self, stack: ExitStack) -> str | None:
         is_due = time.monotonic() - self._started_at > _SCHEDULES_AFTER_S or work.is_expected(self._database)
         if not is_due or not _only_one.acquire(blocking=False):
@@ -76,6 +87,7 @@ class Relay(threading.Thread):
     def _relay(self, replica: str) -> None:
         from fp8matrix.service.ci import workflows
 
+        self._catch_up()
         if batch := work.waiting(self._database):
             workflows.enqueue(batch)
             work.hand_over(self._database, batch)

@@ -8,6 +8,7 @@ from fp8matrix.core.settings import number
 
 PUBLIC_URL = "FP8MATRIX_PUBLIC_URL"
 NIGHTLY = "FP8MATRIX_NIGHTLY_CRON"
+CATCH_UP = "FP8MATRIX_CATCH_UP_S"
 GIT_TIMEOUT = "FP8MATRIX_GIT_TIMEOUT_S"
 GIT_LIMIT = "FP8MATRIX_GIT_LIMIT_MB"
 
@@ -22,6 +23,10 @@ def public_url(default: str) -> str:
 def nightly() -> str | None:
     cron = os.environ.get(NIGHTLY) or "0 3 * * *"
     return None if cron == "off" else cron
+
+
+def catch_up_s() -> float | None:
+    return None if os.environ.get(CATCH_UP) == "off" else number(CATCH_UP, 600)
 
 
 def git_timeout_s() -> float:

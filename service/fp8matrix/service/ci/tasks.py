@@ -6,10 +6,11 @@ A try can be repeated after a crash, or run twice at once, and must do no harm t
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.service.archive import retention
-from fp8matrix.service.ci import pruning, settings
+from fp8matrix.service.ci import catching_up, pruning, settings
 from fp8matrix.service.ci.checks import check_runs, hooks, snapshot, verdicts
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
 from fp8matrix.service.ci.outgoing import deliveries, sending
@@ -34,10 +35,10 @@ class Recipe:
     tries: int = TRIES_FOR_A_DAY
 
 
-def _start(service: Service, check_id: int) -> None:
+def _start(service: Service, check_id: int, afresh: bool = False) -> None:
     if wanted := check_runs.to_fetch(service.database, check_id):
         try:
-            check_runs.start(service.database, check_id, snapshot.take(*wanted))
+            check_runs.start(service.database, check_id, snapshot.take(*wanted), afresh)
         except TryLaterError as error:
             check_runs.note_try(service.database, check_id, str(error))
             raise TryLaterError(f"the commit cannot be fetched. {error}") from None
@@ -63,8 +64,12 @@ def _send(service: Service, delivery_id: int) -> None:
 
 RECIPES = {
     Task.START: Recipe(_start, check_runs.give_up, tries=7),  # The project's other commits wait behind it.
+    Task.RERUN: Recipe(partial(_start, afresh=True), check_runs.give_up, tries=7),
     Task.FINISH: Recipe(_finish, _give_up_finish),
     Task.SEND: Recipe(_send, deliveries.give_up),
+    Task.CATCH_UP: Recipe(
+        lambda service, _: catching_up.catch_up(service.database), lambda *_: None, tries=7
+    ),
 }
 
 

@@ -79,7 +79,7 @@ class Diff(BaseModel):
     changes: list[CellChange] = Field(description="Those that fail come first.")
     findings: list[DiffFinding]
     doubts: list[str] = Field(description="What could not be compared.")
-    known_faults: int = Field(description="Faulty cells of the head that fail nothing.")
+    known_faults: int = Field(description="Cells that are faults in the base too, and fail nothing.")
     evidence: dict[Evidence, int] = Field(description="How many of the head's cells have each.")
     manifest_diff: str = Field(default="", description="A unified diff, for a project.")
 
@@ -114,6 +114,14 @@ class Event(BaseModel):
         return self.pull if self.is_fork and self.pull else self.ref
 
 
+class NewPipeline(BaseModel):
+    """A pipeline that a merge can now wait for, and that lacks the statuses which were set before it."""
+
+    key: Annotated[str, Field(pattern=r"^[\w ]{1,100}$")]  # Equal for the events that need only one answer.
+    commit: Commit
+    pull: Annotated[int, Field(ge=1, lt=2**31)] | None = None  # Its commit may then be a merge of ours.
+
+
 class CheckState(StrEnum):
     NEEDS_APPROVAL = "needs_approval"
     QUEUED = "queued"
@@ -140,9 +148,11 @@ class Check(BaseModel):
         base_branch="main",
         base_commit="52a0e6f19b7c4d83a1f05e2c6b94d7083fa1c5e9",
         is_fork=False,
+        is_current=True,
         approved_by=None,
         state="failure",
         description=_SUMMARY,
+        is_refused=False,
         run=41,
         base_run=40,
         version="b81e55c09a37",
@@ -162,9 +172,13 @@ class Check(BaseModel):
     base_branch: str | None
     base_commit: str | None
     is_fork: bool
+    is_current: bool = Field(description="False once another has replaced it, or its pull request is closed.")
     approved_by: str | None
     state: CheckState
     description: str = Field(description="What the commit's status says.")
+    is_refused: bool = Field(
+        default=False, description="The last try to set its commit's status failed, so the forge lacks it."
+    )
     run: int | None
     base_run: int | None
     version: str | None = Field(description="Pass it as `head` to `/diff`.")
@@ -241,6 +255,7 @@ class Status(BaseModel):
 
     commit: str
     places: list[str | int]  # Of all the commit's checks, as `Event.place` gives them.
+    pulls: list[int] = []  # Of those checks too.
     context: str
     state: CheckState
     description: str

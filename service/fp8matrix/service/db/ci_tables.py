@@ -106,8 +106,10 @@ class DeliveryRow(Base):
 
 class Task(StrEnum):
     START = "start"  # Of a check.
+    RERUN = "rerun"  # Of a check: a start that reuses no result of its commit.
     FINISH = "finish"  # Of a run.
     SEND = "send"  # Of a delivery.
+    CATCH_UP = "catch_up"  # With every repository, so it has no subject.
 
 
 class WorkRow(Base):

@@ -32,7 +32,7 @@ def to_fetch(database: Database, check_id: int) -> tuple[repositories.Repository
         return repositories.whole(session.get_one(RepositoryRow, check.project)), check.event
 
 
-def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
+def start(database: Database, check_id: int, snapshot: Snapshot, afresh: bool) -> None:
     """A check that has started before only has its commit placed again."""
     placement, to_compare = snapshot.placement, snapshot.to_compare
     with database.write() as session:
@@ -48,7 +48,7 @@ def start(database: Database, check_id: int, snapshot: Snapshot) -> None:
                 stored[to_compare.base.bundle.digest] if to_compare.base.bundle else None,
             )
             if is_due:
-                _queue_runs(session, check, to_compare, head, base)
+                _queue_runs(session, check, to_compare, head, base, afresh)
             _place(session, check.event, placement, head)
         elif is_due:
             checks.move(session, check, *unusable(to_compare, snapshot.is_inherited))
@@ -98,11 +98,16 @@ def _cancel_older(database: Database, check_id: int) -> None:
 
 
 def _queue_runs(
-    session: Session, check: CheckRow, to_compare: Bundles, head: VersionRow, base: VersionRow | None
+    session: Session,
+    check: CheckRow,
+    to_compare: Bundles,
+    head: VersionRow,
+    base: VersionRow | None,
+    afresh: bool,
 ) -> None:
     check.gate, check.manifest_diff = to_compare.gate, to_compare.manifest_diff
     check.base_commit, check.base_problem = to_compare.base.commit, to_compare.base.problem
-    check.notes = to_compare.notes
+    check.notes = [*check.notes, *to_compare.notes]
     # A base that was checked during an outage has little to show, so the matrix's version counts too.
     earlier = set(filter(None, (base, targets.hold(session, check.project).version)))
     had = _evidence_had(session, earlier) | to_compare.gate.evidence
@@ -117,7 +122,9 @@ def _queue_runs(
             arch: strongest((to_compare.gate.min_evidence, had.get(arch))) for arch in archs
         } | to_compare.gate.evidence
         minimums = {arch: evidence for arch, evidence in least.items() if evidence and arch in archs}
-        return shared_run(session, version, to_compare.gate.request(version.target, archs, commit), minimums)
+        request = to_compare.gate.request(version.target, archs, commit)
+        is_afresh = afresh and version is head
+        return shared_run(session, version, request.model_copy(update={"reuse": not is_afresh}), minimums)
 
     base_run = run(base, check.base_commit) if base and base is not head else None
     check.run = run(head, check.commit)
@@ -158,7 +165,8 @@ def shared_run(
     )
     for run in session.scalars(unfinished.options(selectinload(RunRow.jobs))).all():
         is_same = (run.request.inputs, run.request.archs) == (request.inputs, request.archs)
-        if is_same and all(_will_do(job, minimums.get(job.arch)) for job in run.jobs):
+        is_fresh_enough = request.reuse or not run.request.reuse
+        if is_same and is_fresh_enough and all(_will_do(job, minimums.get(job.arch)) for job in run.jobs):
             return run
     return submissions.queue(session, version, request, work.SUBMITTER, minimums)
 

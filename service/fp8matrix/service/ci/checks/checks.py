@@ -1,17 +1,15 @@
-"""Checks: reading them, approving one, and moving one to another state."""
+"""Changes to a check: approving it, running it again, and moving it to another state."""
 
-from sqlalchemy import Select, or_, select, update
-from sqlalchemy.orm import Session, joinedload
+from sqlalchemy import or_, select, update
+from sqlalchemy.orm import Session
 
-from fp8matrix.service.ci.checks import comment
+from fp8matrix.service.ci.checks import comment, reading
 from fp8matrix.service.ci.outgoing import deliveries
 from fp8matrix.service.ci.repository import repositories
 from fp8matrix.service.common import access, clock
-from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.check_schemas import (
     OPEN,
     Check,
-    CheckList,
     CheckState,
     Comment,
     DeliveryKind,
@@ -23,91 +21,46 @@ from fp8matrix.service.common.schemas import Scope, State, TokenInfo
 from fp8matrix.service.db import work
 from fp8matrix.service.db.ci_tables import CheckRow, DeliveryRow, Task
 from fp8matrix.service.db.database import Database, Topic, announce
-from fp8matrix.service.db.slices import page
-from fp8matrix.service.db.tables import TargetRow
-from fp8matrix.service.errors import ConflictError, NotFoundError
-from fp8matrix.service.projects import targets
+from fp8matrix.service.errors import ConflictError
 from fp8matrix.service.queue import runs
 
 # A commit can head several branches or pull requests, and has one status for them all: the worst.
 _WORST_FIRST = (CheckState.FAILURE, CheckState.ERROR, *OPEN, CheckState.SUCCESS, CheckState.CANCELLED)
 
 
-def _visible(viewer: Viewer) -> Select[CheckRow]:
-    query = select(CheckRow).join(TargetRow, TargetRow.name == CheckRow.project)
-    loaded = query.options(joinedload(CheckRow.run), joinedload(CheckRow.base_run))
-    return loaded.where(targets.visible_to(viewer))
-
-
-def _find(session: Session, viewer: Viewer, check_id: int) -> CheckRow:
-    if row := session.scalar(_visible(viewer).where(CheckRow.id == check_id)):
-        return row
-    raise NotFoundError(f"there is no check {check_id}. `/api/v1/checks` lists them.")
-
-
-def get(database: Database, viewer: Viewer, check_id: int) -> Check:
-    with database.read() as session:
-        return info(_find(session, viewer, check_id))
-
-
-def latest(
-    database: Database, viewer: Viewer, project: str | None = None, limit: int = 50, before: int | None = None
-) -> CheckList:
-    query = _visible(viewer)
-    with database.read() as session:
-        if project:
-            query = query.where(CheckRow.project == targets.find(session, viewer, project).name)
-        rows, next_before = page(session, query, limit, before)
-        return CheckList(checks=list(map(info, rows)), next_before=next_before)
-
-
-def of_run(database: Database, viewer: Viewer, run_id: int) -> Check | None:
-    """The latest check whose commit this run tested. A push and its pull request share a run."""
-    with database.read() as session:
-        latest_first = _visible(viewer).order_by(CheckRow.id.desc())
-        row = session.scalar(latest_first.where(CheckRow.run_id == run_id).limit(1))
-        return info(row) if row else None
-
-
-def info(row: CheckRow) -> Check:
-    own = {name: getattr(row, name) for name in Check.model_fields if name in CheckRow.__table__.columns}
-    return Check(
-        **(row.event.model_dump() | own),
-        run=row.run.id if row.run else None,
-        base_run=row.base_run.id if row.base_run else None,
-        version=row.run.request.version if row.run else None,
-        base_version=row.base_run.request.version if row.base_run else None,
-    )
-
-
-def held(database: Database, viewer: Viewer, project: str, commit: str) -> list[int]:
-    """The checks of a commit that wait for approval. It takes the whole hash, as a prefix can be forged."""
-    with database.read() as session:
-        name = targets.find(session, viewer, project).name
-        waiting = select(CheckRow.id, CheckRow.commit).filter_by(
-            project=name, state=CheckState.NEEDS_APPROVAL
-        )
-        if found := [check_id for check_id, its in session.execute(waiting) if its == commit.lower()]:
-            return found
-    raise NotFoundError(
-        f"no check of `{name}` waits for approval of {commit!a}. Give all 40 digits of the commit. "
-        "`fp8matrix project checks` lists the checks."
-    )
-
-
 def approve(database: Database, token: TokenInfo, check_id: int) -> Check:
     """Lets this one commit of a fork run. Approving it twice changes nothing."""
-    access.require(token, Scope.ADMIN)
     with database.write() as session:
-        access.require(token, Scope.ADMIN, _find(session, token, check_id).project)
-        check = lock(session, check_id)
-        assert check
+        check = _lock_for(session, token, Scope.ADMIN, check_id)
         if check.state is CheckState.NEEDS_APPROVAL:
             check.approved_by = token.name
             queue(session, check)
         elif not check.approved_by:
             raise ConflictError(f"check {check_id} does not wait for approval: its state is `{check.state}`.")
-        return info(check)
+        return reading.info(check)
+
+
+def rerun(database: Database, token: TokenInfo, check_id: int) -> Check:
+    """Runs its commit afresh and judges it again."""
+    with database.write() as session:
+        check = _lock_for(session, token, Scope.SUBMIT, check_id)
+        require_repeatable(check)
+        queue(session, check, Task.RERUN)
+        check.notes = [f"`{token.name}` had it run again."]
+        return reading.info(check)
+
+
+def require_repeatable(check: CheckRow) -> None:
+    if check.state in OPEN:
+        raise ConflictError(f"check {check.id} has not ended: its state is `{check.state}`.")
+    if not check.is_current:
+        raise ConflictError(f"check {check.id} was replaced or closed. Run the latest one again.")
+
+
+def _lock_for(session: Session, token: TokenInfo, scope: Scope, check_id: int) -> CheckRow:
+    access.require(token, scope)
+    access.require(token, scope, reading.find(session, token, check_id).project)
+    return lock(session, check_id) or reading.find(session, token, check_id)  # It raises, if that is gone.
 
 
 def lock(session: Session, check_id: int) -> CheckRow | None:
@@ -117,7 +70,7 @@ def lock(session: Session, check_id: int) -> CheckRow | None:
     return None
 
 
-def queue(session: Session, check: CheckRow) -> None:
+def queue(session: Session, check: CheckRow, task: Task = Task.START) -> None:
     """Starts a check, or starts it again. Nothing of a fork is even fetched before its commit is approved."""
     is_new = check.id is None
     check.run, check.base_run, check.finished_at, check.notes = None, None, None, []
@@ -127,14 +80,14 @@ def queue(session: Session, check: CheckRow) -> None:
     session.add(check)
     session.flush()
     if not is_held:
-        fetch(session, check)
-    # A first status waits for a run to link to, unless another pull request's may be green meanwhile.
+        fetch(session, check, task)
+    # A first status waits for the fetch, which may end it, unless another pull request's is green meanwhile.
     if is_held or not is_new or (check.event.pull and _sharers(session, check) != [check]):
         report(session, check)
 
 
-def fetch(session: Session, check: CheckRow) -> None:
-    work.add(session, Task.START, check.id, f"git {check.project}")
+def fetch(session: Session, check: CheckRow, task: Task = Task.START) -> None:
+    work.add(session, task, check.id, f"git {check.project}")
 
 
 def move(session: Session, check: CheckRow, state: CheckState, text: str, diff: Diff | None = None) -> None:
@@ -171,40 +124,43 @@ def waiting_for(session: Session, run_id: int) -> list[int]:
 
 def report(session: Session, check: CheckRow, diff: Diff | None = None) -> None:
     """Queues its commit's status and its pull request's comment. Each replaces any that is still unsent."""
-    announce(session, Topic.RUNS)
+    set_status(session, check)
     event = check.event
+    if event.pull and (check.is_current or (event.is_closed and check.state is CheckState.CANCELLED)):
+        is_minor = check.state in (CheckState.QUEUED, CheckState.RUNNING, CheckState.CANCELLED)
+        body = comment.render(reading.info(check), diff)
+        said = Comment(pull=event.pull, body=body, page=_page(check), only_edits=is_minor)
+        _send(session, check, DeliveryKind.COMMENT, said)
+
+
+def set_status(session: Session, check: CheckRow) -> None:
+    announce(session, Topic.RUNS)
     sharers = _sharers(session, check)
     rivals = (row for row in sharers if row.is_current)
     shown = min(rivals, key=lambda row: (_WORST_FIRST.index(row.state), row is not check), default=check)
     status = Status(
         commit=check.commit,
         places=list(dict.fromkeys(row.event.place for row in sharers)),
-        context=f"fp8matrix/{check.project}/{event.kind}",
+        pulls=sorted({row.event.pull for row in sharers if row.event.pull}),
+        context=f"fp8matrix/{check.project}/{check.event.kind}",
         state=shown.state,
         description=shown.description,
         page=_page(shown),
     )
-    _send(session, check, DeliveryKind.STATUS, f"{event.kind} {check.commit}", status, shown.state)
-    if event.pull and (check.is_current or (event.is_closed and check.state is CheckState.CANCELLED)):
-        is_minor = check.state in (CheckState.QUEUED, CheckState.RUNNING, CheckState.CANCELLED)
-        body = comment.render(info(check), diff)
-        said = Comment(pull=event.pull, body=body, page=_page(check), only_edits=is_minor)
-        _send(session, check, DeliveryKind.COMMENT, event.line, said, check.state)
+    _send(session, shown, DeliveryKind.STATUS, status)
 
 
 def _sharers(session: Session, check: CheckRow) -> list[CheckRow]:
     """The checks that have the same status on the forge, itself included."""
-    of_commit = select(CheckRow).filter_by(project=check.project, commit=check.commit)
-    return [row for row in session.scalars(of_commit) if row.event.kind is check.event.kind]
+    return [row for row in reading.of_commit(session, check) if row.event.kind is check.event.kind]
 
 
 def _page(check: CheckRow) -> str:
-    return f"/runs/{check.run.id}" if check.run else "/runs"
+    return f"/checks/{check.id}"
 
 
-def _send(
-    session: Session, check: CheckRow, kind: DeliveryKind, on: str, what: Status | Comment, state: CheckState
-) -> None:
+def _send(session: Session, check: CheckRow, kind: DeliveryKind, what: Status | Comment) -> None:
+    """`check` is the one whose verdict it carries."""
     row = DeliveryRow(target=check.project, kind=kind, check_id=check.id, payload=what.model_dump_json())
-    row.subject, row.summary = f"{kind} {check.project} {on}", f"{state} for {check.commit[:7]}"
+    row.subject, row.summary = reading.subject(check, kind), f"{check.state} for {check.commit[:7]}"
     deliveries.send(session, row)

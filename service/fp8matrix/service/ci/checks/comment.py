@@ -12,7 +12,7 @@ MOST_BYTES = 60_000  # GitHub takes 65,536 characters, and the sender adds a lin
 
 _MOST_ITEMS = 20
 _LONGEST_LINE = 600
-_CUT = "The comment is cut short here. The run has the rest."
+_CUT = "The comment is cut short here. Details has the rest."
 _HEADLINES = {
     CheckState.NEEDS_APPROVAL: "waiting for approval",
     CheckState.QUEUED: "queued",
@@ -59,7 +59,10 @@ def _sections(check: Check, diff: Diff | None) -> Iterator[str]:
     yield f"Commit {_code(check.commit[:10])}{against}: {_code(check.description)}"
     if check.state is CheckState.NEEDS_APPROVAL:
         command = _code(f"fp8matrix project approve {check.project} {check.commit}")
-        yield f"It comes from a fork. To let it run on the workers, run {command} on the service's machine."
+        yield (
+            "It comes from a fork. To let it run on the workers, approve it under Details, "
+            f"or run {command} on the service's machine."
+        )
     if diff:
         yield from _items("Causes", _findings(diff))
         yield from _items("Changes that fail", _changes(diff, True))

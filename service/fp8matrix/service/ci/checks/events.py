@@ -15,6 +15,7 @@ from fp8matrix.service.common.check_schemas import (
     DeliveryKind,
     DeliveryState,
     Event,
+    NewPipeline,
     Receipt,
 )
 from fp8matrix.service.common.schemas import TokenInfo
@@ -29,11 +30,12 @@ def skip(database: Database, project: str, key: str, why: str) -> Receipt:
         return _receipt(row, True, why) if row.outcome else _store(session, row, DeliveryState.SKIPPED, why)
 
 
-def accept(database: Database, project: str, key: str, event: Event) -> Receipt:
+def accept(database: Database, project: str, key: str, event: Event, remark: str = "") -> Receipt:
     of_line = select(CheckRow).filter_by(project=project, line=event.line).order_by(CheckRow.id)
     related = of_line if event.pull else of_line.filter_by(commit=event.commit)
     with database.write() as session:
-        if (row := _delivery(session, project, key, f"{event.line} at {event.commit[:7]}")).outcome:
+        row = _delivery(session, project, key, f"{event.line} at {event.commit[:7]}{remark}")
+        if row.outcome:
             return _again(session, row)
         known: Sequence[CheckRow] = ()
         # A push of a new commit touches no other check, so its reply need not wait for their lock.
@@ -60,6 +62,20 @@ def accept(database: Database, project: str, key: str, event: Event) -> Receipt:
         row.check_id = check.id
         state = DeliveryState.QUEUED if check.state is CheckState.QUEUED else DeliveryState.DONE
         return _store(session, row, state, f"Check {check.id}: {check.description}")
+
+
+def repeat_statuses(database: Database, project: str, pipeline: NewPipeline) -> Receipt:
+    """Once for each of its keys, since a status changes its pipeline, of which the forge then tells us."""
+    its = CheckRow.line == f"pull {pipeline.pull}" if pipeline.pull else CheckRow.commit == pipeline.commit
+    current = select(CheckRow).filter_by(project=project, is_current=True).where(its)
+    with database.write() as session:
+        if (row := _delivery(session, project, pipeline.key, pipeline.key)).outcome:
+            return _receipt(row, True, row.outcome)
+        repositories.lock(session, project)
+        if not (check := next((each for each in session.scalars(current) if each.event.pull), None)):
+            return _store(session, row, DeliveryState.SKIPPED, "No check of a merge request belongs in it.")
+        checks.set_status(session, check)
+        return _store(session, row, DeliveryState.DONE, f"It gets the status of check {check.id}.")
 
 
 def _delivery(session: Session, project: str, key: str, summary: str) -> DeliveryRow:
@@ -151,11 +167,8 @@ def retry(database: Database, token: TokenInfo, delivery_id: int) -> Delivery:
             deliveries.send_again(session, row)
         elif not (check := checks.lock(session, row.check_id) if row.check_id else None):
             raise ConflictError(f"delivery {row.id} has no check to run again. {row.outcome}")
-        elif check.state in OPEN:
-            raise ConflictError(f"check {check.id} has not ended: its state is `{check.state}`.")
-        elif not check.is_current:
-            raise ConflictError(f"check {check.id} was replaced or closed. Retry the latest delivery.")
         else:
+            checks.require_repeatable(check)
             _restart(session, row, check)
         session.flush()
         return deliveries.info(row)

@@ -9,7 +9,7 @@ from fp8matrix.core.changes.diff import ChangeKind
 from fp8matrix.core.report.findings import Kind
 from fp8matrix.core.results.cells import counted, listed
 from fp8matrix.core.results.result import Evidence
-from fp8matrix.service.ci.checks import check_runs, checks, diffs, hooks
+from fp8matrix.service.ci.checks import check_runs, checks, diffs, hooks, reading
 from fp8matrix.service.common.check_schemas import CheckState, Diff, Outcome
 from fp8matrix.service.common.routing import meets
 from fp8matrix.service.common.schemas import State
@@ -52,7 +52,7 @@ def judge(database: Database, check_id: int) -> None:
             check.notes = [*check.notes, *verdict.notes]
             checks.move(session, check, verdict.state, verdict.description, verdict.diff)
             if verdict.diff and verdict.diff.base and verdict.state is CheckState.FAILURE:
-                hooks.tell_regression(session, verdict.diff, checks.info(check))
+                hooks.tell_regression(session, verdict.diff, reading.info(check))
             return
         head, base = check.run, check.base_run
         assert head and base
@@ -60,6 +60,13 @@ def judge(database: Database, check_id: int) -> None:
         check.run = _again(session, head, _shortfall(check, head, base))
         check_runs.say_running(session, check)
     judge(database, check_id)  # The new runs may have been reused, or have ended already.
+
+
+def reasons(session: Session, check: CheckRow) -> Diff | None:
+    """The comparison behind its verdict, unless results have since come or gone that make it another."""
+    verdict = _verdict(session, check) if check.finished_at else None
+    is_same = verdict and (verdict.state, verdict.description) == (check.state, check.description)
+    return verdict.diff if verdict and is_same else None
 
 
 def _shortfall(check: CheckRow, run: RunRow, other: RunRow) -> dict[str, Evidence]:
@@ -105,7 +112,7 @@ def _verdict(session: Session, check: CheckRow) -> _Verdict | None:
     """None: the base must run afresh first."""
     head, base = check.run, check.base_run
     if not head:
-        return _Verdict(CheckState.ERROR, "Could not tell: its run was deleted. Retry the delivery.")
+        return _Verdict(CheckState.ERROR, "Could not tell: its run was deleted. Re-run the check.")
     if rejection := _rejection(head):
         return _Verdict(*check_runs.unusable(rejection, rejection == (base and _rejection(base))))
     doubts, notes = list(_undone(head, "")), []
@@ -122,7 +129,7 @@ def _verdict(session: Session, check: CheckRow) -> _Verdict | None:
         if base.request.reuse:
             return None
         said = f"Could not tell: the base ran with {pair[0]}, and this commit with {pair[1]}. {diff.summary}"
-        return _Verdict(CheckState.ERROR, said, diff, ["`fp8matrix project retry` runs the base again."])
+        return _Verdict(CheckState.ERROR, said, diff, ["Re-running the check runs the base again."])
     description = diff.summary
     if reused := [job for job in head.jobs if job.reused]:
         sources = listed(str(job.reused.run_id) for job in reused if job.reused)

@@ -11,6 +11,8 @@ GIT_USER = "x-access-token"
 SET_UP = "Settings > Webhooks > Add webhook, with the events Pushes and Pull requests"
 COMMENTS = "/issues/{pull}/comments"
 OLDEST_FIRST = ""
+PULLS = "/pulls"
+ONLY_OPEN = "&state=open"
 EDIT_COMMENT = ("PATCH", "/issues/comments/{id}")
 
 _LONGEST_DESCRIPTION = 140
@@ -62,17 +64,21 @@ def _pull(payload: Any) -> Event:
     action, pull = payload["action"], payload["pull_request"]
     if action not in _ACTIONS and not (action == "edited" and "base" in (payload.get("changes") or {})):
         raise IgnoredError(f"A pull request's `{plain(action, 50)}` changes neither its commit nor its base.")
+    return read_pull(pull | {"state": "closed"} if action == "closed" else pull, payload.get("before"))
+
+
+def read_pull(pull: Any, before: str | None = None) -> Event:
     head, base = pull["head"], pull["base"]
     source = (head.get("repo") or {}).get("id")  # A fork that was deleted has none.
     return Event(
         kind=EventKind.PULL,
         ref=head["ref"],
         commit=head["sha"],
-        before=payload.get("before"),
+        before=before,
         pull=pull["number"],
         base_branch=base["ref"],
         is_fork=source is None or source != base["repo"]["id"],
-        is_closed=action == "closed" or pull.get("state") == "closed",
+        is_closed=pull.get("state") == "closed",
         changed_at=pull.get("updated_at"),
     )
 

@@ -1,9 +1,10 @@
 """Deliveries: the forges' events that came in, and the statuses, comments and webhooks that go out."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, select, true, update
+from sqlalchemy import ColumnElement, func, select, true, update
 from sqlalchemy.orm import Session
 
 from fp8matrix.service.ci.errors import TryLaterError
@@ -13,9 +14,11 @@ from fp8matrix.service.common.check_schemas import Delivery, DeliveryKind, Deliv
 from fp8matrix.service.common.schemas import Scope, TokenInfo
 from fp8matrix.service.db import work
 from fp8matrix.service.db.ci_tables import DeliveryRow, HookRow, RepositoryRow, Task
-from fp8matrix.service.db.database import ROW_LOCK, Database
+from fp8matrix.service.db.database import ROW_LOCK, Database, Topic, announce
 from fp8matrix.service.db.slices import page
 from fp8matrix.service.errors import ConflictError, NotFoundError
+
+DELIVERED = "Delivered."
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,19 @@ def _allowed(token: TokenInfo) -> ColumnElement[bool]:
 def info(row: DeliveryRow) -> Delivery:
     shared = {name: getattr(row, name) for name in Delivery.model_fields.keys() - {"check"}}
     return Delivery(check=row.check_id, **shared)
+
+
+def newest(session: Session, subjects: Collection[str]) -> dict[str, DeliveryRow]:
+    """By subject, the one that counts."""
+    ids = select(func.max(DeliveryRow.id)).where(DeliveryRow.subject.in_(subjects))
+    rows = session.scalars(select(DeliveryRow).where(DeliveryRow.id.in_(ids.group_by(DeliveryRow.subject))))
+    return {row.subject: row for row in rows}
+
+
+def is_refused(row: DeliveryRow) -> bool:
+    """Whether its last try failed, even if more tries follow: a token that lacks a right gets those too."""
+    is_unsent = row.state in (DeliveryState.QUEUED, DeliveryState.FAILED)
+    return is_unsent and bool(row.outcome) and not row.outcome.startswith(DELIVERED)
 
 
 def send(session: Session, row: DeliveryRow, delay_s: float = 0) -> None:
@@ -124,6 +140,7 @@ def end_try(
     with database.write() as session:
         if not (row := session.get(DeliveryRow, delivery_id)):
             return
+        announce(session, Topic.RUNS)  # A check's page shows what the forge answered.
         if pause_s and (receiver := _receiver(session, row)):
             receiver.quiet_until = clock.now() + timedelta(seconds=pause_s)
             session.flush()

@@ -1,5 +1,6 @@
 """Requests to forges and to the receivers of webhooks, and what each kind of refusal calls for."""
 
+import json
 import logging
 import time
 from collections.abc import Mapping
@@ -11,8 +12,13 @@ from typing import Any
 
 import httpx
 
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.fleet import tls
 from fp8matrix.core.fleet.client import is_loopback
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
+from fp8matrix.service.ci.forges import FORGES
+from fp8matrix.service.ci.forges.base import Call
+from fp8matrix.service.ci.repository.repositories import Repository
 
 _TIMEOUT_S = 20
 _UNSTATED_PAUSE_S = 60
@@ -27,7 +33,26 @@ logging.getLogger("httpx").setLevel(logging.WARNING)  # It would log whole addre
 @cache
 def _client(is_local: bool) -> httpx.Client:
     """It follows no redirect, so that nothing goes to an address that no admin set."""
-    return httpx.Client(timeout=_TIMEOUT_S, trust_env=not is_local, headers={"User-Agent": "fp8matrix"})
+    headers = {"User-Agent": "fp8matrix"}
+    return httpx.Client(timeout=_TIMEOUT_S, trust_env=not is_local, verify=tls.context(), headers=headers)
+
+
+def forge_api(repository: Repository) -> Call:
+    if not (token := repository.token):
+        raise GiveUpError(
+            f"`{repository.project}` has no token for its forge. "
+            "Give it one with `fp8matrix project set --forge-token-file`, and retry."
+        )
+    root = repository.api_url + FORGES[repository.forge].repository_path(repository.path)
+
+    def call(method: str, path: str, body: Mapping[str, str | int] | None) -> Any:
+        reply = request(method, root + path, {"Authorization": f"Bearer {token}"}, token, json=body)
+        try:
+            return json.loads(reply)
+        except ValueError:  # Such as a page to sign in at, which must not pass for a status that was set.
+            raise GiveUpError(f"{repository.api_url} does not answer with JSON. Correct --api-url.") from None
+
+    return call
 
 
 def request(method: str, url: str, headers: Mapping[str, str], secret: str, **options: Any) -> bytes:
@@ -39,9 +64,11 @@ def request(method: str, url: str, headers: Mapping[str, str], secret: str, **op
                 body += chunk
                 if len(body) > _MOST_REPLY_BYTES or time.monotonic() > deadline:
                     break
+    except UsageError as error:
+        raise GiveUpError(str(error)) from None
     except httpx.HTTPError as error:
         never_left = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-        cause = str(error).replace(secret, "***") or type(error).__name__
+        cause = tls.explained(error).replace(secret, "***")
         raise TryLaterError(f"{host} did not answer: {cause}", is_settled=never_left) from None
     if reply.is_success:
         return bytes(body)

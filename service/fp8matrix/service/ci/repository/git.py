@@ -11,6 +11,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from fp8matrix.core.fleet import tls
 from fp8matrix.service.ci import settings
 from fp8matrix.service.ci.errors import GiveUpError, TryLaterError
 from fp8matrix.service.ci.forges import FORGES
@@ -116,6 +117,8 @@ class Git:
         configuration = dict(_CONFIGURATION)
         if is_remote:
             configuration["remote.origin.url"] = self.repository.url
+        if authorities := os.environ.get(tls.FILE_VARIABLE):  # So that git and the API trust the same.
+            configuration["http.sslCAInfo"] = authorities
         if is_remote and self.repository.token:
             configuration["http.extraHeader"] = f"Authorization: Basic {self._login()}"
         environment = _ENVIRONMENT | {name: os.environ[name] for name in _INHERITED if name in os.environ}
@@ -139,6 +142,8 @@ class Git:
         said = said.replace(self.repository.url, "the repository").replace(f"{self.folder}/", "")
         if "could not read Username" in said:
             said = "the forge refuses the token, or needs one. `fp8matrix project set` sets it."
+        if "ssh: not found" in said or "ssh: command not found" in said:
+            return GiveUpError("ssh is not installed where the service runs. Install it, or use HTTPS.")
         lines = dict.fromkeys(line.removeprefix("fatal: ") for line in said.splitlines() if line.strip())
         message = f"`git {verb}` failed: {' '.join(lines)[:400]}"
         return GitError(message) if status > 0 else TryLaterError(message)  # A signal is no answer.

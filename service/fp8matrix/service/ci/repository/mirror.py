@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import tempfile
 import time
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -84,6 +85,12 @@ class Mirror:
             )
         self._git("--work-tree=tree", "read-tree", "--reset", "-u", commit, writes=True)
         return [self.tree / os.fsdecode(name) for about, name in entries if about[0] == _SUBMODULE]
+
+
+def remote_refs(repository: Repository) -> Refs:
+    """Its default branch. This uses no mirror, so that an idle one can still be deleted."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as no_lock:
+        return Mirror(Git(repository, Path(folder), no_lock.fileno())).refs()
 
 
 def _home() -> Path:

@@ -9,12 +9,13 @@ from fastapi import APIRouter, FastAPI, Query, Request
 from starlette.concurrency import run_in_threadpool
 
 from fp8matrix.service.ci import receiving
-from fp8matrix.service.ci.checks import checks, diffs, events
+from fp8matrix.service.ci.checks import checks, diffs, events, reading
 from fp8matrix.service.ci.outgoing import deliveries
 from fp8matrix.service.ci.relay import Relay
 from fp8matrix.service.common.check_schemas import (
     Check,
     CheckList,
+    CheckState,
     Delivery,
     DeliveryList,
     DeliveryState,
@@ -23,7 +24,7 @@ from fp8matrix.service.common.check_schemas import (
 )
 from fp8matrix.service.db.database import Topic
 from fp8matrix.service.web.routes.limits import throttle, with_large_body
-from fp8matrix.service.web.routes.parameters import Admin, Before, Caller, Id, Limit, Store
+from fp8matrix.service.web.routes.parameters import Admin, Before, Caller, Id, Limit, Store, Submitter
 
 Name = Annotated[str | None, Query(pattern=r"^[\w-]{1,64}$", description="Default: all.")]
 
@@ -41,7 +42,7 @@ _PAYLOAD = {
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
     relay = Relay(app.state.database, getattr(app.state, "address", ""))
-    relay.start()
+    await run_in_threadpool(relay.start)
     try:
         with app.state.changes.subscribed(Topic.WORK, relay.wake):
             yield
@@ -77,22 +78,33 @@ def read_diff(
 
 @router.get("/checks")
 def list_checks(
-    database: Store, viewer: Caller, project: Name = None, limit: Limit = 50, before: Before = None
+    database: Store,
+    viewer: Caller,
+    project: Name = None,
+    state: CheckState | None = None,
+    limit: Limit = 50,
+    before: Before = None,
 ) -> CheckList:
     """Latest first."""
-    return checks.latest(database, viewer, project, limit, before)
+    return reading.latest(database, viewer, project, limit, before, state)
 
 
 @router.get("/checks/{check_id}")
 def read_check(database: Store, viewer: Caller, check_id: Id) -> Check:
     """One commit's verdict, with its base and its runs."""
-    return checks.get(database, viewer, check_id)
+    return reading.get(database, viewer, check_id)
 
 
 @router.post("/checks/{check_id}/approve")
 def approve_check(database: Store, token: Admin, check_id: Id) -> Check:
     """Lets one commit of a fork's pull request run. Needs the scope `admin`."""
     return checks.approve(database, token, check_id)
+
+
+@router.post("/checks/{check_id}/rerun")
+def rerun_check(database: Store, token: Submitter, check_id: Id) -> Check:
+    """Runs its commit afresh, judges it again and tells the forge. Needs the scope `submit`."""
+    return checks.rerun(database, token, check_id)
 
 
 @router.get("/deliveries")
