@@ -197,3 +197,26 @@ def test_a_new_fallback_is_a_change_and_the_file_keeps_it():
     assert [change.kind for change in accept(PASS).changes(report(fell_back), ALL)] == ["newly_untested"]
     assert "fallback = true" in render(accept(fell_back))
     assert accept(fell_back).changes(report(fell_back), ALL) == []
+
+
+@pytest.mark.parametrize(
+    ("known", "beside", "is_lost"),
+    [
+        (BUILT, cell("reachable", op=COPY.op), True),
+        (PASS, COPY, True),
+        (PASS, cell("reachable", op=COPY.op), False),  # This runner has no GPU.
+        (GUARDED, COPY, False),
+    ],
+)
+def test_a_reachable_cell_that_goes_untested_is_a_doubt_until_it_is_accepted(known, beside, is_lost):
+    baseline, untested = accept(known, beside), (Untested("sm_90", "it fell back", (known.op,)),)
+    doubt = baseline.doubt(report(beside, untested=untested), ALL)
+    assert doubt == ("1 cell that the baseline reached went untested on sm_90" if is_lost else None)
+    assert (
+        accept(beside, onto=baseline, untested=untested).doubt(report(beside, untested=untested), ALL) is None
+    )
+
+
+def test_a_renamed_target_is_not_held_to_nothing():
+    assert "no target `new`, only `set`" in accept(PASS, COPY).doubt(report(PASS, target="new"), ALL)
+    assert Baseline().doubt(report(PASS), ALL) is None

@@ -56,6 +56,26 @@ TRANSITIONS = {
         cell(dialect={"overflow": "saturate"}),
         "dialect_changed!",
     ),
+    "a cast that truncated only seemed to saturate": (
+        replace(WRONG, dialect={"overflow": "saturate"}),
+        cell(dialect={"overflow": "inf"}),
+        "fixed",
+    ),
+    "it truncates, and so seems to saturate": (
+        cell(dialect={"overflow": "inf"}),
+        replace(WRONG, dialect={"overflow": "saturate"}),
+        "regressed!",
+    ),
+    "the same fault, in another dialect": (
+        replace(WRONG, dialect={"overflow": "saturate"}),
+        replace(WRONG, dialect={"overflow": "inf"}),
+        "dialect_changed!",
+    ),
+    "a dialect changes beside a fix": (
+        cell("wrong", "nan layout", dialect={"overflow": "saturate"}),
+        cell(dialect={"overflow": "inf"}),
+        "dialect_changed! fixed",
+    ),
     "guard raised, seen with no GPU": (PASS, GUARDED, "regressed!"),
     "guard lowered": (GUARDED, PASS, "fixed"),
     "guard lowered onto a wrong kernel": (GUARDED, WRONG, "new!"),
@@ -172,3 +192,12 @@ def test_a_divergence_fails_only_when_it_is_new():
     assert changes([old, other], [old, other]) == ""
     assert changes([old], [old, alike]) == "new"
     assert changes([old], [old, other]) == "dialect_changed! new"
+
+
+def test_a_faults_nearest_dialect_makes_no_divergence():
+    truncates = replace(WRONG, dialect={"overflow": "saturate"})
+    right, saturates = (cell(arch="sm_86", dialect={"overflow": choice}) for choice in ("inf", "saturate"))
+    assert changes([truncates], [truncates, right]) == "new"
+    assert (
+        changes([truncates, saturates], [replace(right, arch="sm_90"), saturates]) == "dialect_changed! fixed"
+    )

@@ -24,6 +24,14 @@ class NotFoundError(RefusedError):
     status = HTTPStatus.NOT_FOUND
 
 
+class UntestedError(NotFoundError):
+    """A cell that could have a result, and has none."""
+
+    def __init__(self, op: str, arch: str, where: str, reason: str) -> None:
+        super().__init__(f"`{op}` is untested on {arch} in {where}. {reason}".strip())
+        self.op, self.arch, self.reason = op, arch, reason
+
+
 class ConflictError(RefusedError):
     status = HTTPStatus.CONFLICT
 

@@ -48,6 +48,9 @@ def parse_number(dtype: DType, text: str) -> Typed:
 
 def _rounded(fmt: Format, number: Decimal, nearest: float) -> int:
     wide = np.array([nearest])
+    if number.is_nan():  # The quiet NaN with no payload, as NumPy and ml_dtypes make it.
+        quiet = fmt.max_code + 1 + (1 << fmt.mantissa_bits - 1) if fmt.has_inf else fmt.nan_code
+        return quiet | fmt.sign_bit * number.is_signed()
     if fmt is F64:
         return int(wide.view(np.uint64)[0])
     # Rounded to odd, an inexact float64 is never a tie of a narrower format.

@@ -3,7 +3,11 @@
 import shutil
 from contextlib import contextmanager
 
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
+
+DESKTOP, PHONE = {"width": 1400, "height": 900}, {"width": 360, "height": 740}
+
+expect.set_options(timeout=60_000)
 
 # Without these it calls home.
 _QUIET = [

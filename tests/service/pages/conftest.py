@@ -7,7 +7,7 @@ from fp8matrix.service.db.database import URL_VARIABLE
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.run.runner import run
 from tests.service.lab import report_on
-from tests.service.pages import casts
+from tests.service.pages import casts, chromium
 
 
 @pytest.fixture
@@ -29,7 +29,7 @@ def database_url(request, tmp_path, monkeypatch):
 def cast_results(tmp_path_factory):
     """What the suites really say of each function in `casts.py`."""
     found = {}
-    for function in ("nearest", "ties_away"):
+    for function in ("nearest", "ties_away", "truncating"):
         folder = tmp_path_factory.mktemp(function)
         (folder / "casts.py").write_bytes(casts.SOURCE.read_bytes())
         entry = f'[[function]]\nops = {casts.OPS}\ncall = "casts.py:{function}"\narrays = "numpy"\n'
@@ -49,3 +49,31 @@ def with_casts(lab, cast_results):
         results = tuple(replace(result, **place) for result in cast_results[function])
         worker.report(job, replace(blank, results=results)).raise_for_status()
     return worker
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not chromium.program():
+        pytest.skip("needs Chromium on PATH")
+    with chromium.chromium() as launched:
+        yield launched
+
+
+@pytest.fixture
+def page(browser, lab):
+    def on_console(message):
+        # Chromium logs each refusal, and a test that provokes one says so.
+        if message.type == "error" and not any(
+            f"status of {status}" in message.text for status in tab.refusals
+        ):
+            problems.append(message.text)
+
+    problems, own = [], (f"{lab.url}/", "data:", "file:")
+    with browser.new_context(base_url=lab.url, viewport=chromium.DESKTOP) as context:
+        tab = context.new_page()
+        tab.refusals = []
+        tab.on("console", on_console)
+        tab.on("pageerror", problems.append)
+        context.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
+        yield tab
+    assert problems == []

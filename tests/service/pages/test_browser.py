@@ -11,45 +11,12 @@ from playwright.sync_api import expect
 from fp8matrix.core.results.result import Cause, Example, Skipped, Value, Verdict
 from fp8matrix.service.common.schemas import Scope
 from fp8matrix.service.queue import tokens
-from tests.service.ci import project as ci
-from tests.service.ci.forge import GitHub
 from tests.service.lab import OP, WRONG
-from tests.service.pages import chromium
+from tests.service.pages.chromium import DESKTOP, PHONE
 from tests.service.pages.history import Project, commit
 
 AXE = (Path(__file__).parent / "axe-core/axe.min.js").read_text()
-DESKTOP, PHONE = {"width": 1400, "height": 900}, {"width": 360, "height": 740}
 MARKUP = '"><img src=x onerror=alert(1)><b id=injected>'
-
-expect.set_options(timeout=60_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not chromium.program():
-        pytest.skip("needs Chromium on PATH")
-    with chromium.chromium() as launched:
-        yield launched
-
-
-@pytest.fixture
-def page(browser, lab):
-    def on_console(message):
-        # Chromium logs each refusal, and a test that provokes one says so.
-        if message.type == "error" and not any(
-            f"status of {status}" in message.text for status in tab.refusals
-        ):
-            problems.append(message.text)
-
-    problems, own = [], (f"{lab.url}/", "data:", "file:")
-    with browser.new_context(base_url=lab.url, viewport=DESKTOP) as context:
-        tab = context.new_page()
-        tab.refusals = []
-        tab.on("console", on_console)
-        tab.on("pageerror", problems.append)
-        context.on("request", lambda request: request.url.startswith(own) or problems.append(request.url))
-        yield tab
-    assert problems == []
 
 
 def check_access(page):
@@ -187,7 +154,9 @@ def test_signed_in_a_person_starts_follows_cancels_and_reruns(page, lab):
     page.refusals = [422]
     page.get_by_label("Architectures").fill("sm_85")
     page.get_by_role("button", name="Start a run").click()
-    expect(page.get_by_role("alert")).to_contain_text("Did you mean `sm_86`")
+    expect(page.get_by_role("alert")).to_contain_text(
+        "Architectures: unknown architecture sm_85. Did you mean sm_86?"
+    )
     page.get_by_label("Architectures").fill("T4, A10")
     page.get_by_label("Ops").fill(OP)
     page.get_by_role("button", name="Start a run").click()
@@ -215,25 +184,6 @@ def test_a_wrong_token_is_explained_and_sign_in_leads_only_to_this_service(page,
         if token == "fp8m_wrong":
             expect(page.get_by_role("alert")).to_contain_text("unknown or revoked")
     expect(page).to_have_url("/")
-
-
-def test_a_maintainer_approves_a_fork_and_follows_its_check_to_the_diff(page, lab, tmp_path):
-    with (forge := GitHub(tmp_path / "forge")).server:
-        project = ci.Project(lab, forge)
-        project.join()
-        base = project.commit(ci.CLEAN)
-        head = project.commit(ci.source(f"wrong {OP}"), "refs/pull/1/head", on=base)
-        held = project.pull(head, is_fork=True)
-        page.goto("/runs")
-        sign_in(page, lab)
-        page.on("dialog", lambda dialog: dialog.accept() if head in dialog.message else dialog.dismiss())
-        page.get_by_role("button", name="Approve").click()
-        expect(page.get_by_role("button", name="Approve")).to_have_count(0)
-        page.goto(f"/runs/{project.verdict(held).run}")
-    expect(page.get_by_role("heading", name="Pull request 1")).to_contain_text("failure")
-    check_access(page)
-    page.get_by_role("link", name="See the diff").click()
-    expect(page.get_by_role("row", name="regressed").first).to_contain_text("pass is now wrong")
 
 
 def test_a_name_or_an_error_that_holds_html_stays_text(page, lab):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.formats.dtypes import BF16, E4M3FN, F16, F32, I8
+from fp8matrix.core.formats.dtypes import BF16, DTYPES, E4M3FN, F16, F32, I8, Format
 from fp8matrix.core.results.result import Cause
 from fp8matrix.suites import catalog, stored_casts
 from fp8matrix.suites.typed_numbers import parse_number
@@ -101,6 +101,12 @@ def test_where_standards_differ_each_answer_is_named(lab):
 )
 def test_a_typed_number_is_rounded_once(dtype, text, expected):
     assert parse_number(dtype, text) == expected
+
+
+@pytest.mark.parametrize("fmt", [each for each in DTYPES if isinstance(each, Format)], ids=str)
+@pytest.mark.parametrize("text", ["nan", "-nan"])
+def test_a_typed_nan_is_the_one_that_numpy_makes(fmt, text):
+    assert parse_number(fmt, text).bits == np.array(float(text)).astype(fmt.array_name).view(f"u{fmt.size}")
 
 
 @pytest.mark.parametrize(

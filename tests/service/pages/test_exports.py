@@ -14,6 +14,7 @@ from fp8matrix.core.results.runs import Untested
 from fp8matrix.service.common import schemas
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.matrix import exports, records
+from fp8matrix.service.matrix.ask import records as asking
 from fp8matrix.service.web.routes.replies import EXAMPLES
 from tests.service.lab import OP, WRONG, report_on
 from tests.service.pages.history import Project, commit
@@ -143,7 +144,12 @@ def test_a_site_names_the_latest_commit_even_if_that_changed_no_kernel(lab, tmp_
 
 def test_each_example_in_openapi_is_a_valid_reply(lab):
     for name, example in EXAMPLES.items():
-        model = getattr(records, name, None) or getattr(schemas, name, None) or getattr(protocol, name)
+        model = (
+            getattr(records, name, None)
+            or getattr(asking, name, None)
+            or getattr(schemas, name, None)
+            or getattr(protocol, name)
+        )
         assert model.model_validate(example).model_dump(mode="json", exclude_unset=True) == example
     paths = lab.get("/openapi.json")["paths"]
     for path, method, status in (

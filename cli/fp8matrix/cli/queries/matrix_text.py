@@ -42,9 +42,13 @@ def show(source: Source, wanted: Filter) -> None:
     def block(target: str, width: int) -> Iterator[Text]:
         own, archs = cells.get(target, []), [column.arch for column in targets[target]]
         yield console.plain(f"{target} {targets[target][0].version}", "bold")
+        if wanted.description:
+            yield console.plain(wanted.description)
         if own:
             matrix = MatrixView.of_cells([(cell.op, cell.arch, view_of(cell)) for cell in own], archs)
             yield from console.table(matrix, width)
+        elif any(column.is_clear for column in targets[target]):
+            yield Text(f"No {wanted.only} in its results.")
         else:
             yield Text(f"No selected op has a result on {', '.join(archs)}.")
         found = [finding for finding in findings if finding.target == target]

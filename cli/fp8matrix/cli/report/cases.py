@@ -7,6 +7,7 @@ from enum import Enum, auto
 from fp8matrix.cli.report.outcome import Outcome, Status
 from fp8matrix.cli.report.sections import conclusion
 from fp8matrix.core.changes.diff import ChangeKind
+from fp8matrix.core.report.commands import script
 from fp8matrix.core.results.cells import cell_id
 from fp8matrix.core.results.result import Evidence, Result, Verdict, with_causes
 from fp8matrix.core.text.safe import one_line, printable
@@ -54,7 +55,7 @@ def _case(outcome: Outcome, result: Result) -> Case:
             f"against the baseline: {changes}. {said}" if changes else said,
             result.location and f"At {result.location}",
             f"Reproduce: {outcome.command([result])}",
-            result.reproducer and f"Or without fp8matrix:\n\n{result.reproducer}",
+            result.reproducer and f"Or without fp8matrix:\n\n{script(result, outcome.report.environment)}",
             result.error and _ends(result.error),
         )
     if result.is_fault:

@@ -115,7 +115,7 @@ class Outcome:
             archs = ", ".join(in_order(each.arch for each in report.untested))
             some = "some ops on " if all(each.ops for each in report.untested) else ""
             return f"there is no {self.request.min_evidence} evidence for {some}{archs}"
-        return None
+        return self.baseline.doubt(report, scope_of(self.request)) if self.baseline else None
 
     @cached_property
     def status(self) -> Status:

@@ -6,6 +6,7 @@ from fp8matrix.cli.report.facts import facts
 from fp8matrix.cli.report.outcome import Outcome, Status
 from fp8matrix.cli.report.prose import HEADINGS, Item, Section, change_items, details, headline
 from fp8matrix.core.changes.diff import ChangeKind
+from fp8matrix.core.report.commands import script
 from fp8matrix.core.report.findings import Finding, Severity
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import counted, grouped
@@ -24,10 +25,10 @@ def _item(outcome: Outcome, finding: Finding) -> Item:
     if outcome.accepts(finding):
         reason = outcome.reason(finding.cells)
         return Item(headline(finding.title, finding.location), (f"Reason: {reason}",) if reason else ())
-    script = None if finding.splits else finding.witnesses[0].reproducer
+    shown = None if finding.splits else script(finding.witnesses[0], outcome.report.environment)
     is_quiet = finding.severity is Severity.LIMIT and outcome.baseline is None
     command = None if is_quiet else outcome.command(finding.witnesses, finding.between)
-    return Item(headline(finding.title, finding.location), details(finding), command, script)
+    return Item(headline(finding.title, finding.location), details(finding), command, shown)
 
 
 def _findings(outcome: Outcome) -> Iterator[Section]:

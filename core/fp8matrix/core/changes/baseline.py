@@ -1,12 +1,12 @@
 """Every cell's accepted state: what of it a run covers, and how a run updates it."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from fp8matrix.core.changes.diff import Change, Peer, compare
 from fp8matrix.core.changes.states import State, Values, states_of
 from fp8matrix.core.results.archs import in_order
-from fp8matrix.core.results.cells import CellId
+from fp8matrix.core.results.cells import CellId, counted, listed
 from fp8matrix.core.results.result import Evidence, Verdict, strongest
 from fp8matrix.core.results.runs import Report
 
@@ -44,11 +44,27 @@ class Baseline:
             peer = Peer(report.target, self.covered(agrees_with, Scope()), states)
         return compare(before, after, _untested(report, before), peer)
 
+    def doubt(self, report: Report, scope: Scope) -> str | None:
+        """Why a run that it finds no fault with has still not been held to it."""
+        known = sorted({cell.target for cell in self.cells})
+        if report.results and known and report.target not in known:
+            others = listed(f"`{each}`" for each in known)
+            return (
+                f"the baseline has no target `{report.target}`, only {others}. "
+                "If that was renamed, rename it in the baseline too. If it is new, use --write-baseline"
+            )
+        if lost := _lost(report, self.covered(report, scope)):
+            archs = ", ".join(in_order(cell.arch for cell in lost))
+            return f"{counted(len(lost), 'cell')} that the baseline reached went untested on {archs}"
+        return None
+
     def accepting(self, report: Report, scope: Scope, own_archs: Iterable[str]) -> "Baseline":
         """With this run's states, its reasons kept, and all that the run could not know left alone."""
         after = states_of(report.results, report.environment)
         covered = self.covered(report, scope)
         gone = covered.keys() - _untested(report, covered) - after.keys()
+        tested = {cell.arch for cell in after}  # Where nothing was, the machine is the likely reason.
+        gone |= {cell for cell in _lost(report, covered) if cell.arch in tested}
         cells = {cell: state for cell, state in self.cells.items() if cell not in gone}
         for cell, state in after.items():
             if state.verdict is not Verdict.ERROR:
@@ -70,6 +86,17 @@ def _archs(report: Report) -> set[str]:
 def _untested(report: Report, cells: Iterable[CellId]) -> set[CellId]:
     gaps = {(each.arch, op) for each in report.untested for op in each.ops or [None]}
     return {cell for cell in cells if (cell.arch, None) in gaps or (cell.arch, cell.op) in gaps}
+
+
+def _lost(report: Report, cells: Mapping[CellId, State]) -> set[CellId]:
+    """The reachable cells that are now untested, and not for lack of a GPU."""
+    had = {(result.arch, result.evidence) for result in report.results}
+
+    def was_possible(cell: CellId) -> bool:
+        levels = {values.evidence for values in cells[cell].values} or {Evidence.COMPILED}
+        return any(level is Evidence.COMPILED or (cell.arch, level) in had for level in levels)
+
+    return {cell for cell in _untested(report, cells) if not cells[cell].causes and was_possible(cell)}
 
 
 def _updated_values(old: State, new: Values) -> Values:

@@ -124,8 +124,11 @@ def _lost(known: Sequence[Values], after: Values) -> Found:
 
 def _like_values(before: Values, after: Values, renamed: bool) -> Found:
     known = dict(before.dialect)
+    is_recounted = _countable(before, after) and before.mismatches != after.mismatches
+    is_same_fault = before.causes == after.causes and not is_recounted
     for axis, choice in after.dialect:
-        if known.get(axis, choice) != choice:
+        is_sure = is_same_fault or (before.is_sure_of(axis) and after.is_sure_of(axis))
+        if is_sure and known.get(axis, choice) != choice:
             yield ChangeKind.DIALECT_CHANGED, True, f"{axis} was {known[axis]}, and is now {choice}"
     if worse := _worse(before, after):
         yield ChangeKind.REGRESSED, True, worse
@@ -189,25 +192,27 @@ def _cell(before: State | None, after: State) -> Found:
         yield from _values(before, after)
 
 
-def _choices(cells: Iterable[tuple[CellId, State]]) -> dict[tuple[str, str, str], dict[CellId, set[str]]]:
-    """For each target, op and axis, what each cell chose."""
+def _choices(
+    cells: Iterable[tuple[CellId, State]], *, with_fits: bool = False
+) -> dict[tuple[str, str, str], dict[CellId, set[str]]]:
+    """For each target, op and axis, what each cell chose. A fault's nearest fit proves no divergence."""
     choices: dict[tuple[str, str, str], dict[CellId, set[str]]] = {}
     for cell, state in cells:
         for values in state.values:
             for axis, choice in values.dialect:
-                choices.setdefault((cell.target, cell.op, axis), {}).setdefault(cell, set()).add(choice)
+                if with_fits or values.is_sure_of(axis):
+                    choices.setdefault((cell.target, cell.op, axis), {}).setdefault(cell, set()).add(choice)
     return choices
 
 
 def _new_divergences(before: Mapping[CellId, State], after: Mapping[CellId, State]) -> Iterator[Change]:
     """Those that come with a cell whose dialect was not known. Any other is a changed dialect."""
-    known = _choices(before.items())
+    sure, known = _choices(before.items()), _choices(before.items(), with_fits=True)
     for key, cells in _choices(after.items()).items():
         if len(set().union(*cells.values())) > 1:
-            old = known.get(key, {})
-            accepted = set().union(*old.values())
+            accepted = set().union(*known.get(key, {}).values())
             for cell, chosen in cells.items():
-                if cell not in old and not chosen <= accepted:
+                if cell not in sure.get(key, ()) and not chosen <= accepted:
                     detail = f"{key[2]} is {', '.join(sorted(chosen))}, unlike on another architecture"
                     yield Change(cell, ChangeKind.DIALECT_CHANGED, True, detail)
 
@@ -216,7 +221,7 @@ def _new_disagreements(
     before: Mapping[CellId, State], after: Mapping[CellId, State], peer: Peer
 ) -> Iterator[Change]:
     """The same between two targets, on one architecture."""
-    known = _choices([*before.items(), *peer.before.items()])
+    known = _choices([*before.items(), *peer.before.items()], with_fits=True)
     own = _choices(after.items())
     for (target, op, axis), cells in _choices(peer.after.items()).items():
         for cell, chosen in own.get((peer.of, op, axis), {}).items():

@@ -18,6 +18,10 @@ ADDED_CASES: dict[int, tuple[str, ...]] = {4: ()}
 # Causes that a build may not show.
 SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})
 
+# Faults that leave a dialect plain to see. Any other can pass for one: a cast that truncates never overflows.
+_BESIDE_DIALECT = frozenset({Cause.DOUBLE_ROUNDING, Cause.LAYOUT, Cause.OUT_OF_BOUNDS})
+_BESIDE_OVERFLOW = _BESIDE_DIALECT | {Cause.NAN, Cause.SIGNED_ZERO, Cause.SUBNORMAL}
+
 
 @dataclass(frozen=True)
 class Values:
@@ -53,6 +57,10 @@ class Values:
     @property
     def rank(self) -> tuple[int, str, int]:
         return self.evidence.strength, self.depth or "", self.seed
+
+    def is_sure_of(self, axis: str) -> bool:
+        """Otherwise its choice on that axis is only the nearest fit, which moves when the fault does."""
+        return (_BESIDE_OVERFLOW if axis in ("overflow", "inf") else _BESIDE_DIALECT).issuperset(self.causes)
 
     def is_like(self, other: "Values") -> bool:
         depths = {self.depth, other.depth} - {None}

@@ -1,19 +1,24 @@
-"""The command that runs cells again."""
+"""The command and the script that run cells again."""
 
 import shlex
 from collections.abc import Iterable, Sequence
 
-from fp8matrix.core.results.archs import in_order
-from fp8matrix.core.results.result import Depth, Result
-from fp8matrix.core.results.runs import DEFAULT_SEED
+from fp8matrix.core.results.archs import CPU, in_order, number
+from fp8matrix.core.results.result import Depth, Evidence, Result
+from fp8matrix.core.results.runs import DEFAULT_SEED, Environment
+from fp8matrix.core.text.safe import one_line
+
+
+def cell_words(targets: Iterable[str], archs: Iterable[str], op: str) -> list[str]:
+    named = (f"./{each}" if each.startswith("-") else each for each in targets)
+    return ["fp8matrix", "run", *named, "--arch", ",".join(in_order(archs)), "--op", op]
 
 
 def rerun_words(
     targets: Iterable[str], results: Sequence[Result], depth: Depth | None, seed: int
 ) -> list[str]:
     """For cells of one op."""
-    words = ["fp8matrix", "run", *(f"./{each}" if each.startswith("-") else each for each in targets)]
-    words += ["--arch", ",".join(in_order(each.arch for each in results)), "--op", results[0].op]
+    words = cell_words(targets, (each.arch for each in results), results[0].op)
     words += ["--depth", depth] if depth else []
     return [*words, "--seed", str(seed)] if seed != DEFAULT_SEED else words
 
@@ -22,3 +27,20 @@ def run_command(results: Sequence[Result], seed: int, is_project: bool) -> str:
     """A project is named by its folder, which the service does not know."""
     targets = ["."] if is_project else dict.fromkeys(result.target for result in results)
     return shlex.join(rerun_words(targets, results, results[0].depth, seed))
+
+
+def script(result: Result, environment: Environment) -> str | None:
+    """A result's reproducer as people pass it on, so with what it was seen with and where it can be run."""
+    if not result.reproducer:
+        return None
+    gpu = environment.gpu if result.arch != CPU and result.evidence is not Evidence.COMPILED else None
+    used = [f"{name} {version}" for name, version in environment.packages.items()]
+    used += [gpu, *([f"driver {environment.driver}"] if environment.driver else [])] if gpu else []
+    notes = [f"Seen with {', '.join(used)}."] if used else []
+    if result.evidence is Evidence.FORWARDED:
+        notes.append(
+            f"On a GPU of {result.arch}, run it as it is. A newer one must be told to compile for that:"
+        )
+        notes.append(f"  TRITON_OVERRIDE_ARCH=sm{number(result.arch)} python THIS_FILE")
+    title, _, rest = result.reproducer.partition("\n")
+    return "\n".join([title, *(f"# {one_line(note)}" for note in notes), rest])

@@ -26,12 +26,14 @@ def _spelled(cell: CellView) -> str:
     return "<br>".join([_verdict(cell), *cell.causes, *(text for text, holds in remarks.items() if holds)])
 
 
-def _entry(row: Row, column: ColumnView) -> str:
+def _entry(row: Row, column: ColumnView, is_sparse: bool) -> str:
     if not row.is_mixed:
-        return _spelled(cell) if (cell := row.cell(column)) else UNTESTED
+        return _spelled(cell) if (cell := row.cell(column)) else "" if is_sparse else UNTESTED
     total = count([column], row.ops)
     lines = [_verdict(tally, f"{tally.count} ") for tally in total.tallies]
-    return "<br>".join([*lines, f"{total.untested} {UNTESTED}"] if total.untested else lines)
+    return "<br>".join(
+        [*lines, f"{total.untested} {UNTESTED}"] if total.untested and not is_sparse else lines
+    )
 
 
 def _heading(archs: Sequence[str]) -> str:
@@ -44,7 +46,10 @@ def _line(cells: Iterable[str]) -> str:
 
 def table(matrix: MatrixView, rows: Sequence[Row], corner: str = "Op", fold: bool = False) -> Iterator[str]:
     """A row of mixed ops shows counts. With `fold`, architectures that read alike share a column."""
-    entries = {arch: tuple(_entry(row, column) for row in rows) for arch, column in matrix.columns.items()}
+    entries = {
+        arch: tuple(_entry(row, column, matrix.is_sparse) for row in rows)
+        for arch, column in matrix.columns.items()
+    }
     columns = grouped(entries, lambda arch: entries[arch] if fold else arch).values()
     yield _line([corner, *map(_heading, columns)])
     yield _line(["---"] * (len(columns) + 1))

@@ -69,6 +69,7 @@ class MatrixView(NamedTuple):
 
     ops: Sequence[str]
     columns: Mapping[str, ColumnView]  # By architecture, oldest first.
+    is_sparse: bool = False  # An absent cell was left out, and may well be tested.
 
     @classmethod
     def of(cls, report: Report) -> Self:

@@ -9,7 +9,8 @@ from typing import Self
 
 from fp8matrix.core.errors import UsageError, suggestion
 from fp8matrix.core.fleet.protocol import ARCHS
-from fp8matrix.core.results.archs import parse_arch
+from fp8matrix.core.results.archs import parse_archs
+from fp8matrix.core.results.cells import listed
 from fp8matrix.core.text.patterns import comma_list
 from fp8matrix.service.common.schemas import MOST_NAMES
 from fp8matrix.service.errors import NotFoundError
@@ -32,6 +33,9 @@ class Filter:
     suites: tuple[str, ...] = ()
     version: str | None = None
     only: Only | None = None
+    finding: str = (
+        ""  # The id of one among the findings of the rest. It selects exactly that finding's cells.
+    )
 
     @classmethod
     def parse(
@@ -42,16 +46,18 @@ class Filter:
         suites: Sequence[str],
         version: str,
         only: Only | None = None,
+        finding: str = "",
     ) -> Self:
         """Each field may be repeated, and each value may be a list with commas."""
         exact_archs = (arch for name in _split(archs) for arch in expand("architecture", name, ARCHS))
         return cls(
             targets=_split(targets),
-            archs=tuple(parse_arch(arch) for arch in exact_archs),
+            archs=tuple(dict.fromkeys(arch for name in exact_archs for arch in parse_archs(name))),
             ops=_split(ops),
             suites=_split(suites),
             version=printable(version).strip() or None,
             only=only,
+            finding=printable(finding),
         )
 
     @property
@@ -59,7 +65,20 @@ class Filter:
         """Those of a URL that asks for the same."""
         lists = {"target": self.targets, "arch": self.archs, "op": self.ops, "suite": self.suites}
         values = {name: ",".join(each) for name, each in lists.items()}
-        return {k: str(v) for k, v in (values | {"version": self.version, "only": self.only}).items() if v}
+        single = {"version": self.version, "only": self.only, "finding": self.finding}
+        return {name: str(value) for name, value in (values | single).items() if value}
+
+    @property
+    def description(self) -> str:
+        """What it leaves of a target's matrix, as a sentence. Empty: all of it."""
+        parts = (
+            self.suites and f"the suite{'s' * (len(self.suites) > 1)} {listed(self.suites)}",
+            self.ops and f"ops that match {listed(self.ops)}",
+            self.archs and listed(self.archs),
+            self.only and f"ops that have {self.only}",
+            self.finding and "the cells of one finding",
+        )
+        return f"Filtered to {'; '.join(map(str, filter(None, parts)))}." if any(parts) else ""
 
 
 def is_pattern(name: str) -> bool:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from fp8matrix.core.fleet.protocol import Offer, OfferedTarget
+from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.result import Evidence, strongest
 
@@ -32,6 +33,11 @@ class Abilities:
     def of(cls, offer: Offer, targets: Iterable[OfferedTarget], projects: list[str] | None) -> Self:
         archs = in_order(gpu.arch for gpu in offer.gpus)
         return cls({each.name: each for each in targets}, offer.stacks, archs, offer.toolchain, projects)
+
+    @property
+    def takes_bundles(self) -> bool:
+        """Not if its token names only installed targets."""
+        return self.projects is None or not {*self.targets, *BUNDLED}.issuperset(self.projects)
 
     def evidence(self, need: Need, arch: str) -> Evidence | None:
         if need.version:

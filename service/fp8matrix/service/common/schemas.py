@@ -238,8 +238,9 @@ class WorkerInfo(BaseModel):
     name: str
     state: WorkerState
     gpus: list[OfferedGpu]
-    targets: dict[str, str] = Field(description="The installed targets' versions.")
+    targets: dict[str, str] = Field(description="The versions of the installed targets that it is given.")
     stacks: list[str] = Field(description="The kinds of code that it takes in bundles.")
+    is_limited: bool = Field(default=False, description="Whether its token is good only for some targets.")
     toolchain: str
     quarantine: str | None = Field(description="How it failed its own check.")
     run: int | None = Field(description="The run that it works on, if you may see that.")

@@ -18,7 +18,7 @@ from fp8matrix.service.common.schemas import CellDetail, Sighting
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.db.slices import batches
 from fp8matrix.service.db.tables import JobRow, WorkerRow
-from fp8matrix.service.errors import NotFoundError
+from fp8matrix.service.errors import UntestedError
 from fp8matrix.service.matrix import columns, results, shown
 from fp8matrix.service.matrix.columns import Column
 from fp8matrix.service.matrix.matrix import Table
@@ -57,7 +57,7 @@ def locate(session: Session, version: Shown, arch: str, typed: str) -> tuple[Col
         if op in (column := columns.get(session, key)).stored:
             return column, op
         why = column.gaps.get(op, "")
-    raise NotFoundError(f"`{op}` is untested on {arch} in {version.target} {version.version}. {why}".strip())
+    raise UntestedError(op, arch, f"{version.target} {version.version}", why)
 
 
 def detail(

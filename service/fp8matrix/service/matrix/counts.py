@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fp8matrix.core.report.messages import template
-from fp8matrix.core.report.view import count
 from fp8matrix.core.report.wording import cards
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import grouped, suite_of
@@ -33,8 +32,9 @@ def _columns(table: Table, target: str) -> Iterator[ColumnSummary]:
             version=column.key.version,
             arch=column.key.arch,
             cards=cards(column.key.arch),
-            total=count([column.stored], ops),
-            suites={suite: count([column.stored], own) for suite, own in suites.items()},
+            total=table.count([column], ops),
+            suites={suite: table.count([column], own) for suite, own in suites.items()},
+            is_clear=table.is_clear([column]),
         )
 
 

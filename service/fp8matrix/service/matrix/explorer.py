@@ -1,13 +1,14 @@
 """What casts gave for single inputs, from the stored runs alone."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results.ranges import differences
-from fp8matrix.core.results.result import Result
+from fp8matrix.core.results.result import Cause, Result
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter, printable
 from fp8matrix.service.common.schemas import CellSummary
@@ -70,11 +71,17 @@ def _output(op: Op, cast: _Cast, bits: int) -> Output:
     if got is None:
         return Output(cell=cast.cell, got=None, is_any_nan=False, is_right=None, note=gap)
     notes = [*_remarks(cast), *(["This input is one of the run's examples."] if gap else [])]
+    is_right = stored_casts.is_right(op, cast.result, bits, got)
+    # The steps are of the plain layout, which a layout fault may spare.
+    if is_right and Cause.LAYOUT in cast.result.kernel_causes:
+        seen = stored_casts.output(op, replace(cast.result, steps=None), bits)
+        notes.append(f"In the plain layout it gave {value(op.out, got)}, which is right.")
+        got, is_right = (got, None) if seen is None or seen == got else (seen, False)
     return Output(
         cell=cast.cell,
         got=value(op.out, got),
         is_any_nan=stored_casts.hides_nan_code(op, got),
-        is_right=stored_casts.is_right(op, cast.result, bits, got),
+        is_right=is_right,
         note=" ".join(notes) or None,
     )
 

@@ -5,13 +5,14 @@ import html
 import io
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cache
 
 from anybadge import Badge
 
 from fp8matrix.core.report import markdown
 from fp8matrix.core.report.rows import Row
-from fp8matrix.core.report.view import Count, MatrixView, Tone, count
+from fp8matrix.core.report.view import Count, MatrixView, Tone
 from fp8matrix.core.report.wording import UNTESTED, by_evidence, how
 from fp8matrix.core.results.cells import grouped, suite_of
 from fp8matrix.core.text.markdown import literal
@@ -54,23 +55,35 @@ def as_csv(table: Table) -> Document:
     return Document(text.getvalue().encode(), "text/csv; charset=utf-8")
 
 
+def _version_markdown(table: Table, target: str) -> Iterator[str]:
+    own = table.of(target)
+    columns = {column.key.arch: {op: view_of(cell) for op, cell in column.stored.items()} for column in own}
+    matrix = MatrixView(table.ops_of(target), columns, is_sparse=table.finding is not None)
+    if table.is_clear(own) or not matrix.ops:
+        yield f"No {table.wanted.only} in its results." if table.is_clear(own) else "It is untested."
+        return
+    suites = [Row(suite, ops, is_mixed=True) for suite, ops in grouped(matrix.ops, suite_of).items()]
+    yield from markdown.table(matrix, suites, "Suite")
+    for suite in suites:
+        if tested := [Row(op, [op]) for op in suite.ops if any(op in each for each in columns.values())]:
+            yield f"\n<details><summary>{html.escape(one_line(suite.label))}</summary>\n"
+            yield from markdown.table(matrix, tested)
+            yield "\n</details>"
+
+
 def _markdown(table: Table) -> Iterator[str]:
+    wanted = table.wanted
     yield "# FP8 support"
-    for version in table.versions:
-        columns = {
-            column.key.arch: {op: view_of(cell) for op, cell in column.stored.items()}
-            for column in table.of(version.target)
-        }
-        matrix = MatrixView(table.ops_of(version.target), columns)
-        suites = [Row(suite, ops, is_mixed=True) for suite, ops in grouped(matrix.ops, suite_of).items()]
+    if wanted.description:
+        yield f"\n{literal(wanted.description)}"
+    for version in (each for each in table.versions if table.of(each.target)):
         yield f"\n## {literal(f'{version.target} {version.version}')}\n"
-        yield from markdown.table(matrix, suites, "Suite")
-        for suite in suites:
-            if tested := [Row(op, [op]) for op in suite.ops if any(op in each for each in columns.values())]:
-                yield f"\n<details><summary>{html.escape(one_line(suite.label))}</summary>\n"
-                yield from markdown.table(matrix, tested)
-                yield "\n</details>"
-    yield "\nBold is a fault. An op that is not listed is untested."
+        yield from _version_markdown(table, version.target)
+    if wanted.only or wanted.finding:
+        yield "\nBold is a fault. What is not listed was filtered out, or is untested."
+    else:
+        which = "A selected op" if wanted.ops or wanted.suites else "An op"
+        yield f"\nBold is a fault. {which} that is not listed is untested."
 
 
 def as_markdown(table: Table) -> Document:
@@ -91,14 +104,21 @@ def _badge_text(total: Count) -> str:
     return " | ".join(parts) or UNTESTED
 
 
-def as_badge(table: Table) -> Document:
+def _badge_count(table: Table) -> Count:
     """Unless ops are named, it counts those that have a result, or that a run had to leave out."""
-    wanted = table.wanted
     left_out = {op for column in table.columns if column.stored for op in column.gaps}
-    own = sorted(left_out.intersection(table.ops).union(table.tested_ops))
-    total = count((each.stored for each in table.columns), table.ops if wanted.ops or wanted.suites else own)
-    text, colour = _badge_text(total), _BADGE_COLOURS[total.tone]
-    label = " ".join(["fp8", *wanted.targets, *wanted.archs, *wanted.suites, *wanted.ops])
+    counted = set(table.ops) if table.wanted.ops or table.wanted.suites else left_out.union(table.tested_ops)
+    own = {each.target: [op for op in table.ops_of(each.target) if op in counted] for each in table.versions}
+    untested = sum(table.count(table.of(target), ops).untested for target, ops in own.items())
+    return Count(tallies=table.count(table.columns, table.ops).tallies, untested=untested)
+
+
+def as_badge(table: Table) -> Document:
+    wanted, is_clear = table.wanted, table.is_clear(table.columns)
+    total = _badge_count(replace(table, ops=table.candidates) if is_clear else table)
+    text, colour = f"no {wanted.only} | " * is_clear + _badge_text(total), _BADGE_COLOURS[total.tone]
+    narrowed = [f"only {wanted.only}"] * bool(wanted.only) + ["one finding"] * bool(wanted.finding)
+    label = " ".join(["fp8", *narrowed, *wanted.targets, *wanted.archs, *wanted.suites, *wanted.ops])
     badge = Badge(clipped(label, 60), text, default_color=colour, num_padding_chars=0.7)
     badge.mask_str = "shape"  # By default it counts the badges made so far, and no ETag would ever match.
     badge.get_text_width = cache(badge.get_text_width)  # It is slow, and asked two things 24 times.

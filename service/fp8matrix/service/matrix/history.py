@@ -1,6 +1,5 @@
 """One cell through the versions of its target, and the first version in which it failed."""
 
-import re
 from collections.abc import Callable, Sequence
 from functools import cache
 
@@ -17,17 +16,12 @@ from fp8matrix.service.matrix import cells, columns, lineage, shown
 from fp8matrix.service.matrix.columns import Column
 from fp8matrix.service.matrix.lineage import ListedVersion
 from fp8matrix.service.matrix.records import CellHistory, Onset, Past, VersionInfo
-from fp8matrix.service.matrix.shown import ColumnKey
+from fp8matrix.service.matrix.shown import ColumnKey, Shown
 
 PAGE = 12
 SEARCHED = 60  # So that the search costs the same however long the history is.
 
 _histories: Cache[CellHistory] = Cache(512, lambda _: 1)
-
-
-def short(name: str) -> str:
-    """A commit by its first digits."""
-    return name[:10] if re.fullmatch(r"[0-9a-f]{40,64}", name) else name
 
 
 def of_cell(
@@ -39,11 +33,20 @@ def of_cell(
         if before:
             entries = lineage.before(session, chosen.target, chosen.is_project, before, SEARCHED + 1)
         else:
-            entries = lineage.leading_to(session, chosen, SEARCHED + 1)
+            entries = lineage.leading_to(session, chosen, version, SEARCHED + 1)
         keys = lineage.columns(session, chosen.target, column.key.arch, entries)
         # Untested versions have no column to tell them apart, and forks share their commits' names.
-        key = op, tuple(keys), tuple((info.name, info.version, info.at) for _, info in entries)
+        key = op, tuple(keys), tuple((info.name, info.version, info.at, *info.tags) for _, info in entries)
         return _histories.get(key, lambda: _history(session, op, entries, keys))
+
+
+def elsewhere(database: Database, version: Shown, arch: str, op: str) -> list[Past]:
+    """Those of the target's latest versions in which a cell has a result."""
+    with database.read() as session:
+        entries = lineage.before(session, version.target, version.is_project, "", PAGE)
+        keys = lineage.columns(session, version.target, arch, entries)
+        read = ((entry, columns.read(session, key)) for entry, key in zip(entries, keys, strict=True) if key)
+        return [Past(version=entry.info, cell=each.summary(op)) for entry, each in read if op in each.stored]
 
 
 def _history(
@@ -108,12 +111,12 @@ def _regressed(session: Session, op: str, older: Column, newer: Column) -> bool:
 def _sentence(
     first_bad: VersionInfo, last_good: VersionInfo | None, undecided: int, is_complete: bool
 ) -> str:
-    bad = f"`{short(first_bad.name)}`"
+    bad = f"`{first_bad.label}`"
     if last_good is None:
         if is_complete:
             return f"It has failed this way since {bad}. No earlier version was tested alike."
         return f"It fails this way as far back as {bad}. Only the last {SEARCHED} versions were searched."
-    good = f"`{short(last_good.name)}`"
+    good = f"`{last_good.label}`"
     if undecided:
         between = f"The {counted(undecided, 'version')} between them had no like test."
         return f"It went bad after {good}, and by {bad}. {between}"

@@ -1,16 +1,19 @@
 """A target's versions in order, a bounded stretch at a time."""
 
 from collections.abc import Sequence
+from itertools import dropwhile
 from typing import NamedTuple
 
-from sqlalchemy import func, select
-from sqlalchemy.orm import Session, load_only
+from sqlalchemy import case, func, select
+from sqlalchemy.orm import Session, aliased, joinedload, load_only
 
+from fp8matrix.core.results.cells import grouped
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import printable
 from fp8matrix.service.db.database import Database
-from fp8matrix.service.db.tables import ColumnRow, RevisionRow, VersionRow
+from fp8matrix.service.db.tables import ColumnRow, RevisionRow, RunRow, VersionRow
 from fp8matrix.service.errors import NotFoundError
+from fp8matrix.service.matrix import shown
 from fp8matrix.service.matrix.records import VersionInfo, VersionList
 from fp8matrix.service.matrix.shown import ColumnKey, Shown
 from fp8matrix.service.projects import targets, versions
@@ -18,9 +21,13 @@ from fp8matrix.service.projects import targets, versions
 _RELEASES = 200  # Of an installed target, those seen last. Their order is not one that SQL knows.
 _SUBMISSIONS = 20
 
-_REVISIONS = select(RevisionRow.version_id, RevisionRow.name, VersionRow.name, RevisionRow.created_at).join(
-    VersionRow
+_REVISIONS = select(RevisionRow).options(joinedload(RevisionRow.version).load_only(VersionRow.name))
+_Placed = aliased(RevisionRow)
+# A tag that came before its version was published belongs to that version's first entry.
+_FIRST_POSITION = (
+    select(func.min(_Placed.position)).where(_Placed.version_id == RevisionRow.version_id).scalar_subquery()
 )
+_POSITION = func.coalesce(RevisionRow.position, case((RevisionRow.is_tag, _FIRST_POSITION)))
 
 
 class ListedVersion(NamedTuple):
@@ -28,13 +35,34 @@ class ListedVersion(NamedTuple):
     info: VersionInfo
 
 
+def _entry(names: Sequence[RevisionRow]) -> ListedVersion:
+    """It goes by its commit, or else by a tag, and only failing those by its bundle's hash."""
+    version = names[0].version
+    first = min(names, key=lambda row: (row.name.startswith(version.name), row.is_tag, row.id))
+    tags = sorted(row.name for row in names if row.is_tag)
+    at = min(names, key=lambda row: row.is_tag).created_at
+    return ListedVersion(version.id, VersionInfo(name=first.name, version=version.name, at=at, tags=tags))
+
+
 def _published(session: Session, target: str, below: int | None, limit: int) -> list[ListedVersion]:
-    placed = RevisionRow.position.is_not(None) if below is None else RevisionRow.position < below
-    query = _REVISIONS.where(RevisionRow.target == target, placed).order_by(RevisionRow.position.desc())
-    return [
-        ListedVersion(id_, VersionInfo(name=name, version=version, at=at))
-        for id_, name, version, at in session.execute(query.limit(limit))
-    ]
+    own, position = RevisionRow.target == target, RevisionRow.position
+    placed = select(position).where(own, position.is_not(None) if below is None else position < below)
+    positions = session.scalars(placed.distinct().order_by(position.desc()).limit(limit)).all()
+    newest_first = _REVISIONS.where(own, position.in_(positions)).order_by(
+        position.desc(), RevisionRow.id.desc()
+    )
+    entries = grouped(session.scalars(newest_first), lambda row: (row.position, row.version_id))
+    of_entries = RevisionRow.version_id.in_({version_id for _, version_id in entries})
+    early = _REVISIONS.add_columns(_FIRST_POSITION).where(of_entries, RevisionRow.is_tag, position.is_(None))
+    for tag, first in session.execute(early):
+        entries.get((first, tag.version_id), []).append(tag)
+    return list(map(_entry, entries.values()))[:limit]
+
+
+def _position(session: Session, target: str, typed: str) -> int | None:
+    """Of the entry that a tag or a commit names, if it is in the history."""
+    named = versions.revision(session, target, typed) if typed else None
+    return session.scalar(select(_POSITION).where(RevisionRow.id == named.id)) if named else None
 
 
 def _latest(session: Session, target: str, limit: int) -> Sequence[VersionRow]:
@@ -52,8 +80,7 @@ def before(session: Session, target: str, is_project: bool, name: str, limit: in
         f"`{printable(name)}` is not in the history of `{target}`. Start from its first page."
     )
     if is_project:
-        named = select(RevisionRow.position).filter_by(target=target, name=name)
-        position = session.scalar(named) if name else None
+        position = _position(session, target, name)
         if name and position is None:
             raise unknown
         return _published(session, target, position, limit)
@@ -64,15 +91,41 @@ def before(session: Session, target: str, is_project: bool, name: str, limit: in
     return [_own(row) for row in releases[names.index(name) :][:limit]]
 
 
-def leading_to(session: Session, version: Shown, limit: int) -> list[ListedVersion]:
-    """The version and those before it. One that was never published has none before it."""
+def leading_to(session: Session, version: Shown, typed: str, limit: int) -> list[ListedVersion]:
+    """The version and those before it. One that was never published has none before it.
+
+    `typed` is the name that it was asked for by, which tells a revert from the entry that it repeats.
+    """
     own = _own(session.get_one(VersionRow, version.version_id))
     if version.is_project:
-        last = session.scalar(select(func.max(RevisionRow.position)).filter_by(version_id=version.version_id))
-        return [own] if last is None else _published(session, version.target, last + 1, limit)
+        latest = select(func.max(RevisionRow.position)).filter_by(version_id=version.version_id)
+        named = _position(session, version.target, "" if typed == version.version else typed)
+        if (last := named or session.scalar(latest)) is None:
+            return [own]
+        # After a forced push, two commits can have one position.
+        entries = _published(session, version.target, last + 1, limit)
+        return list(dropwhile(lambda entry: entry.version_id != version.version_id, entries)) or [own]
     releases = before(session, version.target, False, "", _RELEASES)
     ids = [entry.version_id for entry in releases]
     return releases[ids.index(own.version_id) :][:limit] if own.version_id in ids else [own]
+
+
+def default_base(database: Database, viewer: Viewer, target: str, head: str) -> tuple[str, str]:
+    """The version that `head` is set against, if there is one, and what to know of that choice."""
+    with database.read() as session:
+        version = shown.one(session, viewer, target, head)
+        if earlier := leading_to(session, version, head, 2)[1:]:
+            return earlier[0].info.name, ""
+        own = select(RevisionRow.id).filter_by(version_id=version.version_id).where(RevisionRow.position > 0)
+        if not version.is_project or session.scalar(own.limit(1)):
+            return "", ""
+        # What was published later would be taken for what this version broke.
+        came = select(func.min(RunRow.created_at)).filter_by(version_id=version.version_id).scalar_subquery()
+        then = select(func.max(RevisionRow.position)).filter_by(target=version.target, is_tag=False)
+        if not (last := session.scalar(then.where(RevisionRow.created_at <= came))):
+            return "", ""
+        base = _published(session, version.target, last + 1, 1)[0].info.name
+        return base, "The head was never published, so its base is what had been published when it first ran."
 
 
 def columns(
@@ -100,8 +153,8 @@ def listing(database: Database, viewer: Viewer, target: str, older_than: str, li
 
 def _unpublished(session: Session, target: str) -> list[VersionInfo]:
     latest = {row.id: _own(row).info for row in _latest(session, target, _SUBMISSIONS)}
-    query = _REVISIONS.add_columns(RevisionRow.position).where(RevisionRow.version_id.in_(latest))
+    query = _REVISIONS.add_columns(_POSITION).where(RevisionRow.version_id.in_(latest))
     rows = session.execute(query.order_by(RevisionRow.id.desc())).all()
-    named = [VersionInfo(name=name, version=own, at=at) for _, name, own, at, place in rows if place is None]
-    nameless = [latest[id_] for id_ in latest.keys() - {row[0] for row in rows}]
+    named = [_entry([row]).info for row, position in rows if position is None]
+    nameless = [latest[id_] for id_ in latest.keys() - {row.version_id for row, _ in rows}]
     return sorted([*named, *nameless], key=lambda info: info.at, reverse=True)[:_SUBMISSIONS]

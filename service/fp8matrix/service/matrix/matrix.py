@@ -1,6 +1,6 @@
 """Reads the part of the matrix that a filter selects."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
@@ -12,6 +12,7 @@ from sqlalchemy.orm import Session
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.fleet.protocol import ARCHS
 from fp8matrix.core.report.divergence import Side, compare
+from fp8matrix.core.report.view import Count, count
 from fp8matrix.core.results.archs import in_order, number
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.core.results.resolve import Cell
@@ -23,10 +24,13 @@ from fp8matrix.service.common.filters import Filter, Only
 from fp8matrix.service.common.schemas import CellSummary
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.db.tables import ColumnRow, VersionRow
-from fp8matrix.service.matrix import columns, shown
+from fp8matrix.service.matrix import columns, findings, shown
 from fp8matrix.service.matrix.columns import Column
+from fp8matrix.service.matrix.records import FindingInfo
 from fp8matrix.service.matrix.selection import op_order, select_ops
 from fp8matrix.service.matrix.shown import Shown
+
+_Defaults = dict[int, tuple[str, ...]]  # Each version's default architectures.
 
 _documents: Cache[Document] = Cache(64 << 20, lambda document: len(document.body))
 _differing: Cache[frozenset[str]] = Cache(200_000, len)
@@ -40,6 +44,8 @@ class Table:
     versions: tuple[Shown, ...]
     columns: tuple[Column, ...]  # Also an empty one for each architecture that was asked for or is a default.
     ops: Sequence[str]  # Tested or not.
+    candidates: Sequence[str] = ()  # The ops that `only` chose among.
+    finding: FindingInfo | None = None  # The columns then hold its cells alone, and a gap is not untested.
 
     def of(self, target: str) -> list[Column]:
         return [column for column in self.columns if column.key.target == target]
@@ -48,6 +54,18 @@ class Table:
         """Without the other targets' own ops, which would only count as untested in this one."""
         foreign = columns.uncatalogued(self.columns) - columns.uncatalogued(self.of(target))
         return [op for op in self.ops if op not in foreign]
+
+    def count(self, columns: Iterable[Column], ops: Sequence[str]) -> Count:
+        found = count((column.stored for column in columns), ops)
+        return Count(tallies=found.tallies, untested=0) if self.finding else found
+
+    def is_clear(self, columns: Sequence[Column]) -> bool:
+        """Whether these columns have results, and `only` left out every one. They are not untested."""
+
+        def has_any(ops: Sequence[str]) -> bool:
+            return any(op in column.stored for column in columns for op in ops)
+
+        return self.wanted.only is not None and has_any(self.candidates) and not has_any(self.ops)
 
     @cached_property
     def tested_ops(self) -> list[str]:
@@ -66,7 +84,7 @@ class Table:
 def table(database: Database, viewer: Viewer, wanted: Filter) -> Table:
     with database.read() as session:
         versions = shown.selected(session, viewer, wanted)
-        return _padded(table_of(session, versions, wanted), _defaults(session, versions))
+        return _selected(session, viewer, versions, wanted, _defaults(session, versions))
 
 
 def export(database: Database, viewer: Viewer, wanted: Filter, form: Callable[[Table], Document]) -> Document:
@@ -76,17 +94,33 @@ def export(database: Database, viewer: Viewer, wanted: Filter, form: Callable[[T
         defaults = _defaults(session, versions)  # A worker that joins can change them, and no stamp.
         return _documents.get(
             (form, versions, wanted, frozenset(defaults.items())),
-            lambda: form(_padded(table_of(session, versions, wanted), defaults)),
+            lambda: form(_selected(session, viewer, versions, wanted, defaults)),
         )
 
 
-def _defaults(session: Session, versions: Sequence[Shown]) -> dict[int, tuple[str, ...]]:
-    """Each version's default architectures."""
+def _defaults(session: Session, versions: Sequence[Shown]) -> _Defaults:
     described = select(VersionRow).where(VersionRow.id.in_([each.version_id for each in versions]))
     return {row.id: tuple(row.archs) for row in session.scalars(described)}
 
 
-def _padded(tested: Table, defaults: dict[int, tuple[str, ...]]) -> Table:
+def _selected(
+    session: Session, viewer: Viewer, versions: tuple[Shown, ...], wanted: Filter, defaults: _Defaults
+) -> Table:
+    tested = table_of(session, versions, wanted)
+    if not wanted.finding:
+        return _padded(tested, defaults)
+    finding = findings.named(session, viewer, tested, wanted.finding)
+    own = grouped(finding.own_cells, lambda cell: cell.arch)
+    narrowed = tuple(
+        Column(column.key, {cell.op: column.stored[cell.op] for cell in own[column.key.arch]}, {})
+        for column in tested.of(finding.target)
+        if column.key.arch in own
+    )
+    ops = [op for op in tested.ops if any(op in column.stored for column in narrowed)]
+    return Table(wanted, versions, narrowed, ops, finding=finding)
+
+
+def _padded(tested: Table, defaults: _Defaults) -> Table:
     asked = tested.wanted.archs
     known = {(column.key.target, column.key.arch): column for column in tested.columns}
     every = (
@@ -102,7 +136,7 @@ def _padded(tested: Table, defaults: dict[int, tuple[str, ...]]) -> Table:
 def table_of(session: Session, versions: tuple[Shown, ...], wanted: Filter) -> Table:
     """Without the empty columns that `table` adds for untested architectures."""
     chosen = tuple(columns.get(session, key) for each in versions for key in each.on(wanted.archs))
-    ops = select_ops(wanted, columns.uncatalogued(chosen))
+    ops = candidates = select_ops(wanted, columns.uncatalogued(chosen))
     if wanted.only is Only.FAULTS:
         faulty = {op for column in chosen for op, cell in column.stored.items() if cell.fault}
         ops = [op for op in ops if op in faulty]
@@ -110,7 +144,7 @@ def table_of(session: Session, versions: tuple[Shown, ...], wanted: Filter) -> T
         keys = tuple(column.key for column in chosen)
         differing = _differing.get(keys, lambda: _differences(session, chosen))
         ops = [op for op in ops if op in differing]
-    return Table(wanted, versions, chosen, ops)
+    return Table(wanted, versions, chosen, ops, candidates)
 
 
 def _differences(session: Session, chosen: Sequence[Column]) -> frozenset[str]:
@@ -137,7 +171,7 @@ def document(database: Database, viewer: Viewer, wanted: Filter, after: str, lim
         versions = shown.selected(session, viewer, wanted)
         return _documents.get(
             (versions, wanted, after, limit),
-            lambda: _serialised(table_of(session, versions, wanted), after, limit),
+            lambda: _serialised(_selected(session, viewer, versions, wanted, {}), after, limit),
         )
 
 

@@ -1,7 +1,7 @@
 """The records that queries answer with."""
 
+import re
 from datetime import datetime
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, Field
@@ -22,6 +22,11 @@ def view_of(cell: "CellSummary | StoredCell") -> CellView:
     )
 
 
+def short(name: str) -> str:
+    """A commit by its first digits."""
+    return name[:10] if re.fullmatch(r"[0-9a-f]{40,64}", name) else name
+
+
 class ColumnSummary(BaseModel):
     target: str
     version: str
@@ -29,6 +34,7 @@ class ColumnSummary(BaseModel):
     cards: list[str]
     total: Count
     suites: dict[str, Count]
+    is_clear: bool = Field(default=False, description="It has results, and `only` left out every one.")
 
 
 class Gap(BaseModel):
@@ -67,6 +73,13 @@ class FindingInfo(BaseModel):
     witnesses: list[CellSummary] = Field(description="The fewest cells that show it.")
     cells: list[Place]
 
+    @property
+    def own_cells(self) -> list[Place]:
+        """Each once, and without those of the target that a divergence sets this one against."""
+        return list(
+            {(cell.op, cell.arch): cell for cell in self.cells if cell.target == self.target}.values()
+        )
+
 
 class FindingList(BaseModel):
     findings: list[FindingInfo] = Field(description="Faults first, and honest limits last.")
@@ -77,11 +90,20 @@ class VersionInfo(BaseModel):
     name: str = Field(description="A commit, a tag or the version itself. Pass it as `version`.")
     version: str
     at: datetime
+    tags: list[str] = []
+
+    @property
+    def label(self) -> str:
+        """What people call it: its tags, and its commit if it has one."""
+        tags = ", ".join(self.tags)
+        return (
+            tags if self.name in self.tags else f"{tags} ({short(self.name)})" if tags else short(self.name)
+        )
 
 
 class VersionList(BaseModel):
     versions: list[VersionInfo] = Field(description="The published history, newest first.")
-    unpublished: list[VersionInfo] = Field(description="A project's latest tags and other submissions.")
+    unpublished: list[VersionInfo] = Field(description="A project's latest other submissions.")
     next_before: str | None = Field(description="Pass it as `before` for the next page.")
 
 
@@ -106,65 +128,6 @@ class CellHistory(BaseModel):
     versions: list[Past] = Field(description="Newest first.")
     onset: Onset | None = Field(description="Null if the first of `versions` does not fail.")
     next_before: str | None = Field(description="Pass it as `before` for the next page.")
-
-
-class Stance(StrEnum):
-    """Answers are listed in this order."""
-
-    YES = "yes"
-    WHERE_TESTED = "yes_where_tested"
-    FALLBACK = "through_fallback"
-    PARTLY = "partly"
-    NO = "no"
-    NO_WHERE_TESTED = "no_where_tested"
-    BUILDS = "builds"
-    UNTESTED = "untested"
-
-    @property
-    def label(self) -> str:
-        spelled = {
-            Stance.WHERE_TESTED: "Yes, where tested",
-            Stance.NO_WHERE_TESTED: "No, where tested",
-            Stance.FALLBACK: "By fallback",
-        }
-        return spelled.get(self, self.capitalize())
-
-
-class Alternative(BaseModel):
-    sentence: str
-    cell: CellSummary = Field(description="The result that shows that it works.")
-
-
-class Conclusion(BaseModel):
-    target: str
-    version: str
-    archs: list[str] = Field(description="It holds for each of these.")
-    stance: Stance
-    sentence: str
-    diagnosis: str | None = Field(description="The message of the first of `cells`, or why there is none.")
-    count: Count = Field(description="On each of `archs`.")
-    cells: list[CellSummary] = Field(description="Faults first. At most 24.")
-    alternatives: list[Alternative]
-
-    @property
-    def is_limit(self) -> bool:
-        """Whether it is a no, and yet nothing is at fault."""
-        is_no = self.stance in (Stance.NO, Stance.NO_WHERE_TESTED)
-        return is_no and not any(tally.fault for tally in self.count.tallies)
-
-
-class Answers(BaseModel):
-    ops: list[str] = Field(
-        description="What the question was taken to be about. Empty: it was not understood."
-    )
-    archs: list[str]
-    targets: list[str]
-    notes: list[str] = Field(description="Words that were not understood, and what was assumed.")
-    related: list[str] = Field(description="Patterns for the wider set of ops, if a cast stood for it.")
-    value: str | None = Field(
-        default=None, description="The number in `what does 465 become`. Pass it as `x`."
-    )
-    answers: list[Conclusion]
 
 
 class Output(BaseModel):
@@ -231,3 +194,4 @@ class Fingerprint(BaseModel):
     matrix: str
     runs: str
     workers: str
+    viewer: str = Field(description="The id of the token that they were made for. Empty: none.")

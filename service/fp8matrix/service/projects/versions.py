@@ -17,6 +17,8 @@ from fp8matrix.service.db.tables import RevisionRow, TargetRow, VersionRow
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.projects import targets
 
+EARLIER = "@"  # `c0ffee@3` is the third entry of a history, whose own name was published again.
+
 _LISTED_VERSIONS = 50
 _SHORT_COMMIT = re.compile(r"[0-9a-f]{7,}")
 
@@ -94,18 +96,24 @@ def find(session: Session, target: TargetRow, typed: str) -> VersionRow:
     name = typed.replace(" ", "+")  # As a `+` typed into a URL arrives.
     if row := session.scalar(select(VersionRow).filter_by(target=target.name, name=name)):
         return row
-    revisions = select(VersionRow).join(RevisionRow).where(RevisionRow.target == target.name)
-    if row := session.scalar(revisions.where(RevisionRow.name.in_((typed, name)))):
-        return row
-    if _SHORT_COMMIT.fullmatch(name):
-        starting = revisions.where(
-            RevisionRow.name >= name, RevisionRow.name < f"{name}g", ~RevisionRow.is_tag
-        )
-        if len(rows := set(session.scalars(starting.limit(2)))) == 1:
-            return rows.pop()
+    if named := revision(session, target.name, typed):
+        return named.version
     known = [row.name for row in recent(session, target.name)]
     advice = suggestion(name, known) if known else "It has none yet."
     raise NotFoundError(f"unknown version `{name}` of `{target.name}`. {advice}")
+
+
+def revision(session: Session, target: str, typed: str) -> RevisionRow | None:
+    """The tag or commit of that name, or else a commit that starts so, if all such are of one version."""
+    name, revisions = typed.replace(" ", "+"), select(RevisionRow).filter_by(target=target)
+    if row := session.scalar(revisions.where(RevisionRow.name.in_((typed, name)))):
+        return row
+    if not _SHORT_COMMIT.fullmatch(name):
+        return None
+    commits = revisions.where(~RevisionRow.is_tag, ~RevisionRow.name.contains(EARLIER))
+    starting = commits.where(RevisionRow.name >= name, RevisionRow.name < f"{name}g")
+    rows = session.scalars(starting.limit(2)).all()
+    return rows[0] if len({row.version_id for row in rows}) == 1 else None
 
 
 def recent(session: Session, target: str) -> list[VersionRow]:

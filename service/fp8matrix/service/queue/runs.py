@@ -1,15 +1,17 @@
 """Runs: saying how far each has come, and ending one."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
 from fp8matrix.core.fleet.protocol import API_PREFIX
 from fp8matrix.core.manifest.stacks import CUDA
-from fp8matrix.core.results.result import Evidence
+from fp8matrix.core.results.result import Evidence, Verdict
 from fp8matrix.service.common import access, clock
 from fp8matrix.service.common.access import Viewer
+from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.common.routing import Abilities, best, meets
 from fp8matrix.service.common.schemas import (
     UNFINISHED,
@@ -27,8 +29,14 @@ from fp8matrix.service.db.slices import page
 from fp8matrix.service.db.tables import JobRow, RunRow, TargetRow, VersionRow
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import results
+from fp8matrix.service.matrix.shown import Shown
 from fp8matrix.service.projects import targets
 from fp8matrix.service.queue import workers
+from fp8matrix.suites.catalog import op_filter
+
+_RUNS_SEARCHED = 50
+
+_faults: Cache[int] = Cache(4096, lambda _: 1)  # A job's results never change.
 
 
 def visible(viewer: Viewer) -> Select[RunRow]:
@@ -62,6 +70,35 @@ def latest(
         rows, next_before = page(session, query, limit, before)
         fleet = workers.fleet(session).values() if not all(run.finished_at for run in rows) else ()
         return RunList(runs=[_status(run, fleet) for run in rows], next_before=next_before)
+
+
+def faults(database: Database, viewer: Viewer, listed: Sequence[RunStatus]) -> dict[int, int]:
+    """By job, how many cells are faults. Only its results tell which unreachable ones are honest limits."""
+    jobs = [job for run in listed for job in run.jobs]
+    found = {
+        job.id: job.verdicts.get(Verdict.WRONG, 0) + job.verdicts.get(Verdict.CRASHED, 0) for job in jobs
+    }
+    unclear = {job.id for job in jobs if Verdict.UNREACHABLE in job.verdicts}
+    with database.read() as session:
+        rows = (
+            session.scalars(visible(viewer).where(RunRow.jobs.any(JobRow.id.in_(unclear)))) if unclear else ()
+        )
+        for job in (job for run in rows for job in run.jobs if job.id in unclear):
+            found[job.id] = _faults.get((job.run.uid, job.arch), partial(_count_faults, session, job))
+    return found
+
+
+def _count_faults(session: Session, job: JobRow) -> int:
+    return sum(result.is_fault for result in results.report(session, job).results)
+
+
+def last_asked(database: Database, viewer: Viewer, version: Shown, arch: str, op: str) -> RunStatus | None:
+    """The latest of a version's recent runs that asked for this cell."""
+    of_column = RunRow.version_id == version.version_id, RunRow.jobs.any(JobRow.arch == arch)
+    with database.read() as session:
+        recent, _ = page(session, visible(viewer).where(*of_column), _RUNS_SEARCHED, None)
+        asked = (run for run in recent if op_filter(run.request.ops, run.request.suites)(op))
+        return next((status(session, run) for run in asked), None)
 
 
 def cancel(database: Database, token: TokenInfo, run_id: int) -> RunStatus:

@@ -10,7 +10,7 @@ from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.fleet.protocol import checked_name
 from fp8matrix.service.common import clock
 from fp8matrix.service.common.schemas import Scope, TokenInfo
-from fp8matrix.service.db.database import Database
+from fp8matrix.service.db.database import Database, Topic, announce
 from fp8matrix.service.db.tables import TokenRow
 from fp8matrix.service.errors import UnauthorizedError
 from fp8matrix.service.queue import workers
@@ -52,6 +52,7 @@ def revoke(database: Database, name: str) -> None:
         for row in named:
             row.revoked_at = clock.now()
             workers.retire_all(session, row.id)
+        announce(session, Topic.RUNS)  # Its open pages then close at once.
 
 
 def identify(database: Database, secret: str) -> TokenInfo:

@@ -98,8 +98,8 @@ def listing(database: Database, viewer: Viewer) -> WorkerList:
             .join(TargetRow, TargetRow.name == VersionRow.target)
         )
         runs = {worker: run if is_visible else None for worker, run, is_visible in session.execute(held)}
-        installed = {name for name, row in targets.visible(session, None).items() if not row.is_project}
-        rows = session.execute(_PRESENT.add_columns(_is_alive()).options(undefer(WorkerRow.offer)))
+        present = _PRESENT.add_columns(_is_alive(), KindRow.abilities).outerjoin(KindRow)
+        rows = session.execute(present.options(undefer(WorkerRow.offer)))
         return WorkerList(
             workers=[
                 WorkerInfo(
@@ -107,16 +107,15 @@ def listing(database: Database, viewer: Viewer) -> WorkerList:
                     name=worker.name,
                     state=_state(worker, is_alive, worker.id in runs),
                     gpus=worker.offer.gpus,
-                    targets={
-                        each.name: each.version for each in worker.offer.targets if each.name in installed
-                    },
-                    stacks=list(worker.offer.stacks),
+                    targets={name: each.version for name, each in kind.targets.items()} if kind else {},
+                    stacks=list(kind.stacks) if kind and kind.takes_bundles else [],
+                    is_limited=bool(kind and kind.projects),
                     toolchain=worker.offer.toolchain,
                     quarantine=worker.offer.quarantine,
                     run=runs.get(worker.id),
                     seen_at=worker.seen_at,
                 )
-                for worker, is_alive in rows
+                for worker, is_alive, kind in rows
             ]
         )
 

@@ -9,11 +9,23 @@ from fastapi import FastAPI
 from fastapi_offline import FastAPIOffline
 
 from fp8matrix.core.fleet.protocol import API_PREFIX, ErrorReply
+from fp8matrix.service.ci import disk
 from fp8matrix.service.common.schemas import Health
 from fp8matrix.service.db.changes import Changes
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.queue.dispatch import Dispatcher
-from fp8matrix.service.web.routes import api, ci, limits, metrics, pages, problems, projects, runs, workers
+from fp8matrix.service.web.routes import (
+    api,
+    ask,
+    ci,
+    limits,
+    metrics,
+    pages,
+    problems,
+    projects,
+    runs,
+    workers,
+)
 from fp8matrix.service.web.routes.parameters import Store
 
 
@@ -34,6 +46,7 @@ def create_app(database: Database) -> FastAPI:
     app.get("/healthz", tags=["service"])(health)
     for routes in (api, runs, projects, workers, ci):
         app.include_router(routes.router, prefix=API_PREFIX)
+    app.include_router(ask.router)
     pages.install(app)
     metrics.install(app)
     problems.install(app)
@@ -41,8 +54,9 @@ def create_app(database: Database) -> FastAPI:
 
 
 def health(database: Store) -> Health:
-    """Answers 200 while the database can be read and written."""
+    """Answers 200 while the database can be read and written, and this replica's disk has room."""
     database.check()
+    disk.check(database)
     return Health()
 
 

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 
 from sqlalchemy import select
 
+from fp8matrix.service.ci.checks import reading
 from fp8matrix.service.common import clock
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import State
-from fp8matrix.service.db.ci_tables import CheckRow
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.db.tables import JobRow, RunRow, TargetRow, VersionRow, WorkerRow
 from fp8matrix.service.matrix import shown
@@ -22,11 +22,6 @@ _JOBS = (
     select(JobRow.id, JobRow.state, JobRow.attempt, JobRow.failures, JobRow.worker_id)
     .join(VersionRow)
     .join(TargetRow, TargetRow.name == VersionRow.target)
-)
-_CHECKS = (
-    select(CheckRow.id, CheckRow.state)
-    .join(TargetRow, TargetRow.name == CheckRow.project)
-    .order_by(CheckRow.id.desc())
 )
 
 
@@ -49,9 +44,15 @@ def take(database: Database, viewer: Viewer) -> Fingerprint:
         latest = run(
             runs.visible(viewer).with_only_columns(RunRow.id).order_by(RunRow.id.desc()).limit(1)
         ).all()
-        checks = run(_CHECKS.where(visible).limit(_MOST_ROWS)).all()
+        checks = reading.progress(session, viewer)
+        offered = run(
+            select(TargetRow.name, TargetRow.is_public, TargetRow.version_id)
+            .where(visible)
+            .order_by(TargetRow.name)
+        ).all()
         return Fingerprint(
-            matrix=_digest(shown.selected(session, viewer, Filter())),
-            runs=_digest(running, queued, latest, checks, fleet),
+            matrix=_digest(shown.selected(session, viewer, Filter()), offered),
+            runs=_digest(running, queued, latest, checks, fleet, offered),
             workers=_digest(running, fleet),
+            viewer=str(viewer.id) if viewer else "",
         )

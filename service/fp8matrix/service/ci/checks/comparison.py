@@ -36,6 +36,10 @@ class Side:
     def archs(self) -> set[str]:
         return {cell.arch for cell in self.cells}
 
+    @property
+    def faults(self) -> set[CellId]:
+        return {cell for cell, (result, _) in self.cells.items() if result.is_fault}
+
     def leaves_out(self, other: "Side") -> set[str]:
         """The other's architectures that this manifest does not ask for."""
         theirs = {*other.declared, *(other.archs if other.native and not self.native else ())}
@@ -66,8 +70,10 @@ def difference(
     doubts = [*doubts, *_own_doubts(head), *(_joint_doubts(base, head, lowered) if base else ())]
     evidence = Counter(result.evidence for result in results)
     if failing:
-        outcome, did = Outcome.FAILURE, "got worse" if base else "with a fault, and no base"
-        summary = f"{counted(len(failing), 'cell')} {did}: {_lead(changes[0], findings)}"
+        outcome = Outcome.FAILURE
+        summary = (
+            f"{counted(len(failing), 'cell')} {_did(base, head, failing)}: {_lead(changes[0], findings)}"
+        )
     elif doubts:
         outcome, summary = Outcome.ERROR, f"Could not tell: {doubts[0]}"
     else:
@@ -89,7 +95,7 @@ def difference(
         ],
         findings=list(map(_finding, findings)),
         doubts=doubts,
-        known_faults=sum(result.is_fault and cell_id(result) not in failing for result in results),
+        known_faults=len((base.faults & head.faults) - failing) if base else 0,
         evidence=evidence,
     )
 
@@ -147,6 +153,15 @@ def _joint_doubts(base: Side, head: Side, lowered: Collection[str]) -> Iterator[
     ]
     if unrun:
         yield f"the values of {_named(unrun)} were checked in the base, and not now."
+
+
+def _did(base: Side | None, head: Side, failing: Collection[CellId]) -> str:
+    if base is None:
+        return "with a fault, and no base"
+    built = {cell for cell, (result, _) in base.cells.items() if result.verdict is Verdict.REACHABLE}
+    ran = {cell for cell, (result, _) in head.cells.items() if result.verdict in RAN and not result.is_empty}
+    is_first_run = (built & ran).issuperset(failing)
+    return "with a fault, where the base's values were not checked" if is_first_run else "got worse"
 
 
 def _lead(first: Change, findings: Sequence[Finding]) -> str:

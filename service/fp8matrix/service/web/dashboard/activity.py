@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from fp8matrix.core.results.cells import grouped
-from fp8matrix.service.ci.checks import checks, diffs
+from fp8matrix.service.ci.checks import diffs, reading
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.check_schemas import CellChange, Check, Diff
 from fp8matrix.service.common.schemas import RunList, RunStatus, TargetInfo, WorkerInfo
 from fp8matrix.service.db.database import Database
+from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import lineage
 from fp8matrix.service.matrix.records import Fingerprint, VersionList
 from fp8matrix.service.projects import targets
@@ -15,7 +16,6 @@ from fp8matrix.service.queue import runs, workers
 from fp8matrix.service.web import fingerprint
 
 _RUNS = 25
-_CHECKS = 15
 _VERSIONS_OFFERED = 50
 
 
@@ -25,13 +25,27 @@ class RunsPage:
     runs: RunList
     checks: list[Check]
     targets: list[TargetInfo]
+    faults: dict[int, int]  # By job.
+
+    @property
+    def startable(self) -> list[TargetInfo]:
+        """A run that names no version takes a project's published one."""
+        return [each for each in self.targets if each.version]
 
 
 @dataclass(frozen=True)
 class RunPage:
     fingerprint: Fingerprint
     run: RunStatus
-    check: Check | None
+    faults: dict[int, int]
+    checks: list[Check]  # A push and its pull request can share a run, and have opposite verdicts.
+
+    @property
+    def compared(self) -> dict[str, str | None]:
+        """For its diff. The name that it was published under tells a revert from what that repeats."""
+        asked, bases = self.run.request, {check.base_version for check in self.checks}
+        head = (asked.commit or asked.tag) if asked.publish else None
+        return {"base": bases.pop() if len(bases) == 1 else None, "head": head or asked.version}
 
 
 @dataclass(frozen=True)
@@ -42,7 +56,9 @@ class DiffPage:
     versions: VersionList | None
     base: str
     head: str
-    diff: Diff | None
+    diff: Diff | None = None
+    note: str = ""  # On how the base was chosen.
+    problem: str = ""
 
     @property
     def changes(self) -> list[list[CellChange]]:
@@ -61,32 +77,34 @@ class WorkersPage:
 def runs_page(database: Database, viewer: Viewer, before: int | None) -> RunsPage:
     return RunsPage(
         fingerprint.take(database, viewer),
-        runs.latest(database, viewer, _RUNS, before),
-        [] if before else checks.latest(database, viewer, limit=_CHECKS).checks,
+        listed := runs.latest(database, viewer, _RUNS, before),
+        [] if before else reading.foremost(database, viewer),
         targets.listing(database, viewer).targets,
+        runs.faults(database, viewer, listed.runs),
     )
 
 
 def run_page(database: Database, viewer: Viewer, run_id: int) -> RunPage:
     return RunPage(
         fingerprint.take(database, viewer),
-        runs.get(database, viewer, run_id),
-        checks.of_run(database, viewer, run_id),
+        run := runs.get(database, viewer, run_id),
+        runs.faults(database, viewer, [run]),
+        reading.judged_by(database, viewer, run_id),
     )
 
 
 def diff_page(database: Database, viewer: Viewer, target: str, base: str, head: str) -> DiffPage:
-    """By default, the newest version against the one before it."""
+    """By default the head is the newest version, and the base is the one before the head."""
     taken, known = fingerprint.take(database, viewer), targets.listing(database, viewer).targets
     target = target.lower() or next((each.name for each in known if each.has_results), "")
     versions = lineage.listing(database, viewer, target, "", _VERSIONS_OFFERED) if target else None
-    history = versions.versions if versions else []
-    names = [each.name for each in history]
-    head = head or next(iter(names), "")
-    place = next((n + 1 for n, each in enumerate(history) if head in (each.name, each.version)), 0)
-    base = base or next(iter(names[place:]), "")
-    diff = diffs.between(database, viewer, target, base, head) if base and target else None
-    return DiffPage(taken, known, target, versions, base, head, diff)
+    head = head or next((each.name for each in (versions.versions if versions else ())), "")
+    try:
+        base, note = lineage.default_base(database, viewer, target, head) if head and not base else (base, "")
+        diff = diffs.between(database, viewer, target, base, head) if base and target else None
+    except NotFoundError as error:
+        return DiffPage(taken, known, target, versions, base, head, problem=str(error))
+    return DiffPage(taken, known, target, versions, base, head, diff, note)
 
 
 def workers_page(database: Database, viewer: Viewer) -> WorkersPage:

@@ -7,13 +7,12 @@ from pydantic import BaseModel, Field
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dtypes import BOOL, E4M3FN, F32, Integer, parse_dtype
 from fp8matrix.core.results.archs import in_order
-from fp8matrix.core.results.cells import grouped, suite_of
+from fp8matrix.core.results.cells import grouped
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.matrix import explorer
-from fp8matrix.service.matrix.records import Answers, Differences, Exploration, Output
-from fp8matrix.service.web.dashboard.links import url
+from fp8matrix.service.matrix.records import Differences, Exploration, Output
 from fp8matrix.suites import catalog
 
 _RANGES = 25
@@ -23,6 +22,8 @@ class Form(BaseModel):
     src: str = F32.name
     dst: str = E4M3FN.name
     x: str = Field(default="", max_length=1200)
+    target: str = ""  # With `version`: that target is shown at this version, and the others at their newest.
+    version: str = ""
     a: str = ""
     b: str = ""
     after: int | None = Field(default=None, ge=0)
@@ -47,14 +48,6 @@ class ExplorerPage:
         return {target: {each.cell.arch: each for each in own} for target, own in outputs.items()}
 
 
-def url_for(found: Answers) -> str | None:
-    """Where a question about one input of one cast is answered."""
-    if not found.value or len(found.ops) != 1 or suite_of(found.ops[0]) != explorer.CAST:
-        return None
-    _, source, destination = found.ops[0].split(".")
-    return url("/casts", src=source, dst=destination, x=found.value)
-
-
 def read(database: Database, viewer: Viewer, form: Form) -> ExplorerPage:
     page = ExplorerPage(form)
     try:
@@ -66,6 +59,12 @@ def read(database: Database, viewer: Viewer, form: Form) -> ExplorerPage:
                 f"neither {source} nor {destination} is an FP8 format. Pick one for either side."
             )
         page.found = explorer.explore(database, viewer, op, form.x, Filter())
+        if form.target and form.version:
+            named = Filter.parse([form.target], (), (), (), form.version)
+            own = explorer.explore(database, viewer, op, form.x, named).outputs
+            page.found.outputs = own + [
+                each for each in page.found.outputs if each.cell.target != form.target.lower()
+            ]
         if form.a and form.b:
             page.differences = explorer.compare(database, viewer, op, (form.a, form.b), form.after, _RANGES)
     except UsageError as error:

@@ -3,6 +3,7 @@
 from functools import cache
 from typing import NamedTuple
 
+from fp8matrix.core.report.advice import did_not_build
 from fp8matrix.core.report.view import Count, Tally, Tone, tone_of
 from fp8matrix.core.report.wording import how
 from fp8matrix.core.results.result import Evidence, Result, Verdict
@@ -34,7 +35,8 @@ def _look(verdict: Verdict, evidence: Evidence, fault: bool, fallback: bool) -> 
 
 def look(cell: CellSummary | Tally | Result) -> Look:
     fault = cell.is_fault if isinstance(cell, Result) else cell.fault
-    return _look(cell.verdict, cell.evidence, fault, bool(cell.fallback))
+    found = _look(cell.verdict, cell.evidence, fault, bool(cell.fallback))
+    return found._replace(how="did not build") if isinstance(cell, Result) and did_not_build(cell) else found
 
 
 def bar(count: Count) -> list[Stretch]:

@@ -6,18 +6,17 @@ from enum import StrEnum
 from functools import cached_property
 
 from fp8matrix.core.report.findings import Severity
-from fp8matrix.core.report.view import Count, count
+from fp8matrix.core.report.view import Count
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import RunStatus, State, TargetInfo
 from fp8matrix.service.db.database import Database
-from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import counts, findings, lineage, matrix
 from fp8matrix.service.matrix.columns import Column
 from fp8matrix.service.matrix.matrix import Table
-from fp8matrix.service.matrix.records import FindingInfo, Fingerprint, Summary, VersionList
+from fp8matrix.service.matrix.records import FindingInfo, Fingerprint, Summary, VersionList, short
 from fp8matrix.service.projects import targets
 from fp8matrix.service.queue import runs
 from fp8matrix.service.web import fingerprint
@@ -40,7 +39,6 @@ class MatrixPage:
     table: Table
     targets: list[TargetInfo]
     findings: Sequence[FindingInfo] = ()
-    finding: FindingInfo | None = None  # The one to whose ops the table is cut down.
     unfolded: Collection[str] = ()
     versions: VersionList | None = None
     runs: Sequence[RunStatus] = ()
@@ -73,10 +71,25 @@ class MatrixPage:
         name = self.table.versions[0].target if self.table.versions else self.table.wanted.targets[0].lower()
         return next(target for target in self.targets if target.name == name)
 
+    @property
+    def revision(self) -> str:
+        """The tags and the commit of the target's version that is shown, if it has any."""
+        version = next((each.version for each in self.table.versions), "")
+        typed = self.table.wanted.version or self.target.revision or version
+        listed = [*self.versions.versions, *self.versions.unpublished] if self.versions else []
+        label = next((each.label for each in listed if typed in (each.name, *each.tags)), None)
+        label = label or next((each.label for each in listed if typed == each.version), short(typed))
+        return "" if label == version else label
+
+    def changed(self, **parameters: object) -> dict[str, object]:
+        """For a link that keeps the other filters. A version is one target's, and a finding one filter's."""
+        is_other = parameters.get("target", self.parameters.get("target")) != self.parameters.get("target")
+        return {**self.parameters, "finding": None, **({"version": None} if is_other else {}), **parameters}
+
     def row(self, target: str) -> list[tuple[Column, Count] | None]:
         """A target's line in the overview: its column and count on each architecture."""
         ops = self.table.ops_of(target)
-        own = {column.key.arch: (column, count([column.stored], ops)) for column in self.table.of(target)}
+        own = {column.key.arch: (column, self.table.count([column], ops)) for column in self.table.of(target)}
         return [own.get(arch) for arch in self.archs]
 
     def toggled(self, suite: str) -> list[str]:
@@ -85,9 +98,7 @@ class MatrixPage:
         return unfolded or ["none"]
 
 
-def read(
-    database: Database, viewer: Viewer, wanted: Filter, unfolded: Sequence[str], finding: str
-) -> MatrixPage:
+def read(database: Database, viewer: Viewer, wanted: Filter, unfolded: Sequence[str] = ()) -> MatrixPage:
     taken = fingerprint.take(database, viewer)
     table = matrix.table(database, viewer, wanted)
     known = targets.listing(database, viewer).targets
@@ -103,16 +114,9 @@ def read(
     if name:
         versions = lineage.listing(database, viewer, name, "", _VERSIONS_OFFERED)
         page = replace(page, versions=versions, parameters=page.parameters | {"target": name})
-    if view is View.OVERVIEW:
-        return page
-    found = findings.of_table(database, viewer, table)
-    if not finding:
-        return replace(page, findings=found)
-    if not (chosen := next((each for each in found if each.id == finding), None)):
-        raise NotFoundError("the results have changed, and that finding with them. Open the matrix again.")
-    ops = {place.op for place in chosen.cells}
-    narrowed = replace(table, ops=[op for op in table.ops if op in ops])
-    return replace(page, table=narrowed, findings=[chosen], finding=chosen)
+    return (
+        page if view is View.OVERVIEW else replace(page, findings=findings.of_table(database, viewer, table))
+    )
 
 
 def _runs_of_note(database: Database, viewer: Viewer) -> list[RunStatus]:

@@ -9,13 +9,14 @@ from markupsafe import Markup, escape
 
 from fp8matrix.core.fleet.protocol import API_PREFIX
 from fp8matrix.core.formats.dtypes import DTYPES
-from fp8matrix.core.report import wording
+from fp8matrix.core.report import advice, commands, wording
 from fp8matrix.core.results.archs import CPU
 from fp8matrix.core.results.cells import EVERYDAY_OPS, counted, listed
 from fp8matrix.core.text.safe import clipped, printable
 from fp8matrix.service.common import access
 from fp8matrix.service.common.schemas import Scope
-from fp8matrix.service.matrix import history
+from fp8matrix.service.db import work
+from fp8matrix.service.matrix import records
 from fp8matrix.service.web.dashboard import looks
 from fp8matrix.service.web.dashboard.links import Links, url
 from fp8matrix.suites import catalog
@@ -63,18 +64,21 @@ def templates(links: Links) -> Environment:
         counted=counted,
         listed=listed,
         when=_when,
-        short=history.short,
+        short=records.short,
         look=looks.look,
         bar=looks.bar,
     )
     environment.globals.update(
         API_PREFIX=API_PREFIX,
+        CHECKS_SUBMITTER=work.SUBMITTER,
         SUITES=catalog.OPS.suites,
         DTYPES=[dtype.name for dtype in DTYPES],
         EVERYDAY_OPS=EVERYDAY_OPS,
         VERDICTS=wording.VERDICTS,
         EVIDENCE=wording.EVIDENCE,
         how=wording.how,
+        grounds=advice.grounds,
+        script=commands.script,
         links=links,
         url=url,
         may=_may,

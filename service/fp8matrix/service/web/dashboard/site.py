@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from fp8matrix.core.report import advice
 from fp8matrix.core.results.cells import suite_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
@@ -16,6 +17,7 @@ from fp8matrix.service.db.database import Database
 from fp8matrix.service.errors import NotFoundError, TooOftenError
 from fp8matrix.service.matrix import cells, findings, matrix
 from fp8matrix.service.matrix.matrix import Table
+from fp8matrix.service.matrix.records import view_of
 from fp8matrix.service.projects import targets
 from fp8matrix.service.web.dashboard.links import SiteLinks
 from fp8matrix.service.web.dashboard.matrix_page import MatrixPage, View
@@ -38,7 +40,7 @@ def archive(database: Database, viewer: Viewer, wanted: Filter) -> Document:
     # A token that is limited to them also keeps the findings from comparing with any other.
     limited = viewer and viewer.model_copy(update={"projects": sorted(allowed)})
     table = matrix.table(database, limited, wanted)
-    if not table.tested_ops:
+    if not table.tested_ops and not table.is_clear(table.columns):
         raise NotFoundError("no result is selected. A private project is left out unless `target` names it.")
     shown = [each for each in known if table.of(each.name)]
     overview = MatrixPage(View.OVERVIEW, table, shown, unfolded=set(map(suite_of, table.ops)))
@@ -85,8 +87,11 @@ def _files(database: Database, viewer: Viewer, overview: MatrixPage) -> Iterator
         on_arch = tuple(column for column in table.columns if column.key.arch == arch)
         part = replace(table, wanted=replace(table.wanted, archs=(arch,)), columns=on_arch)
         yield _links.matrix(arch=arch), page(View.ARCH, part)
-    for version in table.versions:
+    for version in (each for each in table.versions if table.of(each.target)):
         own = replace(table, versions=(version,), columns=tuple(table.of(version.target)))
         yield _links.matrix(target=version.target), page(View.TARGET, own)
         for op, row in cells.rows(database, own):
-            yield _links.op(version.target, op), _render("site_op.html", version=version, op=op, row=row)
+            views = {each.key.arch: view_of(each.stored[op]) for each in own.columns if op in each.stored}
+            said = [advice.advise(cell.result, bool(cell.dissent), views, {}) for cell in row]
+            values = {"version": version, "op": op, "row": row, "advice": said, "wanted": table.wanted}
+            yield _links.op(version.target, op), _render("site_op.html", **values)

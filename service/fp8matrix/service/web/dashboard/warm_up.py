@@ -9,6 +9,7 @@ from functools import partial
 
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.db.database import Database
+from fp8matrix.service.matrix.ask import answers
 from fp8matrix.service.projects import targets
 from fp8matrix.service.web.dashboard import matrix_page
 from fp8matrix.service.web.dashboard.rendering import LIVE
@@ -25,7 +26,8 @@ def steps(database: Database) -> Iterator[Callable[[], object]]:
         yield partial(LIVE.get_template, name)
     tested = [each.name for each in targets.listing(database, None).targets if each.has_results]
     for name in tested[:_MOST_TARGETS]:
-        yield partial(matrix_page.read, database, None, Filter((name,)), (), "")
+        yield partial(matrix_page.read, database, None, Filter((name,)))
+    yield from answers.prepare(database)
 
 
 def _await_lull(stopping: threading.Event) -> bool:

@@ -1,17 +1,17 @@
 """The dashboard. Its buttons call the API, so no page takes a write."""
 
+from http import HTTPStatus
 from typing import Annotated
 
-from fastapi import APIRouter, FastAPI, Query, Request, Response
-from fastapi.responses import HTMLResponse, RedirectResponse
+from fastapi import APIRouter, FastAPI, Query, Request
+from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
 from fp8matrix.core.results.cells import CellId
-from fp8matrix.service.matrix import answers
 from fp8matrix.service.web.dashboard import activity, cell_page, explorer_page, matrix_page
+from fp8matrix.service.web.routes import check_pages
 from fp8matrix.service.web.routes.page_reply import render
 from fp8matrix.service.web.routes.parameters import Before, Caller, Id, OlderThan, Store, VersionName, Wanted
-from fp8matrix.service.web.routes.questions import Words
 from fp8matrix.service.web.routes.replies import Revalidation
 
 router = APIRouter(include_in_schema=False)
@@ -20,6 +20,7 @@ router = APIRouter(include_in_schema=False)
 def install(app: FastAPI) -> None:
     app.add_middleware(Revalidation)
     app.include_router(router)
+    app.include_router(check_pages.router)
     app.mount("/static", StaticFiles(packages=[("fp8matrix.service.web", "static")]))
 
 
@@ -30,9 +31,8 @@ def show_matrix(
     viewer: Caller,
     wanted: Wanted,
     unfolded: Annotated[tuple[str, ...], Query(alias="open")] = (),
-    finding: str = "",
 ) -> HTMLResponse:
-    return render(request, "matrix.html", page=matrix_page.read(database, viewer, wanted, unfolded, finding))
+    return render(request, "matrix.html", page=matrix_page.read(database, viewer, wanted, unfolded))
 
 
 @router.get("/cells/{target}/{arch}/{op:path}")
@@ -48,15 +48,9 @@ def show_cell(
     older_than: OlderThan = "",
 ) -> HTMLResponse:
     page = cell_page.read(database, viewer, CellId(target, op, arch), version, before, older_than)
+    if isinstance(page, cell_page.UntestedPage):
+        return render(request, "untested.html", HTTPStatus.NOT_FOUND, page=page)
     return render(request, "cell.html", page=page)
-
-
-@router.get("/ask")
-def show_answers(request: Request, database: Store, viewer: Caller, q: Words = "") -> Response:
-    found = answers.ask(database, viewer, q)
-    if explorer := explorer_page.url_for(found):
-        return RedirectResponse(explorer)
-    return render(request, "ask.html", q=q, found=found)
 
 
 @router.get("/casts")
@@ -80,7 +74,8 @@ def show_run(request: Request, database: Store, viewer: Caller, run_id: Id) -> H
 def show_diff(
     request: Request, database: Store, viewer: Caller, target: str = "", base: str = "", head: str = ""
 ) -> HTMLResponse:
-    return render(request, "diff.html", page=activity.diff_page(database, viewer, target, base, head))
+    page = activity.diff_page(database, viewer, target, base, head)
+    return render(request, "diff.html", HTTPStatus.NOT_FOUND if page.problem else HTTPStatus.OK, page=page)
 
 
 @router.get("/workers")

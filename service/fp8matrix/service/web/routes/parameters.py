@@ -97,8 +97,9 @@ async def _filter(
     suite: Annotated[tuple[str, ...], Query(description="Such as `cast`.")] = (),
     version: VersionName = "",
     only: Annotated[Only | Literal[""], Query(description="Only the ops that have one of these.")] = "",
+    finding: Annotated[str, Query(description="Only the cells of the finding with this `id`.")] = "",
 ) -> Filter:
-    return Filter.parse(target, arch, op, suite, version, only or None)
+    return Filter.parse(target, arch, op, suite, version, only or None, finding)
 
 
 Reader = Annotated[TokenInfo, Depends(_token_with(Scope.READ))]

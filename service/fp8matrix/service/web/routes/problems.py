@@ -44,8 +44,9 @@ def install(app: FastAPI) -> None:
 
     @app.exception_handler(RequestValidationError)
     def malformed(request: Request, error: RequestValidationError) -> Response:
+        first = 0 if _wants_json(request) else 1  # People do not think of a field as `query.before`.
         problems = (
-            f"{'.'.join(map(str, problem['loc']))}: {problem['msg'].removeprefix('Value error, ')}"
+            f"{'.'.join(map(str, problem['loc'][first:]))}: {problem['msg'].removeprefix('Value error, ')}"
             for problem in error.errors()[:_LISTED_PROBLEMS]
         )
         return _reply(request, HTTPStatus.UNPROCESSABLE_ENTITY, "; ".join(problems))
@@ -74,11 +75,21 @@ def install(app: FastAPI) -> None:
         return _reply(request, HTTPStatus.INTERNAL_SERVER_ERROR, "the service failed. Its log says why.")
 
 
+def _wants_json(request: Request) -> bool:
+    return request.url.path.startswith(("/api/", "/healthz"))
+
+
 def _reply(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
     text = message.encode(errors="backslashreplace").decode()  # JSON input can hold half a surrogate pair.
-    if request.url.path.startswith(("/api/", "/healthz")):
+    if _wants_json(request):
         body = ErrorReply(error=Problem(code=_CODES.get(status, "internal"), message=text))
         return Response(body.model_dump_json(), status, headers, media_type="application/json")
-    page = render(request, "problem.html", status, title=HTTPStatus(status).phrase, message=text)
+    query = request.query_params
+    is_of_filter = request.url.path == "/" and status in (
+        HTTPStatus.NOT_FOUND,
+        HTTPStatus.UNPROCESSABLE_ENTITY,
+    )
+    typed = {name: ",".join(query.getlist(name)) for name in query} if is_of_filter else None
+    page = render(request, "problem.html", status, title=HTTPStatus(status).phrase, message=text, typed=typed)
     page.headers.update(headers or {})
     return page

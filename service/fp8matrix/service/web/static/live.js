@@ -1,7 +1,12 @@
-// When the service's fingerprint differs from the page's, swaps in the regions that changed. Forms are left alone.
+// When the service's fingerprint differs from the page's, swaps in the regions that changed.
+// A page that was made for a token which the browser no longer has, or which was revoked, is loaded anew.
 const STREAM = "/api/v1/events?wait_s=300";
 const RETRY_MS = 15000;
 
+// Tells the other tabs of a sign-in or a sign-out, since their streams keep the cookie that they began with.
+export const sessions = new BroadcastChannel("sessions");
+
+const viewerOf = (page) => page.body.dataset.viewer ?? "";
 const regionsOf = (page) => new Map([...page.querySelectorAll("[data-region]")].map((each) => [each.id, each]));
 const served = new Map([...regionsOf(document)].map(([id, region]) => [id, region.innerHTML]));
 
@@ -11,36 +16,44 @@ function swap(shown, fresh) {
   for (const details of shown.querySelectorAll("details[id][open]")) {
     fresh.querySelector(`#${details.id}`)?.setAttribute("open", "");
   }
+  for (const field of shown.querySelectorAll("input:not([type=hidden]), select")) {
+    const same = fresh.querySelector(`[name="${field.name}"]`);
+    if (same) same.value = field.value;
+    if (same?.selectedIndex < 0) same.selectedIndex = 0;
+  }
   shown.replaceWith(fresh);
   fresh.querySelectorAll(".scroller").forEach((each, place) => (each.scrollLeft = scrolled[place] ?? 0));
-  const name = (element) => element.getAttribute("href") ?? element.ariaLabel ?? element.textContent;
+  const name = (element) => element.getAttribute("href") ?? element.getAttribute("name") ?? element.ariaLabel ?? element.textContent;
   const twin = focused && [...fresh.querySelectorAll(focused.tagName)].find((each) => name(each) === name(focused));
   if (twin) twin.focus({ preventScroll: true });
 }
 
 async function refresh(onSwap) {
   const reply = await fetch(location.href);
-  if (reply.status === 404) return location.reload(); // It has become private, or is gone.
-  if (!reply.ok) return;
+  if (reply.status >= 429) return;
   const page = new DOMParser().parseFromString(await reply.text(), "text/html");
   const regions = regionsOf(page);
-  if ([...regions.keys()].join() !== [...served.keys()].join()) return location.reload();
+  // One that has become private, or is gone, has other regions.
+  const isAlike = viewerOf(page) === viewerOf(document) && [...regions.keys()].join() === [...served.keys()].join();
+  if (!isAlike) return location.reload();
   for (const [id, fresh] of regions) {
     if (served.get(id) === fresh.innerHTML) continue;
     served.set(id, fresh.innerHTML);
     swap(document.getElementById(id), fresh);
     onSwap(fresh);
   }
-  document.getElementById("fingerprint").replaceWith(page.getElementById("fingerprint"));
+  document.getElementById("fingerprint")?.replaceWith(page.getElementById("fingerprint"));
 }
 
 export function follow(onSwap) {
-  if (!document.getElementById("fingerprint")) return;
+  if (!document.getElementById("fingerprint") && !viewerOf(document)) return;
   let source;
   let pending = Promise.resolve();
+  const inTurn = (step) => (pending = pending.then(step).catch(() => {}));
+  const look = () => inTurn(() => refresh(onSwap));
 
   async function check(fingerprint) {
-    const topics = Object.entries(document.getElementById("fingerprint").dataset);
+    const topics = Object.entries({ ...document.getElementById("fingerprint")?.dataset, viewer: viewerOf(document) });
     if (topics.some(([topic, digest]) => fingerprint[topic] !== digest)) await refresh(onSwap);
   }
 
@@ -49,10 +62,15 @@ export function follow(onSwap) {
     source?.close();
     if (document.hidden) return;
     const own = (source = new EventSource(STREAM));
-    own.onmessage = ({ data }) => (pending = pending.then(() => check(JSON.parse(data))).catch(() => {}));
-    own.onerror = () => own.readyState === EventSource.CLOSED && setTimeout(connect, RETRY_MS);
+    own.onmessage = ({ data }) => inTurn(() => check(JSON.parse(data)));
+    own.onerror = () => {
+      if (own.readyState !== EventSource.CLOSED) return;
+      look(); // With no stream to be had, it looks at each try.
+      setTimeout(connect, RETRY_MS);
+    };
   }
 
+  sessions.onmessage = look;
   document.addEventListener("visibilitychange", connect);
   connect();
 }

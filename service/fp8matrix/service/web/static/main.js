@@ -1,4 +1,5 @@
 // Every page reads without this. It adds the buttons, live updates and the keyboard.
+import "./ask.js";
 import { call } from "./calls.js";
 import { follow } from "./live.js";
 import { move, rove } from "./tiles.js";
@@ -7,6 +8,16 @@ document.addEventListener("submit", (event) => {
   if (!event.target.dataset.call) return;
   event.preventDefault();
   call(event.target);
+});
+
+// The second click of a double click can land on the next page, where another button has the first one's place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.matches("[data-call] button")) event.preventDefault();
+});
+
+// After Back, a form says what the page shows, and not what was last typed into it.
+addEventListener("pageshow", ({ persisted }) => {
+  if (persisted) for (const form of document.querySelectorAll("form[action]")) form.reset();
 });
 
 // A filter's URL is meant to be shared, so it leaves out the fields that are empty.
