@@ -56,7 +56,8 @@ def _column(sample: Report, arch: str) -> tuple[Result, ...]:
     def relabelled(place: int, result: Result) -> Result:
         if place % 10:
             return replace(result, target=PROJECT, arch=arch)
-        failure = Verdict.UNREACHABLE, (Cause.COMPILE_ERROR,), f"`{result.op}` does not compile.", _TRACEBACK
+        error = f"{_TRACEBACK}RuntimeError: no pass can lower {result.op} for {arch}"
+        failure = Verdict.UNREACHABLE, (Cause.COMPILE_ERROR,), f"`{result.op}` does not compile.", error
         return Result(PROJECT, result.op, arch, Evidence.NATIVE, *failure, module=f"module{place % 7}")
 
     assert len(sample.results) >= OPS

@@ -23,6 +23,7 @@ def test_every_write_needs_a_token_with_its_scope(lab):
     holders = {scope: lab.headers(f"only {scope}", scope) for scope in Scope}
     writes = [(method, re.sub(r"\{.+?\}", "1", path)) for method, path in lab.routes() if method != "GET"]
     writes.remove(("DELETE", "/api/v1/session"))  # Signing out only drops the caller's cookie.
+    writes.remove(("POST", "/api/v1/ask"))  # It only reads, for a text that is too long for a URL.
     assert len(writes) > 10
     for method, path in [*writes, ("GET", "/api/v1/deliveries")]:
         if path.startswith("/api/v1/webhooks/"):  # It takes a signature in place of a token.

@@ -1,5 +1,7 @@
 """Commands that ask what is known, of a service or of this machine's own database."""
 
+import os
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Literal
@@ -75,7 +77,9 @@ def matrix(
 def explain(
     words: Annotated[
         list[str],
-        typer.Argument(metavar="WORDS...", help="Such as: fp8e4nv T4, or: triton cast.f32.e4m3fn sm_89."),
+        typer.Argument(
+            metavar="WORDS...", help="Such as: fp8e4nv T4. Or an error, or - to read one from a pipe."
+        ),
     ],
     value: Annotated[
         str | None, typer.Option(metavar="NUMBER", help="For a cast: show what this input gave.")
@@ -84,8 +88,9 @@ def explain(
     server: Server = None,
     token_file: TokenFile = None,
 ) -> None:
-    """Say whether an op works on a card, and why not. One cell is shown whole."""
+    """Say whether an op works on a card, or where an error comes from. One cell is shown whole."""
     from fp8matrix.cli.queries import explain_text, sources
 
+    typed = sys.stdin.buffer.read() if words == ["-"] else os.fsencode(" ".join(words))
     with sources.opened(server, token_file) as source:
-        explain_text.show(source, " ".join(words), value, as_json)
+        explain_text.show(source, typed.decode(errors="replace"), value, as_json)

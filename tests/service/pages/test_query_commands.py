@@ -24,7 +24,7 @@ def invoke(*arguments, **options):
         ("explain e5m2", "Yes. On sm_86, `cast.f32.e5m2` gives the right bits (native)."),
         ("explain f16 to e5m2 T4", "x = 1.125 (0x3C80) gave 1.25 (0x3D); right is 1.0 (0x3C)"),
         ("explain what does 1.125 become from f16 to e5m2", "kernels on sm_75  1.25 (0x3D), WRONG"),
-        ("explain f16 e5m2 --value 1.125", "kernels on sm_75  1.25 (0x3D), WRONG (forwarded)"),
+        ("explain f16 to e5m2 --value 1.125", "kernels on sm_75  1.25 (0x3D), WRONG (forwarded)"),
     ],
 )
 def test_the_database_and_a_service_answer_alike(lab, with_casts, command, expected):
@@ -38,6 +38,7 @@ def test_an_empty_database_and_a_bad_question_say_what_to_do(lab):
     assert "fp8matrix import FILE" in str(invoke("matrix").exception)
     lab.join()
     assert "Did you mean `gather`" in str(invoke("explain", "gahter").exception)
+    assert "fp8matrix explain 'cast.*.bf16' e5m2 sm_75" in str(invoke("explain", "bf16 e5m2 T4").exception)
     assert json.loads(invoke("explain", "e5m2", "--json").stdout)["answers"] == []
 
 

@@ -1,5 +1,6 @@
 """Answers, one whole cell, or one input of a cast, in a terminal."""
 
+import shlex
 from collections.abc import Iterable, Iterator
 
 import typer
@@ -9,13 +10,15 @@ from fp8matrix.cli.queries.sources import Source
 from fp8matrix.cli.report import console, prose
 from fp8matrix.cli.report.console import plain
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.report.commands import script
 from fp8matrix.core.report.wording import how
 from fp8matrix.core.results.cells import grouped, listed
 from fp8matrix.core.results.result import Example
 from fp8matrix.core.text.safe import printable
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import CellDetail
-from fp8matrix.service.matrix.records import Answers, CellHistory, Conclusion, Exploration, Output, Stance
+from fp8matrix.service.matrix.ask.records import ABOUT_BUILTIN, BUILTIN, Answers, Conclusion, Question, Stance
+from fp8matrix.service.matrix.records import CellHistory, Exploration, Output
 
 _STYLES = {
     Stance.YES: "bold green",
@@ -29,11 +32,14 @@ _JUDGEMENTS = {True: ("right", "green"), False: ("WRONG", "bold red"), None: ("n
 
 def _answers(answers: list[Conclusion], is_brief: bool) -> Iterator[Text]:
     yield plain(f"{answers[0].target} {answers[0].version}", "bold")
+    if answers[0].target == BUILTIN:
+        yield plain(ABOUT_BUILTIN, "dim", 2)
     for answer in answers:
         style = "bold" if answer.is_limit else _STYLES.get(answer.stance, "bold")
         yield plain(f"{answer.stance.label}. ", style, 2) + plain(answer.sentence)
         if answer.diagnosis and is_brief:
             yield plain(answer.diagnosis, "dim", 4)
+        yield from (plain(caveat, "yellow", 4) for caveat in answer.caveats)
         yield from (plain(f"Tested instead: {other.sentence}", "cyan", 4) for other in answer.alternatives)
 
 
@@ -64,7 +70,10 @@ def _cell(cell: CellDetail, history: CellHistory) -> Iterator[Iterable[Text]]:
         if any(lines):
             yield [Text(heading, "bold"), *(plain(line, indent=2) for line in lines if line)]
     # Not indented, so that each can be pasted as it is.
-    for heading, text in (("Underlying error", result.error), ("Reproducer", result.reproducer)):
+    for heading, text in (
+        ("Underlying error", result.error),
+        ("Reproducer", script(result, cell.environment)),
+    ):
         if text:
             yield [Text(heading, "bold"), Text(printable(text).rstrip())]
 
@@ -93,12 +102,42 @@ def _explored(source: Source, found: Answers, number: str) -> Exploration:
     return source.explore(found.ops[0], number, Filter(tuple(found.targets), tuple(found.archs)))
 
 
-def show(source: Source, words: str, number: str | None, as_json: bool) -> None:
-    found = source.ask(words)
-    if not found.ops:
-        raise UsageError(
-            " ".join(["the question names no op.", *found.notes, "Ask as in `gather e5m2 4090`."])
-        )
+def _by_target(answers: list[Conclusion], is_brief: bool) -> list[Iterable[Text]]:
+    return [_answers(own, is_brief) for own in grouped(answers, lambda answer: answer.target).values()]
+
+
+def _doubt(found: Answers) -> str:
+    """Why there is no verdict, with a command for each reading."""
+    lines = [" ".join(["no verdict.", *found.notes])]
+    for reading in found.readings:
+        words = [word for values in reading.question.given.values() for word in values]
+        lines.append(f"  fp8matrix explain {shlex.join(words)}" if words else f"  {reading.question.q}")
+    if found.readings:
+        lines.insert(1, "If you mean one of these, ask it:")
+    return printable("\n".join(lines)) if found.notes else "ask as in `gather e5m2 4090`, or give an error."
+
+
+def _blocks(source: Source, found: Answers) -> Iterator[Iterable[Text]]:
+    for match in found.errors:
+        yield [plain(f"A stored error: {match.error}", "bold")]
+        yield from _by_target(match.answers, True)
+    cells = [cell for answer in found.answers for cell in answer.cells]
+    is_one = len(cells) == len(found.answers) == len(found.ops) == 1
+    if found.ops:
+        yield [
+            plain(f"Read as: {' '.join(' '.join(values) for values in found.picks.given.values())}", "dim")
+        ]
+        yield from _by_target(found.answers, not is_one) or [[Text("There are no results to answer from.")]]
+    if is_one:
+        yield from _cell(*source.cell(cells[0]))
+
+
+def show(source: Source, text: str, number: str | None, as_json: bool) -> None:
+    found = source.ask(Question(q=text))
+    if not found.ops and (not found.errors or number is not None):
+        if as_json:
+            typer.echo(found.model_dump_json())
+        raise UsageError("--value is for a cast, and not for an error." if found.errors else _doubt(found))
     for note in found.notes:
         typer.echo(printable(note), err=True)
     number = found.value if number is None else number
@@ -106,12 +145,5 @@ def show(source: Source, words: str, number: str | None, as_json: bool) -> None:
     if as_json:
         typer.echo((explored or found).model_dump_json())
         return
-    cells = [cell for answer in found.answers for cell in answer.cells]
-    is_one = len(cells) == len(found.answers) == len(found.ops) == 1
-    by_target = grouped(found.answers, lambda answer: answer.target).values()
-    blocks: list[Iterable[Text]] = (
-        [_exploration(explored)] if explored else [_answers(own, not is_one) for own in by_target]
-    )
-    if is_one and not explored:
-        blocks += _cell(*source.cell(cells[0]))
-    console.write(lambda _width: blocks or [[Text("There are no results to answer from.")]])
+    blocks = [_exploration(explored)] if explored else list(_blocks(source, found))
+    console.write(lambda _width: blocks)

@@ -5,8 +5,10 @@ from fp8matrix.service.common.access import OPERATOR
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import CellDetail, CellSummary
 from fp8matrix.service.db.database import Database
-from fp8matrix.service.matrix import answers, cells, counts, explorer, exports, findings, history, matrix
-from fp8matrix.service.matrix.records import Answers, CellHistory, Exploration, FindingInfo, Summary
+from fp8matrix.service.matrix import cells, counts, explorer, exports, findings, history, matrix
+from fp8matrix.service.matrix.ask import answers
+from fp8matrix.service.matrix.ask.records import Answers, Question
+from fp8matrix.service.matrix.records import CellHistory, Exploration, FindingInfo, Summary
 from fp8matrix.service.projects import targets
 
 _EXPORTS = {"matrix.csv": exports.as_csv, "matrix.md": exports.as_markdown, "badge.svg": exports.as_badge}
@@ -36,8 +38,8 @@ class Local:
     def findings(self, wanted: Filter) -> list[FindingInfo]:
         return findings.of_table(*self._as_operator, matrix.table(*self._as_operator, wanted))
 
-    def ask(self, words: str) -> Answers:
-        return answers.ask(*self._as_operator, words)
+    def ask(self, question: Question) -> Answers:
+        return answers.ask(*self._as_operator, question)
 
     def cell(self, cell: CellSummary) -> tuple[CellDetail, CellHistory]:
         place = cell.target, cell.arch, cell.op, cell.version

@@ -6,14 +6,8 @@ from fp8matrix.core.fleet.client import Client
 from fp8matrix.core.fleet.protocol import API_PREFIX
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import CellDetail, CellSummary
-from fp8matrix.service.matrix.records import (
-    Answers,
-    CellHistory,
-    Exploration,
-    FindingInfo,
-    FindingList,
-    Summary,
-)
+from fp8matrix.service.matrix.ask.records import Answers, Question
+from fp8matrix.service.matrix.records import CellHistory, Exploration, FindingInfo, FindingList, Summary
 
 Reply = TypeVar("Reply")
 
@@ -39,8 +33,8 @@ class Served:
             found, after = [*found, *page.findings], page.next_after
         return found
 
-    def ask(self, words: str) -> Answers:
-        return self._get(Answers, "/ask", q=words)
+    def ask(self, question: Question) -> Answers:
+        return self._client.ask(Answers, "POST", "/ask", question)
 
     def cell(self, cell: CellSummary) -> tuple[CellDetail, CellHistory]:
         place = cell.url.removeprefix(f"{API_PREFIX}/cells")

@@ -35,19 +35,37 @@ CARDS: dict[str, tuple[str, ...]] = {
     "sm_121": ("DGX Spark", "GB10"),
 }
 
+GENERATIONS: dict[str, tuple[str, ...]] = {
+    "Maxwell": ("sm_50", "sm_52", "sm_53"),
+    "Pascal": ("sm_60", "sm_61", "sm_62"),
+    "Volta": ("sm_70", "sm_72"),
+    "Turing": ("sm_75",),
+    "Ampere": ("sm_80", "sm_86", "sm_87"),
+    "Ada": ("sm_89",),
+    "Hopper": ("sm_90",),
+    "Blackwell": ("sm_100", "sm_103", "sm_110", "sm_120", "sm_121"),
+}
+
 # The first sm number that has each suffix: `a` is for one chip, `f` for its family.
 _SUFFIX_SINCE = {"": 0, "a": 90, "f": 100}
+_LONGEST_NAME = 80
 _TYPED = re.compile(r"(?:sm|compute|cc)?[_\- ]?(\d{1,2})\.?(\d)([af]?)")
 
 
+# What `nvidia-smi` and the shops add after a card's name: its form, its memory, its edition.
+_TRIMMINGS = re.compile(
+    r"([\s_\-]+(sxm\d?|pcie|nvl|\d+ ?gb?|hbm\de?|laptop|gpu|generation|blackwell|workstation|server|edition)"
+    r"|[\s_\-]*(ti|super))+$"
+)
+
+
 def _card_key(name: str) -> str:
-    """Without the maker, the brand, and the form and memory that `nvidia-smi` adds."""
-    return re.sub(
-        r"nvidia|geforce|tesla|rtx|gtx|[\s_\-](sxm|pcie|nvl|\d+gb).*|[\s_\-]|ti$|super$", "", name.lower()
-    )
+    return re.sub(r"nvidia|geforce|tesla|rtx|gtx|[\s_\-]", "", _TRIMMINGS.sub("", name.lower()))
 
 
 _BY_CARD = {_card_key(card): arch for arch, cards in CARDS.items() for card in cards}
+_BY_GENERATION = {name.lower(): archs for name, archs in GENERATIONS.items()}
+_BY_GENERATION |= dict.fromkeys(("lovelace", "adalovelace"), GENERATIONS["Ada"])
 
 
 def number(arch: str) -> int:
@@ -69,26 +87,41 @@ def in_order(archs: Iterable[str]) -> list[str]:
     return sorted(set(archs), key=lambda arch: (number(arch), arch))
 
 
+def find_archs(text: str) -> tuple[str, ...]:
+    """What the name of an architecture, a card or a generation stands for. Any other text gives nothing."""
+    if (typed := text.strip().lower()) == CPU:
+        return (CPU,)
+    if len(typed) > _LONGEST_NAME:
+        return ()
+    if (key := _card_key(typed)) in _BY_CARD:
+        return (_BY_CARD[key],)
+    if match := _TYPED.fullmatch(typed):
+        plain = f"sm_{int(match[1] + match[2])}"
+        return (plain + match[3],) if plain in CARDS and plain + match[3] in variants(plain) else ()
+    return _BY_GENERATION.get(re.sub(r"nvidia|[\s_\-]", "", typed), ())
+
+
 @lru_cache(maxsize=256)
-def parse_arch(text: str) -> str:
-    typed = text.strip().lower()
-    if typed == CPU:
-        return CPU
-    if typed == NATIVE:
+def parse_archs(text: str) -> tuple[str, ...]:
+    """Several only for a generation."""
+    if archs := find_archs(text):
+        return archs
+    if (typed := text.strip().lower()) == NATIVE:
         raise UsageError(
             f"`{text}` names no one architecture. Only `fp8matrix run --arch` and a manifest's `archs` "
             "take `native`. Name one, such as `sm_90`."
         )
-    if arch := _BY_CARD.get(_card_key(typed)):
-        return arch
     if match := _TYPED.fullmatch(typed):
-        sm = int(match[1] + match[2])
-        nearest = min(CARDS, key=lambda known: abs(number(known) - sm))
-        if (arch := f"sm_{sm}{match[3]}") in variants(nearest):
-            return arch
+        nearest = min(CARDS, key=lambda known: abs(number(known) - int(match[1] + match[2])))
         raise UsageError(f"unknown architecture `{text}`. Did you mean `{nearest}`?")
     cards = (card.lower() for cards in CARDS.values() for card in cards)
-    raise unknown("architecture", text, [CPU, *list(CARDS)[8:], *cards])
+    raise unknown("architecture", text, [CPU, *list(CARDS)[8:], *cards, *_BY_GENERATION])
+
+
+def parse_arch(text: str) -> str:
+    if len(archs := parse_archs(text)) > 1:
+        raise UsageError(f"`{text}` is several architectures: {', '.join(archs)}. Name one, or a card.")
+    return archs[0]
 
 
 def evidence_on(gpu_arch: str, arch: str) -> Evidence:

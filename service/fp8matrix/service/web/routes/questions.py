@@ -1,20 +1,17 @@
-"""Questions in words, and questions about single inputs of a cast."""
+"""Questions about single inputs of a cast."""
 
 from typing import Annotated
 
 from fastapi import APIRouter, Query
 
 from fp8matrix.service.common.filters import Filter
-from fp8matrix.service.matrix import answers, explorer
-from fp8matrix.service.matrix.records import Answers, Differences, Exploration
+from fp8matrix.service.matrix import explorer
+from fp8matrix.service.matrix.records import Differences, Exploration
 from fp8matrix.service.web.routes.parameters import Caller, Limit, Store, VersionName
 from fp8matrix.service.web.routes.replies import example
 
 router = APIRouter()
 
-Words = Annotated[
-    str, Query(max_length=300, description="Ops, dtypes, cards and targets.", examples=["fp8e4nv T4"])
-]
 Number = Annotated[
     str, Query(max_length=1200, description="Or its bits, as `0x3F880001`.", examples=["1.0625001"])
 ]
@@ -23,12 +20,6 @@ CellName = Annotated[
 ]
 AfterInput = Annotated[int | None, Query(ge=0, description="The last page's `next_after`.")]
 Names = Annotated[tuple[str, ...], Query(description="As for the matrix.")]
-
-
-@router.get("/ask", responses=example(Answers))
-def ask(database: Store, viewer: Caller, q: Words) -> Answers:
-    """Each target's answer in a sentence, with its evidence and with alternatives that were seen to work."""
-    return answers.ask(database, viewer, q)
 
 
 @router.get("/casts/{op}", responses=example(Exploration))

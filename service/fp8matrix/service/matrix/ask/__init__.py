@@ -1,0 +1,1 @@
+"""Answers a question, or a pasted error, from the stored results."""

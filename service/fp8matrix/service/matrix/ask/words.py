@@ -1,0 +1,167 @@
+"""Looks each word of a text up. It knows names, and no grammar: any other word is a stray."""
+
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from enum import Enum, auto
+from typing import NamedTuple
+
+from fp8matrix.core.errors import UsageError
+from fp8matrix.core.formats.dtypes import DTYPES, FP8, find_dtype, parse_dtype
+from fp8matrix.core.manifest.bundled import BUNDLED
+from fp8matrix.core.results.archs import CARDS, CPU, GENERATIONS, find_archs
+from fp8matrix.core.results.cells import CUSTOM, RESOLVE
+from fp8matrix.suites import catalog
+
+ANY_FP8 = "fp8"
+
+
+def family_of(op: str) -> str:
+    """An op's id without its dtypes, as `index.gather`."""
+    return ".".join(part for part in op.split(".") if not find_dtype(part))
+
+
+FAMILIES = list(dict.fromkeys(map(family_of, catalog.OPS)))
+GROUPS = list(dict.fromkeys(name.rpartition(".")[0] for name in FAMILIES if name.count(".") > 1))
+
+
+class Kind(Enum):
+    TARGET = auto()
+    OP = auto()  # A part of a family's name.
+    PATTERN = auto()
+    DTYPE = auto()
+    ARCH = auto()
+    SIDE = auto()  # `to` or `from`.
+    NUMBER = auto()
+    CUDA = auto()  # With its version.
+    INPUT = auto()  # Of a cast.
+    LINK = auto()  # It joins names in a list of keywords.
+    PROSE = auto()  # It makes a sentence, and asks only whether something works.
+    STRAY = auto()
+
+
+class Word(NamedTuple):
+    kind: Kind
+    typed: str
+    meanings: tuple[str, ...] = ()
+    is_loose: bool = False  # Whether people also say it of something that no suite tests.
+
+
+_SYNONYMS = {
+    Kind.TARGET: {
+        "torch": "pytorch, eager",
+        "torch-compile": "torch.compile, torch compile, torch_compile, inductor",
+        "cute": "cutlass",
+        "numpy": "ml_dtypes",
+    },
+    Kind.OP: {
+        "cast": "casts, casting, convert, conversion",
+        "index select": "index_select",
+        "arith add": "add",
+        "index add": "index_add, index add",
+        "scatter_add": "scatter add, scatter-add",
+        "concat": "cat, concatenate",
+        "maximum": "max",
+        "minimum": "min",
+        "interop": "dlpack, from_dlpack",
+        "matmul": "gemm, dot, scaled_mm, _scaled_mm",
+        "row": "rowwise, row-wise, per-row",
+        "tensor": "tensorwise, per-tensor",
+    },
+    Kind.PATTERN: {"arith.gelu_*": "gelu"},
+    Kind.DTYPE: {ANY_FP8: "fp8, f8, float8"},
+    Kind.SIDE: {"to": "to, into, astype, ->, →", "from": "from"},
+    Kind.LINK: {"": "and, or, vs, on, in, under, with, for, nvidia"},
+    Kind.PROSE: {
+        "": "a, an, the, my, i, it, of, is, are, can, do, does, will, i use, using, run, runs, work, works,"
+        "support, supports, supported, correct, correctly, card, cards, gpu, gpus, which, what does,"
+        "what cards, what gpus, where can, where do, where does, where is"
+    },
+}
+_KNOWN = {
+    **{part: Word(Kind.OP, part, (part,)) for family in FAMILIES for part in family.split(".")},
+    **{name: Word(Kind.OP, name, tuple(name.split("."))) for name in (*FAMILIES, *GROUPS)},
+    **{name: Word(Kind.TARGET, name, (name,)) for name in BUNDLED},  # These are also DLPack's producers.
+    **{
+        typed: Word(kind, typed, tuple(meaning.split()))
+        for kind, meanings in _SYNONYMS.items()
+        for meaning, spellings in meanings.items()
+        for typed in map(str.strip, spellings.split(","))
+    },
+}
+# Reductions, and the libraries' own unscaled products and slices.
+_LOOSE = re.compile(r"(.*\.)?m(ax|in)|(?!scaled\.|index\.).*\.(matmul|select)|(?!tl\.|triton\.).*\bdot")
+_PATTERN_STARTS = (*(f"{suite}." for suite in (*catalog.OPS.suites, CUSTOM)), RESOLVE, "*.")
+_MODULE = re.compile(r"^((torch|nn|functional|f|jax|jnp|lax|numpy|np|cupy|cp|triton|language|tl)\.)+")
+_NUMBER = r"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|inf|nan)|0x[0-9a-f]+"
+_LONGEST_NAME = 7  # In words, as `nvidia rtx pro 6000 blackwell workstation edition`.
+_REWRITES = {
+    r"(->|→)": r" \1 ",
+    r"\b\w*\.(to|astype)\(": r" \1 ",
+    r"\b(compute )?capability\b": "cc",
+    r"\bmxfp8\b": "mx fp8",
+    r"(?<!\S)\*\*|\*\*(?!\S)": " ",  # Markdown's bold.
+}
+
+
+def split(text: str, targets: Collection[str], own_ops: Collection[str]) -> Iterator[Word]:
+    """`targets` and `own_ops` are those that the asker may see. The longest name wins."""
+    pieces, start = list(_pieces(text, own_ops)), 0
+    while start < len(pieces):
+        for stop in range(min(start + _LONGEST_NAME, len(pieces)), start, -1):
+            if word := _look_up(" ".join(pieces[start:stop]), targets, own_ops):
+                break
+        yield word or Word(Kind.STRAY, pieces[start])
+        start = stop
+
+
+def _is_pattern(typed: str, own_ops: Collection[str]) -> bool:
+    is_like_an_id = typed.lower().startswith(_PATTERN_STARTS) and " " not in typed and typed.isprintable()
+    return typed in own_ops or (is_like_an_id and typed.lower() not in _KNOWN)
+
+
+def _pieces(text: str, own_ops: Collection[str]) -> Iterator[str]:
+    """Patterns are taken out first, since they keep their brackets, and a kernel's name its case."""
+    rest = []
+    for typed in re.split(r"[\s,;?!`'\"]+", text):
+        if _is_pattern(bare := typed.rstrip(".:"), own_ops):
+            yield bare
+        else:
+            rest.append(typed)
+    text = " ".join(rest).lower()
+    for written, plain in _REWRITES.items():
+        text = re.sub(written, plain, text)
+    yield from filter(None, (typed.rstrip(".:") for typed in re.split(r"[\s/()\[\]]+", text)))
+
+
+def _look_up(typed: str, targets: Collection[str], own_ops: Collection[str]) -> Word | None:
+    if _is_pattern(typed, own_ops):
+        return Word(Kind.PATTERN, typed, (typed,))
+    known = _KNOWN.get(typed)
+    if known is None and (of_a_module := _KNOWN.get(_MODULE.sub("", typed))):
+        known = of_a_module if of_a_module.kind in (Kind.OP, Kind.PATTERN) else None
+    if known:
+        return known._replace(typed=typed, is_loose=bool(_LOOSE.fullmatch(typed)))
+    if typed in targets:
+        return Word(Kind.TARGET, typed, (typed,))
+    if asked := re.fullmatch(rf"({_NUMBER}) becomes?", typed):
+        return Word(Kind.INPUT, typed, (asked[1],))
+    if re.fullmatch(r"cuda[ -]?(1\d)(\.\d+)*|cu1\d\d", typed):
+        return Word(Kind.CUDA, typed)
+    if re.fullmatch(_NUMBER, typed):
+        return Word(Kind.NUMBER, typed, find_archs(typed))
+    if archs := find_archs(typed):
+        return Word(Kind.ARCH, typed, archs)
+    if " " not in typed and find_dtype(typed):
+        with suppress(UsageError):  # For a look-alike, as `jnp.float8_e4m3`.
+            return Word(Kind.DTYPE, typed, (parse_dtype(typed).name,))
+    return None
+
+
+def completions(targets: Collection[str]) -> list[str]:
+    """The names worth suggesting while one is typed."""
+    kinds = (Kind.TARGET, Kind.OP, Kind.PATTERN, Kind.DTYPE)
+    names = (typed for typed, word in _KNOWN.items() if word.kind in kinds and " " not in typed)
+    dtypes = (*map(str, DTYPES), *(fmt.array_name for fmt in FP8), "fp8e4nv", "fp8e5")
+    cards = (card for each in CARDS.values() for card in each)
+    return list(dict.fromkeys((*targets, *dtypes, *names, *cards, *GENERATIONS, *CARDS, CPU)))
