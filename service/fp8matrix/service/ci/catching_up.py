@@ -1,11 +1,12 @@
 """Asks the forges for what their webhooks would have told, since GitHub sends no delivery twice."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import timedelta
+from itertools import product
 
-from sqlalchemy import exists, select
+from sqlalchemy import select
 
 from fp8matrix.service.ci import settings
 from fp8matrix.service.ci.checks import events
@@ -27,32 +28,37 @@ log = logging.getLogger(__name__)
 
 
 def request(database: Database) -> None:
-    """Adds the task, unless it is there or has nothing to do."""
+    """Adds a task for each repository that has none, so that a slow forge holds up no other."""
     with database.write() as session:
-        if session.scalar(select(exists(RepositoryRow) & ~exists().where(WorkRow.task == Task.CATCH_UP))):
-            work.add(session, Task.CATCH_UP, 0, "catch up")
+        waiting = set(session.scalars(select(WorkRow.subject).filter_by(task=Task.CATCH_UP)))
+        for subject in set(map(_subject, session.scalars(select(RepositoryRow.uid)))) - waiting:
+            work.add(session, Task.CATCH_UP, subject, f"catch up {subject}")
 
 
-def catch_up(database: Database) -> None:
-    """A forge that fails holds up no other, and is asked again the next time."""
-    for repository in repositories.listing(database):
-        for find in (_default_branch, _pulls):
-            try:
-                _accept(database, repository, find)
-            # The last three are what a reply of another shape leads to.
-            except (TryLaterError, GiveUpError, ValueError, LookupError, TypeError) as error:
-                log.warning("Cannot catch up on `%s`: %s", repository.project, error)
+def _subject(uid: str) -> int:
+    """A task's subject is a number, which a repository lacks. Two that get the same share their task."""
+    return int(uid[:7], 16)
 
 
-def _accept(
-    database: Database, repository: Repository, find: Callable[[Database, Repository], Missed]
-) -> None:
-    for key, event in find(database, repository):
-        named = {"target": repository.project, "kind": DeliveryKind.EVENT, "key": f"missed {key}"}
-        with database.read() as session:
-            is_new = not session.scalar(select(DeliveryRow.id).filter_by(**named))
-        if is_new:
-            events.accept(database, repository.project, named["key"], event, ", found by catching up")
+def catch_up(database: Database, subject: int) -> None:
+    """A forge that fails is asked again the next time."""
+    chosen = (each for each in repositories.listing(database) if _subject(each.uid) == subject)
+    for repository, find in product(chosen, (_default_branch, _pulls)):
+        try:
+            for key, event in find(database, repository):
+                _accept(database, repository.project, f"missed {key}", event)
+        # The last three are what a reply of another shape leads to.
+        except (TryLaterError, GiveUpError, ValueError, LookupError, TypeError) as error:
+            log.warning("Cannot catch up on `%s`: %s", repository.project, error)
+
+
+def _accept(database: Database, project: str, key: str, event: Event) -> None:
+    """Only once, as a repeated delivery would fetch its commit again."""
+    earlier = select(DeliveryRow.id).filter_by(target=project, kind=DeliveryKind.EVENT, key=key)
+    with database.read() as session:
+        is_new = not session.scalar(earlier)
+    if is_new:
+        events.accept(database, project, key, event, ", found by catching up")
 
 
 def _default_branch(database: Database, repository: Repository) -> Missed:

@@ -13,7 +13,7 @@ from uuid import uuid4
 from sqlalchemy.exc import SQLAlchemyError
 
 from fp8matrix.core.settings import data_dir
-from fp8matrix.service.ci import catching_up, settings
+from fp8matrix.service.ci import settings
 from fp8matrix.service.common import clock
 from fp8matrix.service.db import work
 from fp8matrix.service.db.database import Database
@@ -66,7 +66,10 @@ class Relay(threading.Thread):
 
     def _catch_up(self) -> None:
         if self._catch_up_s and (now := time.monotonic()) > self._next_catch_up:
-            catching_up.request(self._database)
+            if work.is_expected(self._database):  # The import would slow the start of every other service.
+                from fp8matrix.service.ci import catching_up
+
+                catching_up.request(self._database)
             self._next_catch_up = now + self._catch_up_s
 
     def _launch(self, stack: ExitStack) -> str | None:

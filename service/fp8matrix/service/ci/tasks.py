@@ -62,14 +62,16 @@ def _send(service: Service, delivery_id: int) -> None:
     sending.send(service.database, service.address, delivery_id)
 
 
+def _catch_up(service: Service, subject: int) -> None:
+    catching_up.catch_up(service.database, subject)
+
+
 RECIPES = {
     Task.START: Recipe(_start, check_runs.give_up, tries=7),  # The project's other commits wait behind it.
     Task.RERUN: Recipe(partial(_start, afresh=True), check_runs.give_up, tries=7),
     Task.FINISH: Recipe(_finish, _give_up_finish),
     Task.SEND: Recipe(_send, deliveries.give_up),
-    Task.CATCH_UP: Recipe(
-        lambda service, _: catching_up.catch_up(service.database), lambda *_: None, tries=7
-    ),
+    Task.CATCH_UP: Recipe(_catch_up, lambda *_: None, tries=7),  # The next one will do instead.
 }
 
 

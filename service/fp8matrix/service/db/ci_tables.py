@@ -109,7 +109,7 @@ class Task(StrEnum):
     RERUN = "rerun"  # Of a check: a start that reuses no result of its commit.
     FINISH = "finish"  # Of a run.
     SEND = "send"  # Of a delivery.
-    CATCH_UP = "catch_up"  # With every repository, so it has no subject.
+    CATCH_UP = "catch_up"  # With a repository.
 
 
 class WorkRow(Base):

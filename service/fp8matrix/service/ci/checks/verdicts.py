@@ -10,7 +10,7 @@ from fp8matrix.core.report.findings import Kind
 from fp8matrix.core.results.cells import counted, listed
 from fp8matrix.core.results.result import Evidence
 from fp8matrix.service.ci.checks import check_runs, checks, diffs, hooks, reading
-from fp8matrix.service.common.check_schemas import CheckState, Diff, Outcome
+from fp8matrix.service.common.check_schemas import OPEN, CheckState, Diff, Outcome
 from fp8matrix.service.common.routing import meets
 from fp8matrix.service.common.schemas import State
 from fp8matrix.service.db.ci_tables import CheckRow
@@ -64,7 +64,7 @@ def judge(database: Database, check_id: int) -> None:
 
 def reasons(session: Session, check: CheckRow) -> Diff | None:
     """The comparison behind its verdict, unless results have since come or gone that make it another."""
-    verdict = _verdict(session, check) if check.finished_at else None
+    verdict = None if check.state in (*OPEN, CheckState.CANCELLED) else _verdict(session, check)
     is_same = verdict and (verdict.state, verdict.description) == (check.state, check.description)
     return verdict.diff if verdict and is_same else None
 

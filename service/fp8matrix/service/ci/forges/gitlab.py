@@ -139,7 +139,7 @@ def _pipelines(call: Call, pull: int, commit: str) -> Iterator[Any]:
     project = found and call("GET", "", None)["id"]
     ours = sorted((each for each in found if each["project_id"] == project), key=lambda each: each["id"])
     newest = {each["ref"]: each for each in ours}
-    for each in ours:
+    for each in reversed(ours):  # So that a refusal for an old one does not keep it from the head.
         if (each is newest[each["ref"]] or each["status"] not in _ENDED) and _is_of(call, each, commit):
             yield each
 
