@@ -13,7 +13,7 @@ from tests.service.lab import offer, refusal
 # What each write needs. A new one fails the test below until it is listed.
 NEEDS = {
     r"/api/v1/(workers|jobs)\b.*": Scope.WORKER,
-    r"/api/v1/runs(/1/cancel|/1/rerun)?|/api/v1/projects/1/bundles": Scope.SUBMIT,
+    r"/api/v1/runs(/1/cancel|/1/rerun)?|/api/v1/(projects/1/bundles|checks/1/rerun)": Scope.SUBMIT,
     r"/api/v1/(projects/1|checks/1/approve|deliveries(/1/retry)?)": Scope.ADMIN,
     r"/api/v1/session": Scope.READ,
 }

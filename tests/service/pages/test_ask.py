@@ -42,6 +42,7 @@ def read(tmp_path_factory):
         ("index.gather e5m2 Pascal", "index.gather.*.e5m2", ["sm_60", "sm_61", "sm_62"], []),
         ("F.gelu e4m3 H100 80GB HBM3 T4", "arith.gelu_*.e4m3fn", ["sm_75", "sm_90"], []),
         ("triton 8.6 dequantize e4m3 to bf16", "scaled.dequantize.*.e4m3fn.bf16", ["sm_86"], ["triton"]),
+        ("dlpack torch -> cupy e5m2", "interop.torch.e5m2", [], ["cupy"]),
         ("cast.f32.* e5m2", "cast.f32.e5m2", [], []),
     ],
 )
@@ -83,6 +84,9 @@ def test_a_cast_keeps_its_direction_in_both_formats(read, words, pattern):
         ("cast to bf16", "not an FP8 question", ["cast.e4m3fn.bf16"]),
         ("fp8 cast to e5m2", "Name each side", ["cast.e4m3fn.e5m2"]),
         ("dlpack torch cupy e4m3", "which library sends", ["interop.numpy.e4m3fn"]),
+        ("cupy dlpack from triton e4m3", "that `triton` sends", ["interop.numpy.e4m3fn"]),
+        ("round to e4m3", "`round` may not mean", [OP]),
+        ("compare e4m3 and e5m2", "`compare` may not mean", ["compare.eq.e4m3fn"]),
         ("e4m3 cpu and gpu", "Name the GPU", [OP]),
         ("cast.f32.e4m3fn gather", "Beside an op's id", [OP]),
         ("gather i64 bf16 e4m3", "with these dtypes", []),

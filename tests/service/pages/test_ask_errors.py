@@ -119,6 +119,15 @@ def test_a_kernels_error_is_found_as_a_frameworks_is(lab, cause, message, error,
     assert not places(search(lab, 'error: identifier "other" is undefined\nerror: expected a ";"'))
 
 
+def test_a_few_plain_words_of_an_error_offer_it_and_give_no_verdict(lab):
+    worker = lab.join()
+    lab.submit()
+    worker.drain(**raising())
+    found = search(lab, "narrow this tensor")
+    (reading,) = found["readings"]
+    assert not places(found) and places(search(lab, reading["question"]["q"]))
+
+
 def test_the_machines_own_error_accuses_no_cell(lab):
     worker = lab.join()
     lab.submit()

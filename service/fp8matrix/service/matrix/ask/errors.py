@@ -148,7 +148,9 @@ def search(session: Session, keys: Sequence[ColumnKey], text: str) -> Found:
         longest = [one for one in held if sum(one.complaint.key in each.complaint.key for each in held) == 1]
         return Found(longest, True, [each.complaint.line for each in longest])
     if parts := list(_merged([each for each in every if is_part and typed in each[1][0].whole])):
-        return Found(parts, len(parts) == 1, [])
+        # A few plain words, such as `out of bounds`, are also in many errors that are not stored.
+        is_telling = re.search(r"[\d_]", typed) or len(typed) > len(parts[0].complaint.key) / 2
+        return Found(parts, len(parts) == 1 and bool(is_telling), [])
     # A line such as `PassManager::run failed` ends many errors, and so names no cause.
     lines = dict.fromkeys(line for _, complaints, _ in every for line in complaints[1:])
     shared = [line for line in lines if is_held(line) or (is_part and typed in line.whole)]

@@ -22,9 +22,9 @@ from fp8matrix.suites import catalog
 EVERYDAY_FORMATS = list(map(format_of, EVERYDAY_OPS))
 
 _INTEROP = "interop"
-# In a sentence, these may be plain English: `can I add FP8 support?`
+# In a sentence or with a direction, these may be plain English: `can I add FP8 support?`, `round to e4m3`.
 _ALSO_ENGLISH = {
-    *("add", "select", "where", "round", "sign", "log", "fill", "copy", "rows", "index", "compare"),
+    *("add", "select", "where", "round", "sign", "log", "fill", "copy", "rows", "index"),
     *("maximum", "minimum", "floor", "scaled", "row", "tensor"),
 }
 # They tell one scaled op from another, and alone name none.
@@ -57,7 +57,12 @@ def read(text: str, versions: Mapping[str, str], own_ops: Collection[str] = ()) 
     doubts: list[str] = []
     words = list(_in_context(typed, versions, is_sentence, doubts))
     doubts += _strays([word.typed for word in words if word.kind is Kind.STRAY], versions)
-    doubts += _doubts(words, is_sentence)
+    is_prose = is_sentence or bool(_meanings(words, Kind.SIDE))
+    loose = [word.typed for word in words if word.is_loose or (is_prose and word.typed in _ALSO_ENGLISH)]
+    doubts += [
+        *_doubts(words, is_sentence),
+        *(f"`{word}` may not mean the op that is tested." for word in loose),
+    ]
 
     dtypes, inputs = _meanings(words, Kind.DTYPE), _meanings(words, Kind.INPUT)
     formats = [name for name in dtypes if name in FORMATS] or EVERYDAY_FORMATS * (ANY_FP8 in dtypes)
@@ -70,7 +75,7 @@ def read(text: str, versions: Mapping[str, str], own_ops: Collection[str] = ()) 
     )
     if not any(word.meanings for word in words):
         return Interpretation(sure, doubts=doubts or ["Name a library, an op, a format or a card."])
-    options = list(_options(words, sure, is_sentence, doubts))
+    options = list(_options(words, sure, not _ALSO_ENGLISH.isdisjoint(loose), doubts))
     if len(options) > 1 and not doubts:
         doubts.append("This can be read in more than one way.")
     if doubts:
@@ -100,14 +105,13 @@ def _in_context(
             is_input = after.kind is Kind.SIDE or (after.typed == "in" and not is_card)
             is_arch = word.meanings and (is_card or is_capability) and not is_input
             yield word._replace(kind=Kind.ARCH if is_arch else Kind.STRAY)
-        elif is_exchange and word.kind is Kind.TARGET and before.typed in ("from", _INTEROP):
-            yield word._replace(kind=Kind.OP)
-        elif (is_exchange and word.typed == "from" and after.kind is Kind.TARGET) or (
-            word.meanings == (ANY_FP8,) and FORMATS.intersection(after.meanings)
-        ):
+        elif is_exchange and word.kind is Kind.TARGET:
+            is_producer = before.typed in ("from", _INTEROP) or after.meanings == ("to",)
+            yield word._replace(kind=Kind.OP) if is_producer else word
+        elif word.meanings == (ANY_FP8,) and FORMATS.intersection(after.meanings):
             continue
         elif word.kind is Kind.SIDE and after.kind is not Kind.DTYPE:
-            yield word._replace(kind=Kind.STRAY)
+            yield word._replace(kind=Kind.LINK if is_exchange and after.kind is Kind.TARGET else Kind.STRAY)
         else:
             yield word
 
@@ -137,11 +141,10 @@ def _doubts(words: Sequence[Word], is_sentence: bool) -> Iterator[str]:
         yield "This is not an FP8 question: it names no FP8 format, and only those are tested."
     if ANY_FP8 in dtypes and FORMATS.intersection(dtypes) and _meanings(words, Kind.SIDE):
         yield "`fp8` may be a side of the conversion, or only its subject. Name each side's format."
-    for word in words:
-        if word.is_loose or (is_sentence and word.typed in _ALSO_ENGLISH):
-            yield f"`{word.typed}` may not mean the op that is tested under that name."
     if names and _GRANULARITIES.issuperset(names):
         yield f"{_quoted(names)} is a kind of scale, and no op."
+    if strangers := [name for name in names if not _families([name])]:
+        yield f"No tensor is tested that {_quoted(strangers)} sends."
     if _INTEROP in names and len(names) == 1 and _meanings(words, Kind.TARGET)[1:]:
         yield "Say which library sends the tensor, as in `cupy dlpack from torch`."
     if CPU in _meanings(words, Kind.ARCH) and any(word.typed in ("gpu", "gpus") for word in words):
@@ -150,7 +153,7 @@ def _doubts(words: Sequence[Word], is_sentence: bool) -> Iterator[str]:
         yield "Ask about one input at a time."
 
 
-def _options(words: Sequence[Word], sure: Picks, is_sentence: bool, doubts: list[str]) -> Iterator[Picks]:
+def _options(words: Sequence[Word], sure: Picks, may_be_cast: bool, doubts: list[str]) -> Iterator[Picks]:
     """Several ops, or a cast with no direction, give one for each. With none, there is a doubt."""
     names, patterns = _meanings(words, Kind.OP), _meanings(words, Kind.PATTERN)
     named = [word.meanings for word in words if word.kind is Kind.OP]
@@ -162,7 +165,7 @@ def _options(words: Sequence[Word], sure: Picks, is_sentence: bool, doubts: list
         yield sure.model_copy(update={"op": patterns})
         return
     choices = [both] if (both := _families(names)) else [_families(each) for each in named]
-    if any(word.typed in _ALSO_ENGLISH for word in words) and is_sentence:
+    if may_be_cast:
         choices.append([CAST])
     for families in filter(None, choices) if any(choices) else [[CAST]]:
         if families == [CAST]:

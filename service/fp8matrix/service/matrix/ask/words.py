@@ -89,8 +89,10 @@ _KNOWN = {
         for typed in map(str.strip, spellings.split(","))
     },
 }
-# Reductions, and the libraries' own unscaled products and slices.
-_LOOSE = re.compile(r"(.*\.)?m(ax|in)|(?!scaled\.|index\.).*\.(matmul|select)|(?!tl\.|triton\.).*\bdot")
+# Reductions, the libraries' own unscaled products and slices, and `compare e4m3 and e5m2`.
+_LOOSE = re.compile(
+    r"compare|(.*\.)?m(ax|in)|(?!scaled\.|index\.).*\.(matmul|select)|(?!tl\.|triton\.).*\bdot"
+)
 _PATTERN_STARTS = (*(f"{suite}." for suite in (*catalog.OPS.suites, CUSTOM)), RESOLVE, "*.")
 _MODULE = re.compile(r"^((torch|nn|functional|f|jax|jnp|lax|numpy|np|cupy|cp|triton|language|tl)\.)+")
 _NUMBER = r"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|inf|nan)|0x[0-9a-f]+"
