@@ -6,6 +6,7 @@ each stamp, and a search compares the text with those of the columns that the as
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
@@ -66,6 +67,7 @@ def _first_sentence(words: str) -> str:
     return re.split(r"\. |: %| in case `", words, maxsplit=1)[0].rstrip(".")
 
 
+@lru_cache(maxsize=4096)  # Most failures of a column share a few lines.
 def _complaint(name: str, words: str) -> Complaint:
     line, key, exactly = f"{name} {words}".strip(), _plain(_first_sentence(words)), ""
     if len(key.split()) < _TELLING_WORDS:
