@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 from fp8matrix.core.results.result import Cause, Depth, Verdict
 from fp8matrix.suites import catalog
 from tests.service.lab import WRONG, report_on
-from tests.service.test_pages import links, text_of
+from tests.service.test_pages import text_of
 
 ARCHS = {"sm_75": "forwarded", "sm_86": "native", "sm_90": "native"}
 PATTERNS = ["cast.f32.*", "copy.fill.*", "compare.eq.*", "*.f32.e5m2"]
@@ -143,8 +143,8 @@ def test_page_json_csv_markdown_and_badge_agree_under_any_filter(lab):
         page = check(lab, truth, wanted, chosen, every)
         seen["some" if chosen else "clear" if every else "untested"] += 1
 
-        if found := [link for link in links(page, "/?") if "finding=" in link]:
-            id_ = (link := chance.choice(found)).rpartition("finding=")[2]
+        if found := dict(re.findall(r'finding=(\w+)[^"]*">Show its (\d+) cell', page.text)):
+            id_ = chance.choice(list(found))
             (finding,) = (
                 f for f in lab.get("/api/v1/findings", **wanted, limit=200)["findings"] if f["id"] == id_
             )
@@ -153,7 +153,7 @@ def test_page_json_csv_markdown_and_badge_agree_under_any_filter(lab):
                 for each in finding["cells"]
                 if (cell := (each["target"], each["op"], each["arch"]))
             }
-            assert re.search(f'{id_}">Show its {len(own)} cell', page.text), link
+            assert int(found[id_]) == len(own)
             check(lab, truth, wanted | {"finding": id_}, own, own)
             seen["finding"] += 1
     assert len(seen) == 4, seen

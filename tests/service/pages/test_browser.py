@@ -134,6 +134,7 @@ def test_filters_the_version_picker_and_the_explorer_each_have_a_url(page, lab, 
     expect(page).to_have_url("/?target=kernels&only=faults")
     sign_in(page, lab)
     page.get_by_role("link", name="mine", exact=True).click()
+    page.get_by_role("link", name="Clear").click()
     page.get_by_label("Version").select_option(commit(1))
     page.get_by_role("button", name="Apply").click()
     expect(page.get_by_role("link", name="pass native")).to_be_visible()

@@ -68,7 +68,7 @@ def test_a_head_is_set_against_the_version_before_it_by_any_of_its_names(page, p
     expect(page.get_by_role("main")).to_contain_text("no earlier version")
     page.refusals = [404]
     page.goto("/diff?target=mine&head=v9")
-    expect(page.get_by_role("alert")).to_contain_text("unknown version v9")
+    expect(page.locator(".warning")).to_contain_text("unknown version v9")
     expect(page.get_by_role("button", name="Compare")).to_be_visible()
 
 

@@ -21,9 +21,9 @@ from fp8matrix.service.db.tables import JobRow, WorkerRow
 from fp8matrix.service.errors import UntestedError
 from fp8matrix.service.matrix import columns, results, shown
 from fp8matrix.service.matrix.columns import Column
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.selection import one_op
 from fp8matrix.service.matrix.shown import ColumnKey, Shown
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.suites import catalog
 
 HISTORY_PAGE = 20

@@ -6,8 +6,8 @@ from fp8matrix.core.report.messages import template
 from fp8matrix.core.report.wording import cards
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import grouped, suite_of
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.records import ColumnSummary, Gap, Summary
+from fp8matrix.service.matrix.table import Table
 
 
 def _gaps(table: Table) -> Iterator[Gap]:

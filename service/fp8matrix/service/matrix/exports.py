@@ -19,8 +19,8 @@ from fp8matrix.core.text.markdown import literal
 from fp8matrix.core.text.safe import clipped, one_line
 from fp8matrix.service.common.documents import Document
 from fp8matrix.service.matrix.columns import Column
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.records import view_of
+from fp8matrix.service.matrix.table import Table
 
 _FIELDS = ("target", "version", "op", "arch", "verdict", "evidence", "causes", "fault", "fallback", "dissent")
 _BADGE_COLOURS = {

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
 
 from sqlalchemy.orm import Session
 
@@ -20,15 +19,13 @@ from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import columns, shown
 from fp8matrix.service.matrix.records import FindingInfo, FindingList, Place
 from fp8matrix.service.matrix.shown import ColumnKey, Shown
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.suites.check.record import value
-
-if TYPE_CHECKING:  # A filter can name a finding, so that module needs this one.
-    from fp8matrix.service.matrix.matrix import Table
 
 _found: Cache[list[FindingInfo]] = Cache(100_000, lambda found: 100 + sum(len(each.cells) for each in found))
 
 
-def of_table(database: Database, viewer: Viewer, table: "Table") -> list[FindingInfo]:
+def of_table(database: Database, viewer: Viewer, table: Table) -> list[FindingInfo]:
     if table.finding:
         return [table.finding]
     with database.read() as session:
@@ -36,14 +33,14 @@ def of_table(database: Database, viewer: Viewer, table: "Table") -> list[Finding
     return sorted(found, key=_rank)
 
 
-def named(session: Session, viewer: Viewer, table: "Table", id_: str) -> FindingInfo:
+def named(session: Session, viewer: Viewer, table: Table, id_: str) -> FindingInfo:
     every = (info for version in table.versions for info in _of_version(session, viewer, version, table))
     if found := next((info for info in every if info.id == id_), None):
         return found
     raise NotFoundError(f"the selected cells have no finding `{id_}`. The results may have changed since.")
 
 
-def peers(database: Database, viewer: Viewer, table: "Table") -> tuple[Shown | None, ...]:
+def peers(database: Database, viewer: Viewer, table: Table) -> tuple[Shown | None, ...]:
     """All that a table's findings depend on, but for the table."""
     with database.read() as session:
         return tuple(_peer(session, viewer, each, each.on(table.wanted.archs)) for each in table.versions)
@@ -55,7 +52,7 @@ def _rank(info: FindingInfo) -> tuple[int, ...]:
     return list(Severity).index(info.severity), info.kind is not Kind.WRONG, not is_everyday, -len(info.cells)
 
 
-def page(database: Database, viewer: Viewer, table: "Table", after: str, limit: int) -> FindingList:
+def page(database: Database, viewer: Viewer, table: Table, after: str, limit: int) -> FindingList:
     found = of_table(database, viewer, table)
     ids = [info.id for info in found]
     if after and after not in ids:
@@ -64,7 +61,7 @@ def page(database: Database, viewer: Viewer, table: "Table", after: str, limit: 
     return FindingList(findings=rest[:limit], next_after=rest[limit - 1].id if rest[limit:] else None)
 
 
-def _of_version(session: Session, viewer: Viewer, version: Shown, table: "Table") -> list[FindingInfo]:
+def _of_version(session: Session, viewer: Viewer, version: Shown, table: Table) -> list[FindingInfo]:
     keys = version.on(table.wanted.archs)
     peer = _peer(session, viewer, version, keys)
 

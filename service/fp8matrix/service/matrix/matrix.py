@@ -1,8 +1,7 @@
 """Reads the part of the matrix that a filter selects."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from itertools import islice
 
 from pydantic_core import to_json
@@ -12,7 +11,6 @@ from sqlalchemy.orm import Session
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.fleet.protocol import ARCHS
 from fp8matrix.core.report.divergence import Side, compare
-from fp8matrix.core.report.view import Count, count
 from fp8matrix.core.results.archs import in_order, number
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.core.results.resolve import Cell
@@ -21,64 +19,18 @@ from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.common.documents import JSON, Document
 from fp8matrix.service.common.filters import Filter, Only
-from fp8matrix.service.common.schemas import CellSummary
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.db.tables import ColumnRow, VersionRow
 from fp8matrix.service.matrix import columns, findings, shown
 from fp8matrix.service.matrix.columns import Column
-from fp8matrix.service.matrix.records import FindingInfo
 from fp8matrix.service.matrix.selection import op_order, select_ops
 from fp8matrix.service.matrix.shown import Shown
+from fp8matrix.service.matrix.table import Table
 
 _Defaults = dict[int, tuple[str, ...]]  # Each version's default architectures.
 
 _documents: Cache[Document] = Cache(64 << 20, lambda document: len(document.body))
 _differing: Cache[frozenset[str]] = Cache(200_000, len)
-
-
-@dataclass(frozen=True)
-class Table:
-    """The versions, columns and ops that a filter selects."""
-
-    wanted: Filter
-    versions: tuple[Shown, ...]
-    columns: tuple[Column, ...]  # Also an empty one for each architecture that was asked for or is a default.
-    ops: Sequence[str]  # Tested or not.
-    candidates: Sequence[str] = ()  # The ops that `only` chose among.
-    finding: FindingInfo | None = None  # The columns then hold its cells alone, and a gap is not untested.
-
-    def of(self, target: str) -> list[Column]:
-        return [column for column in self.columns if column.key.target == target]
-
-    def ops_of(self, target: str) -> list[str]:
-        """Without the other targets' own ops, which would only count as untested in this one."""
-        foreign = columns.uncatalogued(self.columns) - columns.uncatalogued(self.of(target))
-        return [op for op in self.ops if op not in foreign]
-
-    def count(self, columns: Iterable[Column], ops: Sequence[str]) -> Count:
-        found = count((column.stored for column in columns), ops)
-        return Count(tallies=found.tallies, untested=0) if self.finding else found
-
-    def is_clear(self, columns: Sequence[Column]) -> bool:
-        """Whether these columns have results, and `only` left out every one. They are not untested."""
-
-        def has_any(ops: Sequence[str]) -> bool:
-            return any(op in column.stored for column in columns for op in ops)
-
-        return self.wanted.only is not None and has_any(self.candidates) and not has_any(self.ops)
-
-    @cached_property
-    def tested_ops(self) -> list[str]:
-        return [op for op in self.ops if any(op in column.stored for column in self.columns)]
-
-    def places(self) -> Iterator[tuple[Column, str]]:
-        """Of the tested cells: by target, then op, then architecture."""
-        for version in self.versions:
-            own = self.of(version.target)
-            yield from ((column, op) for op in self.ops for column in own if op in column.stored)
-
-    def cells(self) -> Iterator[CellSummary]:
-        return (column.cells[op] for column, op in self.places())
 
 
 def table(database: Database, viewer: Viewer, wanted: Filter) -> Table:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fp8matrix.core.formats.dtypes import DTYPES
 from fp8matrix.core.results.cells import grouped, suite_of
 from fp8matrix.service.matrix.explorer import CAST
-from fp8matrix.service.matrix.matrix import Table
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.suites import catalog
 
 FEW_OPS = 40  # Up to this many get a row each, with their verdicts spelled out.

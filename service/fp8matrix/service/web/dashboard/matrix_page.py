@@ -15,8 +15,8 @@ from fp8matrix.service.common.schemas import RunStatus, State, TargetInfo
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.matrix import counts, findings, lineage, matrix
 from fp8matrix.service.matrix.columns import Column
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.records import FindingInfo, Fingerprint, Summary, VersionList, short
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.service.projects import targets
 from fp8matrix.service.queue import runs
 from fp8matrix.service.web import fingerprint

@@ -16,8 +16,8 @@ from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.errors import NotFoundError, TooOftenError
 from fp8matrix.service.matrix import cells, findings, matrix
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.records import view_of
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.service.projects import targets
 from fp8matrix.service.web.dashboard.links import SiteLinks
 from fp8matrix.service.web.dashboard.matrix_page import MatrixPage, View
