@@ -15,19 +15,29 @@ from fp8matrix.core.results.runs import Report
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.db.database import Database
+from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import columns, shown
-from fp8matrix.service.matrix.matrix import Table
 from fp8matrix.service.matrix.records import FindingInfo, FindingList, Place
 from fp8matrix.service.matrix.shown import ColumnKey, Shown
+from fp8matrix.service.matrix.table import Table
 from fp8matrix.suites.check.record import value
 
 _found: Cache[list[FindingInfo]] = Cache(100_000, lambda found: 100 + sum(len(each.cells) for each in found))
 
 
 def of_table(database: Database, viewer: Viewer, table: Table) -> list[FindingInfo]:
+    if table.finding:
+        return [table.finding]
     with database.read() as session:
         found = [info for version in table.versions for info in _of_version(session, viewer, version, table)]
     return sorted(found, key=_rank)
+
+
+def named(session: Session, viewer: Viewer, table: Table, id_: str) -> FindingInfo:
+    every = (info for version in table.versions for info in _of_version(session, viewer, version, table))
+    if found := next((info for info in every if info.id == id_), None):
+        return found
+    raise NotFoundError(f"the selected cells have no finding `{id_}`. The results may have changed since.")
 
 
 def peers(database: Database, viewer: Viewer, table: Table) -> tuple[Shown | None, ...]:
