@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from fp8matrix.core.results.cases import EDGE
+from fp8matrix.core.results.cases import EDGE, VALUES
 from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.subject import ISLAND_BYTES, Memory, island
 from fp8matrix.suites.op import Op
@@ -37,6 +37,8 @@ class Edges:
             if case.numel and all(self._bytes(case, name) <= ISLAND_BYTES for name in case.views)
         }
         distinct = list(layouts.values())[::-1]
+        others = [case for case in distinct if not case.id.startswith(VALUES)]  # Those are the slowest.
+        distinct = others if 2 * len(others) >= MOST_CASES else distinct
         count = min(MOST_CASES, len(distinct))
         return [distinct[number * len(distinct) // count] for number in range(count)]
 

@@ -1,6 +1,6 @@
 """Runs one big case. Its outputs are compared in place with a tile, and only what differs is judged."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -38,6 +38,9 @@ class _Sample:
     sources: Indices
     got: Bits
 
+    def differing(self, right: Bits) -> int:
+        return int((self.got != right.take(self.sources)).sum())
+
 
 class Repeated:
     def __init__(
@@ -46,6 +49,8 @@ class Repeated:
         """`right` holds outputs of the pattern that are right. It comes to hold those that were seen last."""
         self._op, self._repeat, self._memory, self._grade, self._right = op, repeat, memory, grade, right
         self._case, self._operands = placed.case, placed.operands
+        self._guards = [guard for name in op.outputs for guard in placed.operands[name].guards]
+        self._marked = [name for name in op.outputs if name in repeat.marks]
         self._variants = 0
 
     def _start(self, name: str) -> Bits:
@@ -59,12 +64,9 @@ class Repeated:
             return poison
         return np.where(np.resize(pattern.kept, poison.size), given.ravel(), poison.ravel())
 
-    def _swap(self, name: str, stored_at: Indices, data: Bits) -> Bits:
+    def _swap(self, name: str, stored_at: Indices, data: Bits) -> Callable[[], Bits]:
         grown = self._operands[name]
         return self._memory.swap(grown.offset + stored_at * grown.width, data)
-
-    def _guards(self) -> dict[str, tuple[Stretch, Stretch]]:
-        return {name: self._operands[name].guards for name in self._op.outputs}
 
     def _stray(self, name: str, place: str) -> Failure:
         said = f"It wrote {place} `{name}` in case `{self._case.id}`."
@@ -114,21 +116,24 @@ class Repeated:
         sample = _Sample(at + (offset - grown.offset) // grown.width, grown.sources[at], got[at])
         return Stretch(offset, size, tile), sample
 
-    def _compare(self, starts: Mapping[str, Bits]) -> Failure | None:
-        # An output that is not empty then comes of a reduction over nothing, which has no right answer.
+    def _stretches(self) -> dict[str, Stretch]:
+        # In an empty case, an output that is not empty is a reduction over nothing, and has no right answer.
         outputs = self._op.outputs if self._case.numel else ()
-        stretches = {name: self._operands[name].stretch(self._right[name]) for name in outputs}
-        marked = {}
-        for name in stretches.keys() & self._repeat.marks:
-            (places, sources), tile = self._repeat.marks[name], stretches[name].tile
-            stored_at = self._operands[name].stored_at(places)
-            got = self._swap(name, stored_at, tile.take(stored_at % len(tile)))
-            marked[name] = _Sample(stored_at, sources, got)
-        wrong_marks = sum(int((m.got != self._right[n].take(m.sources)).sum()) for n, m in marked.items())
-        guards = self._guards()
+        return {name: self._operands[name].stretch(self._right[name]) for name in outputs}
+
+    def _take_marks(self, name: str, stretch: Stretch) -> Callable[[], _Sample]:
+        """Takes the marked elements out of an output, and leaves it as if it had none."""
+        places, sources = self._repeat.marks[name]
+        stored_at = self._operands[name].stored_at(places)
+        read = self._swap(name, stored_at, stretch.tile.take(stored_at % len(stretch.tile)))
+        return lambda: _Sample(stored_at, sources, read())
+
+    def _compare(self, starts: Mapping[str, Bits]) -> Failure | None:
+        stretches = self._stretches()
+        marked = {name: self._take_marks(name, stretches[name])() for name in self._marked}
+        wrong_marks = sum(sample.differing(self._right[name]) for name, sample in marked.items())
         for _ in range(MOST_VARIANTS):
-            around = [guard for pair in guards.values() for guard in pair]
-            found = self._memory.differences([*stretches.values(), *around])
+            found = self._memory.differences([*stretches.values(), *self._guards])()
             samples, count = dict(marked), wrong_marks
             for name, (differing, first) in zip(list(stretches), found, strict=False):
                 if differing:
@@ -140,7 +145,11 @@ class Repeated:
             if example := self._wrong(samples, starts):
                 checked = sum(self._case.views[name].numel for name in stretches)
                 return Failure(self._case.id, checked, count, example)
-            sides = ((name, side) for name in guards for side in ("before the start of", "past the end of"))
+            sides = (
+                (name, side)
+                for name in self._op.outputs
+                for side in ("before the start of", "past the end of")
+            )
             for (name, side), (differing, _) in zip(sides, found[len(stretches) :], strict=True):
                 if differing:
                     return self._stray(name, side)
@@ -148,14 +157,31 @@ class Repeated:
                 return None
         raise VariedError
 
-    def run(self, call: Calls) -> Failure | None:
-        """Also None if the callee refused it."""
+    def _fill(self) -> dict[str, Bits]:
         starts = {name: self._start(name) for name in self._operands}
-        filled = [self._operands[name].stretch(start) for name, start in starts.items()]
-        self._memory.fill([*filled, *(guard for pair in self._guards().values() for guard in pair)])
+        self._memory.fill(
+            [*(self._operands[name].stretch(bits) for name, bits in starts.items()), *self._guards]
+        )
         for name, (places, sources) in self._repeat.marks.items():
             self._swap(name, self._operands[name].stored_at(places), starts[name].take(sources))
+        return starts
+
+    def run(self, call: Calls) -> Failure | None:
+        """Also None if the callee refused it."""
+        starts = self._fill()
         return self._compare(starts) if call(self._case) else None
+
+    def queue(self, call: Calls) -> Callable[[], int]:
+        """Like `run`, but it does not wait. The function that it returns counts the elements that differ."""
+        self._fill()
+        if not call(self._case):
+            return lambda: 0
+        stretches = self._stretches()
+        marks = [(self._take_marks(name, stretches[name]), self._right[name]) for name in self._marked]
+        found = self._memory.differences([*stretches.values(), *self._guards])
+        return lambda: (
+            sum(count for count, _ in found()) + sum(read().differing(right) for read, right in marks)
+        )
 
 
 def _joined(one: _Sample, other: _Sample | None) -> _Sample:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from dataclasses import replace
 
 from fp8matrix.core.results.cases import LARGE, family, is_long
@@ -18,6 +19,7 @@ from fp8matrix.suites.storage.packing import Draft
 from fp8matrix.suites.storage.repeats import Placed, Repeat, place
 
 MOST_FAILURES = 4
+MOST_QUEUED = 32
 TIMED_CALLS = 3  # The fastest of so many is unlikely to have included a compile.
 
 
@@ -26,6 +28,8 @@ class Sizes:
         self._op, self._memory, self._call, self._grade, self._options = op, memory, call, grade, options
         self._right: dict[Draft, dict[str, Bits]] = {}  # By pattern.
         self._rates: list[float] = []  # In seconds for each unit of work.
+        self._queued: list[tuple[Repeat, Placed, Callable[[], int]]] = []
+        self._failures: list[Failure] = []
         self._is_flaky = False
 
     @staticmethod
@@ -45,44 +49,72 @@ class Sizes:
             return "at its speed it would come too near the time limit"
         return None
 
-    def _run(self, repeat: Repeat, placed: Placed) -> Failure | None:
+    def _repeated(self, repeat: Repeat, placed: Placed) -> Repeated:
         if repeat.pattern not in self._right:
             self._right[repeat.pattern] = dict(repeat.right or self._grade.expected(repeat.pattern))
-        right, started = self._right[repeat.pattern], time.perf_counter()
-        failure = Repeated(self._op, repeat, placed, self._memory, self._grade, right).run(self._call)
+        return Repeated(self._op, repeat, placed, self._memory, self._grade, self._right[repeat.pattern])
+
+    def _run(self, repeat: Repeat, placed: Placed) -> Failure | None:
+        started, failure = time.perf_counter(), self._repeated(repeat, placed).run(self._call)
         if repeat.id in self._call.taken and placed.case.numel:
             self._rates.append((time.perf_counter() - started) / self._work(repeat, placed))
         return failure
 
-    def _try(self, repeat: Repeat) -> Failure | None:
-        callee = self._call.callee
-        placed = place(repeat, self._op.output, self._op.out.size, callee.traits.column_major)
-        needed = callee.footprint(placed.case, placed.size)
-        if reason := callee.refusal(placed.case) or self._obstacle(repeat, placed, needed):
-            self._call.skip(repeat.id, reason)
-            return None
-        self._memory.reserve(placed.size, needed)
+    def _judge(self, repeat: Repeat, placed: Placed, differed: int = 0) -> None:
+        """`differed`: so many outputs differed from the right ones when it was queued."""
+        self._memory.reserve(placed.size, self._call.callee.footprint(placed.case, placed.size))
         try:
             for run in range(repeat.runs):
                 if failure := self._run(repeat, placed):
                     self._is_flaky |= run > 0 or self._run(repeat, placed) != failure
-                    return failure
+                    self._failures.append(failure)
+                    return
                 if repeat.id not in self._call.taken:
-                    break
+                    return
         except VariedError:
             self._call.skip(repeat.id, VARIED)
             self._call.taken.discard(repeat.id)
-        return None
+        else:
+            if differed and repeat.right:
+                self._is_flaky = True
+                self._failures.append(Failure(repeat.id, placed.case.numel, differed))
+
+    def _settle(self) -> None:
+        """Waits for the queued cases, and runs those that differ again to judge them."""
+        queued, self._queued = self._queued, []
+        for repeat, placed, differing in queued:
+            if (count := differing()) and len(self._failures) < MOST_FAILURES:
+                self._judge(repeat, placed, count)
+            elif count:
+                self._call.taken.discard(repeat.id)
+
+    def _try(self, repeat: Repeat) -> None:
+        callee = self._call.callee
+        placed = place(repeat, self._op.output, self._op.out.size, callee.traits.column_major)
+        # Waiting for a GPU that others share takes longer than most cases, so those are queued.
+        is_queued = repeat.runs == 1 and family(repeat.id) != LARGE
+        if not is_queued or len(self._queued) == MOST_QUEUED:
+            self._settle()
+        needed = callee.footprint(placed.case, placed.size)
+        if reason := callee.refusal(placed.case) or self._obstacle(repeat, placed, needed):
+            self._call.skip(repeat.id, reason)
+            return
+        if is_queued:
+            self._memory.reserve(placed.size, needed)
+            self._queued.append((repeat, placed, self._repeated(repeat, placed).queue(self._call)))
+        else:
+            self._judge(repeat, placed)
 
     def run(self, plan: Plan, passed: Result) -> Result:
-        failures, tried = list[Failure](), set[str]()
+        failures, tried = self._failures, set[str]()
         for repeat in plan.repeats(self._options.depth is Depth.FULL):
             is_called_for = repeat.instead_of is None or repeat.instead_of in self._call.refused
             if is_called_for and repeat.id not in tried and not self._call.leaves_out(repeat.id):
                 tried.add(repeat.id)
-                failures += filter(None, [self._try(repeat)])
-            if len(failures) == MOST_FAILURES:
+                self._try(repeat)
+            if len(failures) >= MOST_FAILURES:
                 break
+        self._settle()
         passed = replace(passed, dialect=self._grade.dialect)
         if not failures:
             return passed

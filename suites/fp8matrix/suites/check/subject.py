@@ -16,6 +16,7 @@ from fp8matrix.suites.storage.views import Bytes
 
 Counts = NDArray[np.int64]
 Changes = tuple[Counts, Bytes]  # Inputs and their outputs, in any order. Some may change nothing.
+Differences = list[tuple[int, int]]  # How many elements differ, and how many bytes come before the first.
 
 # Past this many changes of output, a sweep counts outputs between the oracle's breakpoints instead.
 MAX_STEPS = 1 << 18
@@ -91,11 +92,11 @@ class Memory(Protocol):
 
     def fill(self, stretches: Sequence[Stretch]) -> None: ...
 
-    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
-        """For each, how many elements differ from its tile's, and how many bytes come before the first."""
+    def differences(self, stretches: Sequence[Stretch]) -> Callable[[], Differences]:
+        """Starts comparing each with its tile. The function that it returns waits for the results."""
 
-    def swap(self, offsets: Indices, data: Bits) -> Bits:
-        """Puts an element at each offset, and gives back those that were there."""
+    def swap(self, offsets: Indices, data: Bits) -> Callable[[], Bits]:
+        """Puts an element at each offset, and gives a function that waits for those that were there."""
 
 
 class Callee(Protocol):

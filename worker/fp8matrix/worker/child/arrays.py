@@ -3,6 +3,8 @@
 A raw array is a strided NumPy or CuPy array of unsigned integers that holds an operand's bits.
 """
 
+import ctypes
+import os
 from importlib import import_module
 from typing import Any
 
@@ -33,6 +35,9 @@ class NumpyArrays:
     def release(self) -> None:
         """Gives back the GPU memory that the library keeps for later."""
 
+    def unchecked_error(self) -> str | None:
+        """What a failed launch has left for the library's next op to raise. Asking clears it."""
+
     def peak(self) -> int | None:
         """The most GPU memory that it has held since it was last asked, where it can tell."""
 
@@ -51,6 +56,11 @@ class TorchArrays(NumpyArrays):
             if not self._torch.cuda.is_available():
                 raise UntestedError("This build of torch cannot use the GPU. Install its CUDA build.")
             self._torch.cuda.set_device(import_module("cupy").cuda.Device().id)
+            # Extensions share torch's copy of the runtime, which remembers their last error.
+            self._runtime = ctypes.CDLL(
+                f"libcudart.so.{self._torch.version.cuda.split('.')[0]}", os.RTLD_NOLOAD
+            )
+            self._runtime.cudaGetErrorString.restype = ctypes.c_char_p
 
     def dtype(self, dtype: DType) -> Any:
         if not hasattr(self._torch, dtype.array_name):
@@ -75,6 +85,11 @@ class TorchArrays(NumpyArrays):
 
     def release(self) -> None:
         self._torch.cuda.empty_cache()
+
+    def unchecked_error(self) -> str | None:
+        if self._device == "cpu" or not (status := self._runtime.cudaGetLastError()):
+            return None
+        return f"CUDA error: {self._runtime.cudaGetErrorString(status).decode()}"
 
     def peak(self) -> int | None:
         if self._device == "cpu":

@@ -16,7 +16,7 @@ from fp8matrix.suites.check.computed import inputs_of
 from fp8matrix.suites.check.subject import Callee
 from fp8matrix.suites.declared.form import Form
 from fp8matrix.suites.declared.op import exact_outputs
-from fp8matrix.suites.op import Exchange, Op
+from fp8matrix.suites.op import Exchange, Op, Table
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.bindings.own_ops import catalog_with
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 
 REFERENCE = "its reference"  # In place of a case's id.
 HEARTBEAT_S = 0.25
+MOST_KEPT_BYTES = 7 * 10**9  # Between quick cells. Keeping more would leave other children waiting.
 
 # CUDA's status codes, which the driver and the runtime share.
 NOT_FOUND = 500
@@ -210,9 +211,11 @@ class Executor:
             try:
                 return Reply(result=self._check(item))
             finally:
-                if not item.keeps_memory and not isinstance(self._memory, Exception):
+                if not isinstance(self._memory, Exception):
+                    op = self._catalog.get(cell.op)
+                    is_quick = item.keeps_memory and op is not None and isinstance(op.rule, Table)
                     with suppress(RuntimeError):
-                        self._memory.give_back()
+                        self._memory.give_back(MOST_KEPT_BYTES if is_quick else 0)
         except UntestedError as error:
             return Reply(untested=str(error))
         except CalleeError as error:

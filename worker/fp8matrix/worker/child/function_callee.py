@@ -144,7 +144,11 @@ class FunctionCallee:
             with np.errstate(all="ignore"):
                 result = self._function(*operands, *axis, **given, **self._kwargs)
         except (Exception, SystemExit) as error:
+            self._arrays.unchecked_error()
             return error
+        if left := self._arrays.unchecked_error():
+            said = f"{self._named} left `{left}` in case `{case.id}`, which torch's next op would raise."
+            raise CalleeError(Verdict.CRASHED, Cause.FAULT, said + self._advice(case), case=case.id)
         try:
             self._finish(result, given.get(self._op.output), case)
         except (CalleeError, MachineError):
@@ -201,12 +205,15 @@ class FunctionCallee:
             return MachineError(f"{said}. That is this machine's lack.\n{whole}")
         if raised.from_a_compiler(error) and not raised.is_failed_cuda_call(said) and not is_extreme(case.id):
             return CalleeError(Verdict.UNREACHABLE, Cause.COMPILE_ERROR, said, error=whole, case=case.id)
-        said += f" in case `{case.id}`.{why}"
-        if "requires.multiple_of" in self._op.keys and case.id.startswith("shape/"):
-            said += " If it takes only some shapes, say so with `requires.multiple_of`."
-        elif kind(case.id) == EMPTY:
-            said += " If it is never given an empty tensor, say so with `requires.not_empty`."
+        said += f" in case `{case.id}`.{why}{self._advice(case)}"
         return CalleeError(Verdict.CRASHED, Cause.FAULT, said, error=whole, case=case.id)
+
+    def _advice(self, case: Case) -> str:
+        if "requires.multiple_of" in self._op.keys and case.id.startswith("shape/"):
+            return " If it takes only some shapes, say so with `requires.multiple_of`."
+        if kind(case.id) == EMPTY:
+            return " If it is never given an empty tensor, say so with `requires.not_empty`."
+        return ""
 
     @contextmanager
     def _watching(self, case: Case) -> Iterator[list[str]]:

@@ -11,7 +11,7 @@ import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fp8matrix.suites.check.subject import ISLANDS, MAX_STEPS, Callee, Changes, Counts
+from fp8matrix.suites.check.subject import ISLANDS, MAX_STEPS, Callee, Changes, Counts, Differences
 from fp8matrix.suites.check.sweep import chunk_bytes, chunk_case
 from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.packing import Case
@@ -73,9 +73,11 @@ class GpuMemory:
                 self._borrowed = needed
             self.buffer = cupy.empty(max(size, SMALLEST_BUFFER), np.uint8)
 
-    def give_back(self) -> None:
-        if self._borrowed:
+    def give_back(self, keep: int = 0) -> None:
+        """What it has borrowed, if that is more than `keep`."""
+        if self._borrow and self._borrowed > keep:
             self._free()
+            self._borrow(0)
 
     def wait(self) -> None:
         cupy.cuda.runtime.deviceSynchronize()
@@ -179,16 +181,18 @@ class GpuMemory:
     def fill(self, stretches: Sequence[Stretch]) -> None:
         self._over("fill", stretches)
 
-    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
-        found = self._over("differences", stretches).get().view(np.uint64).reshape(-1, 2).tolist()
-        return [(count, first * (count > 0)) for count, first in found]
+    def differences(self, stretches: Sequence[Stretch]) -> Callable[[], Differences]:
+        found = self._over("differences", stretches)
+        return lambda: [
+            (n, first * (n > 0)) for n, first in found.get().view(np.uint64).reshape(-1, 2).tolist()
+        ]
 
-    def swap(self, offsets: Indices, data: Bits) -> Bits:
+    def swap(self, offsets: Indices, data: Bits) -> Callable[[], Bits]:
         held = cupy.asarray(data)
         arguments = self.at(0), cupy.asarray(offsets.astype(np.uint64)), held, np.uint32(data.itemsize)
         self._launch("swap", len(data), *arguments, np.uint32(len(data)))
-        old: Bits = held.get()
-        return old
+        read: Callable[[], Bits] = held.get
+        return read
 
     def copy(self, to: int, source: int, size: int) -> None:
         self._launch("copy_bytes", size, self.at(to), self.at(source), np.uint32(size))

@@ -16,6 +16,7 @@ from fp8matrix.suites.check.subject import (
     Callee,
     Changes,
     Counts,
+    Differences,
 )
 from fp8matrix.suites.check.sweep import chunk_case
 from fp8matrix.suites.oracle import Bits, Indices
@@ -68,7 +69,7 @@ class HostMemory:
     def wait(self) -> None:
         """Nothing is ever queued."""
 
-    def give_back(self) -> None:
+    def give_back(self, keep: int = 0) -> None:
         """Nothing is ever borrowed."""
 
     def write(self, offset: int, data: Bytes) -> None:
@@ -135,10 +136,10 @@ class HostMemory:
                 count += int(np.count_nonzero(differs))
         return count, first
 
-    def differences(self, stretches: Sequence[Stretch]) -> list[tuple[int, int]]:
-        return list(map(self._differences, stretches))
+    def differences(self, stretches: Sequence[Stretch]) -> Callable[[], Differences]:
+        return list(map(self._differences, stretches)).copy
 
-    def swap(self, offsets: Indices, data: Bits) -> Bits:
+    def swap(self, offsets: Indices, data: Bits) -> Callable[[], Bits]:
         elements = self.buffer[: len(self.buffer) // data.itemsize * data.itemsize].view(data.dtype)
         old, elements[offsets // data.itemsize] = elements.take(offsets // data.itemsize), data
-        return old
+        return lambda: old

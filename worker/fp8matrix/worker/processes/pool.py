@@ -72,7 +72,7 @@ def _check(child: Child, item: Item, lend: Lend) -> Outcome:
         item = replace(item, careful=True, keeps_memory=False)
         outcome = crashes.after_a_crash(outcome, child.check(item, lend))
         outcome = crashes.with_the_rest(outcome, item, partial(child.check, lend=lend))
-    if not item.keeps_memory and child.usable:
+    if not item.keeps_memory and child.usable:  # An executor that died gave nothing back.
         lend(0)
     return outcome
 

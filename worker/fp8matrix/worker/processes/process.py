@@ -102,7 +102,7 @@ class Child:
                     return self._error(cell, "The checking process could not start.")
                 if outcome := self._outcome(cell, reply, case):
                     return outcome
-                if reply.needs:
+                if reply.needs is not None:
                     lend(reply.needs)
                     self._connection.send(None)
                 started, limit = (

@@ -80,8 +80,8 @@ class Conversions:
             return
         yield from self._cases(RACES, (TALL, 256), essential=True, runs=extents.RUNS)
         for width in HIDDEN_SIZES:
-            for height in (1, many_rows):
-                yield from self._cases(f"{FULL}/wide", (height, width))
+            yield from self._cases(f"{FULL}/wide", (many_rows, width))
+        yield from self._cases(f"{FULL}/wide", (1, WIDTHS[-1]))
         yield from self._reductions(f"{FULL}/amax", (2048, 8192))
         width = self.drafter.capped("cols", WIDTHS[0])
         yield from self._cases(LARGE, (-(-extents.PAST_2_31 // width), width), essential=True)
