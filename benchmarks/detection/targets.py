@@ -69,9 +69,10 @@ def _entry(kernel: Kernel) -> str:
             f'kwargs = {{ mode = "{op.mode}", fault = "{kernel.switch}" }}\n'
         )
     args = [arg if arg in op.dtypes else f"{arg}:i64" for arg in op.args]
+    grid = [f"max({blocks}, 1)" for blocks in kernel.blocks]  # As the usual check and the witness launch it.
     return (
         f'[[kernel]]\nops = ["{kernel.op_id}"]\nsymbol = "{kernel.symbol}"\nargs = {json.dumps(args)}\n'
-        f"grid = {json.dumps(kernel.blocks)}\nblock = {THREADS}\n{op.manifest}\n"
+        f"grid = {json.dumps(grid)}\nblock = {THREADS}\n{op.manifest}\n"
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from fp8matrix.core.results.cases import as_skipped, kind
 from fp8matrix.core.results.result import Result, Skipped, Verdict
-from fp8matrix.suites.check.subject import Callee, NoRoomError, UnsupportedError
+from fp8matrix.suites.check.subject import Callee, UnsupportedError
 from fp8matrix.suites.storage.packing import Case
 
 UNCHECKED = "It resolves, but the cases that check its values were skipped."
@@ -56,8 +56,6 @@ class Calls:
                 if not self.accepted and len(self._refusals) >= limit.refusal.tries:
                     raise
                 reason = str(limit)
-            except NoRoomError:
-                reason = "its temporaries do not fit in the free memory"
             else:
                 self.accepted |= case.numel > 0
                 self.taken.add(case.id)

@@ -14,7 +14,7 @@ from fp8matrix.suites.check.fault import Fault, as_wrong, others_pass, strayed
 from fp8matrix.suites.check.grade import Grade, Grader, Options
 from fp8matrix.suites.check.outputs import Ran, run_batch
 from fp8matrix.suites.check.sizes import Sizes
-from fp8matrix.suites.check.subject import Callee, Memory, UnsupportedError
+from fp8matrix.suites.check.subject import Asks, Callee, Memory, UnsupportedError
 from fp8matrix.suites.check.table import TableGrader
 from fp8matrix.suites.op import Computed, Op
 
@@ -52,22 +52,23 @@ class Check:
         )
         is_small = isinstance(op.rule, Computed) and options.depth is Depth.QUICK
         self._plan = op.plan(replace(callee.traits, small=is_small), options.seed)
+        self._steps: Asks[Result] | None = None
 
     def _grader(self, cell: Result) -> Grader:
         if isinstance(rule := self._op.rule, Computed):
             return ComputedGrader(self._op, rule, self._plan, self._call, self._options, cell.evidence)
         return TableGrader(self._op, self._plan, self._call, self._options, self._memory)
 
-    def _extremes(self, passed: Result, ran: Ran, grade: Grade) -> Result:
+    def _extremes(self, passed: Result, ran: Ran, grade: Grade) -> Asks[Result]:
         op, memory, call, options = self._op, self._memory, self._call, self._options
         Edges(op, memory, call).run(self._plan.batch, ran.cases, one_by_one=options.careful)
-        result = Sizes(op, memory, call, grade, options).run(self._plan, passed)
+        result = yield from Sizes(op, memory, call, grade, options).run(self._plan, passed)
         if options.without and result.verdict is Verdict.PASS:
             return replace(result, message=others_pass(len(call.taken)))
         return result
 
-    def _check(self, cell: Result, grader: Grader) -> Result:
-        op, batch, call = self._op, self._plan.batch, self._call
+    def _check(self, cell: Result) -> Asks[Result]:
+        op, batch, call, grader = self._op, self._plan.batch, self._call, self._grader(cell)
         first = run_batch(op, batch, grader.poisons(second=False), self._memory, call)
         call.raise_if_all_refused()
         if not first.cases:
@@ -101,17 +102,20 @@ class Check:
             grade.fault(),
         )
         if not (fault or failed or is_flaky):
-            return self._extremes(result, first, grade)
+            return (yield from self._extremes(result, first, grade))
         if self._options.depth is Depth.FULL:
             call.skip(LARGE, "it needs the small cases to pass")
         stray = strayed(op, batch, first.stray) if first.stray.size else None
         return as_wrong(result, fault or Fault(), stray, is_flaky=is_flaky, is_fickle=is_fickle)
 
-    def run(self, cell: Result) -> Result:
-        """Fills in a cell that is known to be `reachable`."""
+    def run(self, cell: Result) -> Result | int:
+        """Fills in a `reachable` cell. If it gives the bytes that it needs instead, run it again to go on."""
+        self._steps = self._steps or self._check(cell)
         with np.errstate(all="ignore"):
             try:
-                result = self._check(cell, self._grader(cell))
+                return next(self._steps)
             except UnsupportedError as limit:
                 return refused(cell, limit)
+            except StopIteration as end:
+                result: Result = end.value
         return replace(result, depth=self._options.depth, skipped=self._call.skipped)

@@ -1,5 +1,6 @@
 """What the checker asks of each kind of rule: its poison, and a grade for what a run left."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
@@ -21,6 +22,7 @@ class Options:
     large: bool = True
     declared: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # Dialects, by format.
     longest_call_s: float = DEFAULT_TIMEOUT_S  # A big case that would take longer is skipped.
+    own_bytes: float = math.inf  # A case that needs more must ask for them.
     careful: bool = False  # A crash is being traced, so that each case should show one thing.
     without: frozenset[str] = frozenset()  # Kinds of cases that are known to crash.
 

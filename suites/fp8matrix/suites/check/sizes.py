@@ -3,7 +3,9 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from fp8matrix.core.results.cases import LARGE, family, is_long
 from fp8matrix.core.results.result import Cause, Depth, Result
@@ -11,7 +13,7 @@ from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.fault import Fault, as_wrong, the_rest
 from fp8matrix.suites.check.grade import Grade, Options
 from fp8matrix.suites.check.repeated import VARIED, Failure, Repeated, VariedError
-from fp8matrix.suites.check.subject import Memory
+from fp8matrix.suites.check.subject import Asks, Memory, NoRoomError
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Bits
 from fp8matrix.suites.plan import Plan
@@ -60,9 +62,24 @@ class Sizes:
             self._rates.append((time.perf_counter() - started) / self._work(repeat, placed))
         return failure
 
+    def _in_room(self, placed: Placed, work: Callable[[], None]) -> Asks[None]:
+        """A callee's temporaries can only be guessed, so a case that does not fit is given all the room."""
+        for needed in (self._call.callee.footprint(placed.case, placed.size), self._memory.room()):
+            if needed > self._options.own_bytes:
+                self._memory.wait()  # Or a fault in queued work would show while another op is checked.
+                yield needed
+            with suppress(NoRoomError):
+                self._memory.reserve(placed.size)
+                work()
+                return
+        self._call.taken.discard(placed.case.id)
+        self._call.skip(placed.case.id, "its temporaries do not fit in the free memory")
+
+    def _queue(self, repeat: Repeat, placed: Placed) -> None:
+        self._queued.append((repeat, placed, self._repeated(repeat, placed).queue(self._call)))
+
     def _judge(self, repeat: Repeat, placed: Placed, differed: int = 0) -> None:
         """`differed`: so many outputs differed from the right ones when it was queued."""
-        self._memory.reserve(placed.size, self._call.callee.footprint(placed.case, placed.size))
         try:
             for run in range(repeat.runs):
                 if failure := self._run(repeat, placed):
@@ -79,42 +96,39 @@ class Sizes:
                 self._is_flaky = True
                 self._failures.append(Failure(repeat.id, placed.case.numel, differed))
 
-    def _settle(self) -> None:
+    def _settle(self) -> Asks[None]:
         """Waits for the queued cases, and runs those that differ again to judge them."""
         queued, self._queued = self._queued, []
         for repeat, placed, differing in queued:
             if (count := differing()) and len(self._failures) < MOST_FAILURES:
-                self._judge(repeat, placed, count)
+                yield from self._in_room(placed, partial(self._judge, repeat, placed, count))
             elif count:
                 self._call.taken.discard(repeat.id)
 
-    def _try(self, repeat: Repeat) -> None:
+    def _try(self, repeat: Repeat) -> Asks[None]:
         callee = self._call.callee
         placed = place(repeat, self._op.output, self._op.out.size, callee.traits.column_major)
         # Waiting for a GPU that others share takes longer than most cases, so those are queued.
         is_queued = repeat.runs == 1 and family(repeat.id) != LARGE
         if not is_queued or len(self._queued) == MOST_QUEUED:
-            self._settle()
+            yield from self._settle()
         needed = callee.footprint(placed.case, placed.size)
         if reason := callee.refusal(placed.case) or self._obstacle(repeat, placed, needed):
             self._call.skip(repeat.id, reason)
-            return
-        if is_queued:
-            self._memory.reserve(placed.size, needed)
-            self._queued.append((repeat, placed, self._repeated(repeat, placed).queue(self._call)))
         else:
-            self._judge(repeat, placed)
+            work = self._queue if is_queued else self._judge
+            yield from self._in_room(placed, partial(work, repeat, placed))
 
-    def run(self, plan: Plan, passed: Result) -> Result:
+    def run(self, plan: Plan, passed: Result) -> Asks[Result]:
         failures, tried = self._failures, set[str]()
         for repeat in plan.repeats(self._options.depth is Depth.FULL):
             is_called_for = repeat.instead_of is None or repeat.instead_of in self._call.refused
             if is_called_for and repeat.id not in tried and not self._call.leaves_out(repeat.id):
                 tried.add(repeat.id)
-                self._try(repeat)
+                yield from self._try(repeat)
             if len(failures) >= MOST_FAILURES:
                 break
-        self._settle()
+        yield from self._settle()
         passed = replace(passed, dialect=self._grade.dialect)
         if not failures:
             return passed

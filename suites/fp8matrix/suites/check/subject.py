@@ -1,12 +1,13 @@
 """What the suites need from a target: memory to work in, and something to call."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fp8matrix.core.errors import MachineError
 from fp8matrix.core.results.result import Cause
 from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.plan import Traits
@@ -16,6 +17,8 @@ from fp8matrix.suites.storage.views import Bytes
 
 Counts = NDArray[np.int64]
 Changes = tuple[Counts, Bytes]  # Inputs and their outputs, in any order. Some may change nothing.
+T = TypeVar("T")
+Asks = Generator[int, None, T]  # Work that stops to ask for so many bytes, and goes on once it has them.
 Differences = list[tuple[int, int]]  # How many elements differ, and how many bytes come before the first.
 
 # Past this many changes of output, a sweep counts outputs between the oracle's breakpoints instead.
@@ -47,8 +50,8 @@ class UnsupportedError(Exception):
         self.error = error
 
 
-class NoRoomError(Exception):
-    """The callee's own temporaries do not fit beside a big case."""
+class NoRoomError(MachineError):
+    """The operands, or the callee's own temporaries, do not fit in the free memory."""
 
 
 class Memory(Protocol):
@@ -59,8 +62,8 @@ class Memory(Protocol):
     def room(self) -> int:
         """The largest buffer that `reserve` may be asked for."""
 
-    def reserve(self, size: int, footprint: int = 0) -> None:
-        """Makes the buffer at least this large, and sees that the footprint fits. Its contents are lost."""
+    def reserve(self, size: int) -> None:
+        """Makes the buffer at least this large. Its contents are lost."""
 
     def map_islands(self, count: int) -> str | None:
         """Or says why it cannot."""

@@ -34,19 +34,18 @@ def _send(connection: Connection, reply: Reply) -> None:
 
 
 def _execute(connection: Connection, setup: Setup) -> NoReturn:
-    def borrow(size: int) -> None:
-        _send(connection, Reply(needs=size))
-        connection.recv()
-
     def stop(why: str) -> NoReturn:
         _send(connection, Reply(result=item.cell.as_error(why)))
         os._exit(RESTART)
 
     try:
         left_out = LeftOut(setup.root, stop)
-        executor = Executor(setup, lambda reply: _send(connection, reply), borrow)
+        executor = Executor(setup, lambda reply: _send(connection, reply))
         while not executor.spoilt:
-            item = connection.recv()
+            if (item := connection.recv()) is None:
+                executor.free()
+                _send(connection, Reply(needs=0))
+                continue
             os.ftruncate(sys.stdout.fileno(), 0)  # The log is for one cell.
             _send(connection, Reply())
             reply = executor.run(item)

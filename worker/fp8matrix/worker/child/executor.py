@@ -3,7 +3,6 @@
 import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -16,11 +15,12 @@ from fp8matrix.suites.check.computed import inputs_of
 from fp8matrix.suites.check.subject import Callee
 from fp8matrix.suites.declared.form import Form
 from fp8matrix.suites.declared.op import exact_outputs
-from fp8matrix.suites.op import Exchange, Op, Table
+from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.bindings.own_ops import catalog_with
 from fp8matrix.worker.bindings.target import FunctionBinding
+from fp8matrix.worker.child.arrays import NumpyArrays
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 REFERENCE = "its reference"  # In place of a case's id.
 HEARTBEAT_S = 0.25
-MOST_KEPT_BYTES = 7 * 10**9  # Between quick cells. Keeping more would leave other children waiting.
+OWN_BYTES = 1 << 29  # More than this is borrowed, where children borrow.
 
 # CUDA's status codes, which the driver and the runtime share.
 NOT_FOUND = 500
@@ -47,6 +47,10 @@ ADVICE = {
     222: "The driver is older than the compiler. Update the driver.",
     701: "The kernel needs too many registers for this block size. Lower the manifest's `block`.",
 }
+
+
+class _PausedError(Exception):
+    """A check has stopped to ask for so many bytes."""
 
 
 class _Announced:
@@ -89,8 +93,10 @@ def _trouble(cell: Result, error: Exception) -> Result:
 
 
 class Executor:
-    def __init__(self, setup: Setup, reply: Callable[[Reply], None], borrow: Callable[[int], None]) -> None:
-        self._setup, self._reply, self._borrow = setup, reply, borrow
+    def __init__(self, setup: Setup, reply: Callable[[Reply], None]) -> None:
+        self._setup, self._reply = setup, reply
+        self._begun: dict[int, Check] = {}  # Those that have asked for memory, by their items' numbers.
+        self._libraries: set[NumpyArrays] = set()
         self._catalog = catalog_with(setup.own_ops, self._reference)
         self.spoilt = False  # Its GPU context or its queued work can no longer be trusted.
 
@@ -109,9 +115,7 @@ class Executor:
         try:
             from fp8matrix.worker.child.gpu_memory import GpuMemory
 
-            return GpuMemory(
-                setup.device.harness, setup.room, setup.device.index, self._borrow if setup.borrows else None
-            )
+            return GpuMemory(setup.device.harness, setup.room, setup.device.index, borrows=setup.borrows)
         except ImportError as error:
             return MachineError(f"CuPy cannot be imported ({error}). Install fp8matrix's `cuda13` extra.")
         except Exception as error:
@@ -135,10 +139,16 @@ class Executor:
 
     def _judge(self, item: Item, op: Op, callee: Callee, memory: "HostMemory | GpuMemory") -> Result:
         options = replace(self._setup.options, careful=item.careful, without=item.without)
+        if self._setup.borrows:
+            options = replace(options, own_bytes=OWN_BYTES)
         announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
         if item.cell.evidence is Evidence.COMPILED or item.probe:
             return reach(op, announced, memory, options.seed, item.cell, first_only=item.probe)
-        return Check(op, announced, memory, options).run(item.cell)
+        check = self._begun.pop(item.number, None) or Check(op, announced, memory, options)
+        if isinstance(outcome := check.run(item.cell), int):
+            self._begun[item.number] = check
+            raise _PausedError(outcome)
+        return outcome
 
     def _try_reference(self, cell: Result) -> Result:
         """On every case, and before any callee could be blamed for it."""
@@ -162,9 +172,10 @@ class Executor:
             result = check_interop(op, binding, root, cell, on_gpu=on_gpu)
             self.spoilt = is_gpu_fault(result.message)
             return result
-        arrays = library(binding.arrays, on_gpu)
+        self._libraries.add(library(binding.arrays, on_gpu))
         try:
-            self._compiler.begin()
+            if item.number not in self._begun:
+                self._compiler.begin()
         except ImportError as error:
             raise MachineError(
                 f"`{error.name}` is not installed. Install it: pip install {error.name}"
@@ -181,10 +192,6 @@ class Executor:
         except CalleeError as error:
             self.spoilt = is_gpu_fault(str(error))
             result = error.result(cell)
-        finally:
-            if on_gpu and self._setup.borrows:
-                with suppress(RuntimeError):  # After a fault the executor is replaced anyway.
-                    arrays.release()
         ran = result.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.REACHABLE)
         if (fallback := self._compiler.fallback(ran=ran)) and cell.evidence is not Evidence.NATIVE:
             raise UntestedError(f"It fell back to {fallback}, which cannot be made to run as {cell.arch}.")
@@ -205,17 +212,19 @@ class Executor:
             item, op, KernelCallee(op, item.binding, get_function(item.image, item.symbol), memory), memory
         )
 
+    def free(self) -> None:
+        """Gives its memory back to the device."""
+        if not isinstance(memory := vars(self).get("_memory"), Exception | None):
+            memory.free()
+        for arrays in self._libraries:
+            arrays.release()
+
     def run(self, item: Item) -> Reply:
         cell = item.cell
         try:
-            try:
-                return Reply(result=self._check(item))
-            finally:
-                if not isinstance(self._memory, Exception):
-                    op = self._catalog.get(cell.op)
-                    is_quick = item.keeps_memory and op is not None and isinstance(op.rule, Table)
-                    with suppress(RuntimeError):
-                        self._memory.give_back(MOST_KEPT_BYTES if is_quick else 0)
+            return Reply(result=self._check(item))
+        except _PausedError as paused:
+            return Reply(needs=paused.args[0])
         except UntestedError as error:
             return Reply(untested=str(error))
         except CalleeError as error:

@@ -199,10 +199,9 @@ class FunctionCallee:
 
     def _failure(self, error: BaseException, case: Case, why: str = "") -> Exception:
         said, whole = self._said(error), raised.whole(error, self._root)
-        if is_long(case.id) and raised.is_out_of_memory(error):
-            return NoRoomError()
         if raised.is_about_the_machine(error):
-            return MachineError(f"{said}. That is this machine's lack.\n{whole}")
+            lack = NoRoomError if raised.is_out_of_memory(error) else MachineError
+            return lack(f"{said}. That is this machine's lack.\n{whole}")
         if raised.from_a_compiler(error) and not raised.is_failed_cuda_call(said) and not is_extreme(case.id):
             return CalleeError(Verdict.UNREACHABLE, Cause.COMPILE_ERROR, said, error=whole, case=case.id)
         said += f" in case `{case.id}`.{why}{self._advice(case)}"

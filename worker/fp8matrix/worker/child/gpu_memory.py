@@ -11,7 +11,15 @@ import cupy
 import numpy as np
 from numpy.typing import DTypeLike
 
-from fp8matrix.suites.check.subject import ISLANDS, MAX_STEPS, Callee, Changes, Counts, Differences
+from fp8matrix.suites.check.subject import (
+    ISLANDS,
+    MAX_STEPS,
+    Callee,
+    Changes,
+    Counts,
+    Differences,
+    NoRoomError,
+)
 from fp8matrix.suites.check.sweep import chunk_bytes, chunk_case
 from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.packing import Case
@@ -21,7 +29,8 @@ from fp8matrix.worker.child.gpu_islands import GpuIslands
 
 BLOCK, WORD_BYTES, WORDS_PER_THREAD = 256, 16, 4  # As in harness.cu.
 KERNELS = ("count_up", "turn", "tally", "fill", "differences", "swap", "copy_bytes")
-OWN_BYTES = 1 << 29  # More than this is borrowed, where children borrow.
+GPU_IS_FULL = "The GPU is full. Stop what else runs on it, or choose another with --device."
+GROWTH = 256  # A buffer gets this fraction more, since the next case may be a little larger.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
 PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all. Turns come in pairs, even and odd.
@@ -32,12 +41,10 @@ FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
 class GpuMemory:
     sweep_chunk = 1 << 26
 
-    def __init__(
-        self, harness: Path, room: int, device: int = 0, borrow: Callable[[int], None] | None = None
-    ) -> None:
+    def __init__(self, harness: Path, room: int, device: int = 0, *, borrows: bool = False) -> None:
         (gpu := cupy.cuda.Device(device)).use()
         self.most_shared_bytes: int = cupy.cuda.runtime.deviceGetAttribute(_MOST_SHARED_BYTES, gpu.id)
-        self._room, self._borrow = room, borrow
+        self._room, self._borrows = room, borrows
         self._harness = cupy.RawModule(path=str(harness))
         self._kernels = {name: self._harness.get_function(name) for name in KERNELS}
         self._steps = cupy.zeros(MAX_STEPS + 1, np.uint64)
@@ -46,38 +53,28 @@ class GpuMemory:
             cupy.zeros(2 + self.sweep_chunk // (BLOCK * WORD_BYTES), np.uint32) for _ in range(LANES)
         ]
         self.buffer = cupy.empty(0, np.uint8)
-        self._borrowed = 0
         self._islands = GpuIslands(device)
         self.map_islands = self._islands.map
 
     def room(self) -> int:
-        if self._borrow:
+        if self._borrows:
             return self._room  # What is not free now will be, when it is lent.
         free: int = cupy.cuda.runtime.memGetInfo()[0] + self.buffer.size
         return min(self._room, free - SPARE_BYTES)
 
-    def _free(self) -> None:
+    def free(self) -> None:
         self.buffer, pool = cupy.empty(0, np.uint8), cupy.get_default_memory_pool()
-        if pool.used_bytes() > OWN_BYTES:
+        if pool.used_bytes() > SPARE_BYTES:
             gc.collect()  # A refusal's traceback holds its operands, and so the whole buffer, in a cycle.
         pool.free_all_blocks()
-        self._borrowed = 0
 
-    def reserve(self, size: int, footprint: int = 0) -> None:
-        needed = max(size, footprint)
-        borrows = self._borrow is not None and needed > OWN_BYTES
-        if size > self.buffer.size or (borrows and needed > self._borrowed):
-            self._free()
-            if self._borrow and borrows:
-                self._borrow(needed)
-                self._borrowed = needed
-            self.buffer = cupy.empty(max(size, SMALLEST_BUFFER), np.uint8)
-
-    def give_back(self, keep: int = 0) -> None:
-        """What it has borrowed, if that is more than `keep`."""
-        if self._borrow and self._borrowed > keep:
-            self._free()
-            self._borrow(0)
+    def reserve(self, size: int) -> None:
+        if size > self.buffer.size:
+            self.free()
+            try:
+                self.buffer = cupy.empty(max(size + size // GROWTH, SMALLEST_BUFFER), np.uint8)
+            except cupy.cuda.memory.OutOfMemoryError as error:
+                raise NoRoomError(f"{error} {GPU_IS_FULL}") from None
 
     def wait(self) -> None:
         cupy.cuda.runtime.deviceSynchronize()

@@ -41,9 +41,9 @@ class HostMemory:
     def room(self) -> int:
         return self._room
 
-    def reserve(self, size: int, footprint: int = 0) -> None:
+    def reserve(self, size: int) -> None:
         if size > len(self.buffer):
-            self.buffer = np.empty(0, np.uint8)
+            self.free()
             raw = np.empty(size + ALIGNMENT, np.uint8)
             self.buffer = raw[-raw.ctypes.data % ALIGNMENT :]
 
@@ -69,8 +69,8 @@ class HostMemory:
     def wait(self) -> None:
         """Nothing is ever queued."""
 
-    def give_back(self, keep: int = 0) -> None:
-        """Nothing is ever borrowed."""
+    def free(self) -> None:
+        self.buffer = np.empty(0, np.uint8)
 
     def write(self, offset: int, data: Bytes) -> None:
         self._from(offset)[: len(data)] = data

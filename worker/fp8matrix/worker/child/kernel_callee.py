@@ -10,6 +10,7 @@ import cupy
 import numpy as np
 
 from fp8matrix.core.formats.dtypes import Format, Integer
+from fp8matrix.core.results.result import Cause, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.storage.packing import Case
@@ -18,9 +19,10 @@ from fp8matrix.worker.bindings.needs import Needs
 from fp8matrix.worker.bindings.signature import Argument, Array, Constant, Pointer, Scalar, Signature, Size
 from fp8matrix.worker.bindings.target import KernelBinding
 from fp8matrix.worker.child.gpu_memory import GpuMemory
+from fp8matrix.worker.child.raised import CalleeError
 
 DEFAULT_BLOCK = 256
-MAX_BLOCKS = (2**31 - 1, 65535, 65535)
+MAX_BLOCKS = {"x": 2**31 - 1, "y": 65535, "z": 65535}
 USUAL_SHARED_BYTES = 48 << 10  # A kernel has to ask for more.
 NULL = np.uint64(0)
 
@@ -123,6 +125,8 @@ class KernelCallee:
             (position, case.views[argument.operand].offset)
             for position, argument in enumerate(signature.arguments)
             if isinstance(argument, Pointer) and argument.operand
+            # An empty input stays null, as allocators make it. An empty output keeps its fences.
+            if case.views[argument.operand].numel or argument.operand in self._op.outputs
         )
         return _Launch(threads, grid, shared_bytes, arguments, pointers)
 
@@ -134,7 +138,7 @@ class KernelCallee:
     def refusal(self, case: Case) -> str | None:
         if isinstance(launch := self._launch(case), str):
             return launch
-        too_many = any(blocks > most for blocks, most in zip(self._grid(launch), MAX_BLOCKS, strict=False))
+        too_many = not launch.grid and self._grid(launch)[0] > MAX_BLOCKS["x"]
         return "it would need more blocks than a grid has" if too_many else None
 
     def footprint(self, case: Case, size: int) -> int:
@@ -146,6 +150,13 @@ class KernelCallee:
     def __call__(self, case: Case) -> None:
         launch = self._launch(case)
         assert not isinstance(launch, str)
+        for blocks, (axis, most) in zip(launch.grid, MAX_BLOCKS.items(), strict=False):
+            if blocks > most:
+                said = (
+                    f"Its `grid` has {blocks:,} blocks along {axis} in case `{case.id}`, and CUDA allows "
+                    f"{most:,}. If its host never launches that, say what it takes with `requires`."
+                )
+                raise CalleeError(Verdict.CRASHED, Cause.FAULT, said, case=case.id)
         arguments = list(launch.arguments)
         for position, offset in launch.pointers:
             arguments[position] = self._memory.at(offset)

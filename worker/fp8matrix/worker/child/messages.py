@@ -28,7 +28,7 @@ class Setup:
     environment: dict[str, str]  # What it has that its spawner does not.
     own_ops: tuple[OwnOp, ...] = ()
     room: int = 0  # The bytes that this child's operands may take.
-    borrows: bool = False  # It asks before it takes much of them, and gives them back after a cell.
+    borrows: bool = False  # It asks before it takes much of them, and frees them when it is sent None.
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Item:
     careful: bool = False  # Announce each case and wait for it, to learn which one fails.
     without: frozenset[str] = frozenset()  # Kinds of cases that are known to crash.
     probe: bool = False  # Only learn whether one call is accepted.
-    keeps_memory: bool = False  # The next cell follows at once, and may use what this one borrowed.
+    number: int = 0  # In its group. A cell that has asked for memory goes on when it is sent again.
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Reply:
     """One of the fields is set, or none to say that the item has been taken up."""
 
     calling: str | None = None  # A case's id.
-    needs: int | None = None  # Bytes to borrow. The child waits for an answer.
+    needs: int | None = None  # Bytes to borrow before the cell can go on, or 0 once they have been freed.
     result: Result | None = None
     untested: str | None = None
     gpu_fault: str | None = None

@@ -32,6 +32,9 @@ class Admission:
         self._left = self.room
         self._changed = threading.Condition()
 
+    def has_left(self, size: float) -> bool:
+        return self._left >= min(size, self.room) - 1
+
     @contextmanager
     def lending(self, factor: float) -> Iterator[Callable[[int], None]]:
         """Gives the function that lends, and takes it all back at the end."""
@@ -42,7 +45,7 @@ class Admission:
             with self._changed:
                 self._left, held = self._left + held, 0
                 self._changed.notify_all()
-                self._changed.wait_for(lambda: self._left >= amount - 1)
+                self._changed.wait_for(lambda: self.has_left(amount))
                 self._left, held = self._left - amount, amount
 
         try:

@@ -15,12 +15,13 @@ from fp8matrix.worker.child.messages import Item, Setup
 from fp8matrix.worker.machine import Gpu
 from fp8matrix.worker.processes import crashes
 from fp8matrix.worker.processes.admission import Admission
-from fp8matrix.worker.processes.process import Child, Lend, Outcome
+from fp8matrix.worker.processes.process import Child, Outcome
 from fp8matrix.worker.processes.spawner import Spawners
 
 RUN_S = 0.1  # Neighbouring ops share their cases, so a child takes about this much work at once.
 NEIGHBOURS = 5  # An op in each format. They share some of what is compiled for them, too.
 HOST_FULL_CELL_S = 10
+FEWEST_PAUSED, MOST_PAUSED = 12, 64
 
 
 @dataclass(eq=False)
@@ -35,6 +36,9 @@ class Group:
     outcomes: dict[int, Outcome] = field(default_factory=dict)  # By position in `items`.
     waiting: deque[int] = field(default_factory=deque)
     children: int = 0
+
+    def item(self, position: int) -> Item:
+        return replace(self.items[position], number=position)
 
     @property
     def full(self) -> bool:
@@ -66,15 +70,11 @@ def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
     return Admission(gpu, wanted, max(factors, default=0))
 
 
-def _check(child: Child, item: Item, lend: Lend) -> Outcome:
-    outcome = child.check(item, lend)
-    if crashes.has(outcome, Cause.FAULT) and not item.probe:
-        item = replace(item, careful=True, keeps_memory=False)
-        outcome = crashes.after_a_crash(outcome, child.check(item, lend))
-        outcome = crashes.with_the_rest(outcome, item, partial(child.check, lend=lend))
-    if not item.keeps_memory and child.usable:  # An executor that died gave nothing back.
-        lend(0)
-    return outcome
+def _confirmed(child: Child, item: Item, outcome: Outcome) -> Outcome:
+    if not crashes.has(outcome, Cause.FAULT) or item.probe:
+        return outcome
+    item = replace(item, careful=True)
+    return crashes.with_the_rest(crashes.after_a_crash(outcome, child.check(item)), item, child.check)
 
 
 class Pool:
@@ -86,18 +86,17 @@ class Pool:
         self._hung: list[tuple[Group, int]] = []
 
     @contextmanager
-    def _child(self, group: Group, admission: Admission) -> Iterator[tuple[Child, Lend]]:
-        setup = replace(
-            group.setup, room=int(admission.room / group.stack.memory_factor), borrows=admission.borrows
-        )
-        with self._lock:
-            if self._stopped:
-                raise InterruptedError
-            spawner = self._spawners.get(group.stack, group.gpu)
-            self._children.add(child := Child(setup, spawner, group.timeout_s * group.stack.patience))
-        with admission.lending(group.stack.memory_factor) as lend:
+    def _child(self, group: Group, admission: Admission) -> Iterator[Child]:
+        factor, timeout_s = group.stack.memory_factor, group.timeout_s * group.stack.patience
+        setup = replace(group.setup, room=int(admission.room / factor), borrows=admission.borrows)
+        with admission.lending(factor) as lend:
+            with self._lock:
+                if self._stopped:
+                    raise InterruptedError
+                spawner = self._spawners.get(group.stack, group.gpu)
+                self._children.add(child := Child(setup, spawner, timeout_s, lend))
             try:
-                yield child, lend
+                yield child
             finally:
                 child.close()
                 self._children.discard(child)
@@ -106,8 +105,24 @@ class Pool:
         group.outcomes[position] = outcome
         self._on_done()
 
+    def _conclude(self, group: Group, child: Child, position: int, outcome: Outcome) -> None:
+        outcome = _confirmed(child, group.item(position), outcome)
+        if crashes.has(outcome, Cause.TIMEOUT):
+            self._hung.append((group, position))
+        else:
+            self._finish(group, position, outcome)
+
+    def _resume(self, group: Group, child: Child, paused: dict[int, int]) -> None:
+        """Finishes the cells that asked for memory. The largest goes first, and the rest use its buffer."""
+        child.hold(max(paused.values()))
+        for position in sorted(paused, key=paused.__getitem__, reverse=True):
+            if child.usable:
+                del paused[position]
+                self._conclude(group, child, position, child.check(group.item(position)))
+
     def _drain(self, group: Group, admission: Admission) -> None:
         mine: deque[int] = deque()
+        paused: dict[int, int] = {}  # The bytes that each has asked for, by position.
 
         def more() -> bool:
             with self._lock:
@@ -116,21 +131,30 @@ class Pool:
                     mine.extend(group.waiting.popleft() for _ in range(count))
             return bool(mine)
 
+        def is_due() -> bool:
+            """Allocating gigabytes takes longer than a quick cell, so many of those share one loan."""
+            if group.cell_s >= RUN_S or len(paused) >= MOST_PAUSED or not more():
+                return True
+            needed = max(paused.values()) * group.stack.memory_factor
+            return len(paused) >= FEWEST_PAUSED and admission.has_left(needed)
+
         while more():
-            with self._child(group, admission) as (child, lend):
-                while child.usable and more():
-                    item = group.items[position := mine.popleft()]
-                    # Allocating gigabytes takes longer than a quick cell.
-                    keeps_memory = bool(mine) and group.cell_s < RUN_S
-                    outcome = _check(child, replace(item, keeps_memory=keeps_memory), lend)
-                    if crashes.has(outcome, Cause.FAULT):
-                        with self._lock:  # Other children go on with these while this one starts again.
-                            group.waiting.extendleft(reversed(mine))
-                        mine.clear()
-                    if crashes.has(outcome, Cause.TIMEOUT):
-                        self._hung.append((group, position))
+            with self._child(group, admission) as child:
+                while child.usable and (paused or more()):
+                    if paused and is_due():
+                        self._resume(group, child, paused)
+                    elif isinstance(outcome := child.begin(group.item(position := mine.popleft())), int):
+                        paused[position] = outcome
                     else:
-                        self._finish(group, position, outcome)
+                        if crashes.has(outcome, Cause.FAULT):
+                            with self._lock:  # Other children go on with these while this one starts again.
+                                group.waiting.extendleft(reversed(mine))
+                            mine.clear()
+                        self._conclude(group, child, position, outcome)
+                    if child.usable:
+                        child.hold(0)
+            mine.extend(paused)
+            paused.clear()
 
     def _work(self, groups: Sequence[Group], admission: Admission) -> None:
         """Joins the neediest group, for as long as one is worth joining."""
@@ -144,8 +168,8 @@ class Pool:
             self._drain(group, admission)
 
     def _alone(self, group: Group, item: Item) -> Outcome:
-        with self._child(group, _admit(group.gpu, [group], 1)) as (child, lend):
-            return _check(child, item, lend)
+        with self._child(group, _admit(group.gpu, [group], 1)) as child:
+            return _confirmed(child, item, child.check(item))
 
     def _stop(self) -> None:
         with self._lock:

@@ -29,8 +29,8 @@ Lend = Callable[[int], None]  # It returns once the child may hold that many byt
 
 
 class Child:
-    def __init__(self, setup: Setup, spawner: Spawner, timeout_s: float) -> None:
-        self._spawner, self._timeout_s = spawner, timeout_s
+    def __init__(self, setup: Setup, spawner: Spawner, timeout_s: float, lend: Lend) -> None:
+        self._spawner, self._timeout_s, self._lend, self._held = spawner, timeout_s, lend, 0
         self._log = Log()  # The child empties it before each cell.
         self._connection, their_connection = Pipe()
         self._lifeline, their_lifeline = socket.socketpair()  # Each side sees the other end.
@@ -91,7 +91,27 @@ class Child:
             return self._with_output(reply.result)
         return reply.result or reply.untested
 
-    def check(self, item: Item, lend: Lend) -> Outcome:
+    def hold(self, size: int) -> None:
+        """Has it free what it has borrowed, and waits until it may hold so many bytes."""
+        if self._held:
+            with suppress(EOFError, OSError):  # The next cell finds out that it has ended.
+                self._connection.send(None)
+                if self._connection.poll(STOP_TIMEOUT_S):
+                    self._connection.recv_bytes()
+                else:
+                    self.stop()
+        self._lend(size)
+        self._held = size
+
+    def check(self, item: Item) -> Outcome:
+        """To the end, or from where it stopped. It keeps what it borrows."""
+        while isinstance(outcome := self.begin(item), int):
+            if outcome > self._held:
+                self.hold(outcome)
+        return outcome
+
+    def begin(self, item: Item) -> Outcome | int:
+        """Checks a cell until it asks for memory, and then gives how many bytes."""
         cell, limit, started, case = item.cell, float(START_TIMEOUT_S), False, None
         try:
             self._connection.send(item)
@@ -102,9 +122,8 @@ class Child:
                     return self._error(cell, "The checking process could not start.")
                 if outcome := self._outcome(cell, reply, case):
                     return outcome
-                if reply.needs is not None:
-                    lend(reply.needs)
-                    self._connection.send(None)
+                if reply.needs:
+                    return reply.needs
                 started, limit = (
                     True,
                     self._timeout_s * (LONG_CASE_FACTOR if is_long(reply.calling or "") else 1),

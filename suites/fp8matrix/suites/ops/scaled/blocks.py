@@ -40,8 +40,8 @@ class Blocks:
 
 def along(block: int | None, small: int, period: int, length: int) -> tuple[Along, Along]:
     """One axis of a big matrix and of its scales, made of whole blocks of a small one, in an uneven order."""
-    if block is None:
-        return cycle(min(period, small), length), cycle(1, 1)
+    if block is None or small < block:
+        return cycle(min(period, small), length), cycle(1, -(-length // block) if block else 1)
     if block == 1:
         return (rows := cycle(min(period, small), length)), rows
     order = np.array([0, 1, 2, 4, 5, 6, 8]) % -(-small // block)

@@ -12,10 +12,17 @@ from fp8matrix.suites.oracle import Indices, Mask, Numbers
 
 _HAIR = 2.0**-13
 
+
+def _by_reciprocal(x: Numbers, scale: Numbers) -> Numbers:
+    """A reciprocal that overflows excuses nothing, such as NaN for a zero."""
+    reciprocal = through(F32, 1 / scale)
+    return np.where(np.isinf(reciprocal), x / scale, x * reciprocal)
+
+
 # From x, the scale, and how far an approximate quotient may be off, to the accepted quotients.
 QUOTIENTS: dict[str, Callable[[Numbers, Numbers, Numbers], list[Numbers]]] = {
     "divide": lambda x, scale, slack: [through(F32, x / scale)],
-    "reciprocal": lambda x, scale, slack: [through(F32, x * through(F32, 1 / scale))],
+    "reciprocal": lambda x, scale, slack: [through(F32, _by_reciprocal(x, scale))],
     "approximate": lambda x, scale, slack: around(x / scale, slack),
 }
 
