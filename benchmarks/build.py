@@ -15,7 +15,8 @@ import time
 from pathlib import Path
 
 from fp8matrix.core.manifest.model import read_manifest
-from fp8matrix.worker.bindings.target import KernelBinding, Target
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.toolchain import Toolchain, cores, find_toolchain
 from fp8matrix.worker.targets.load import load_target
 

@@ -10,8 +10,8 @@ from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.check.checker import Check
 from fp8matrix.suites.check.grade import Options
 from fp8matrix.suites.plan import Traits
+from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.needs import Needs
-from fp8matrix.worker.bindings.target import FunctionBinding
 from fp8matrix.worker.child.function_callee import FunctionCallee
 from fp8matrix.worker.child.host_memory import HostMemory
 from tests.suites.helpers import BFLOAT16, E4, SEED, wide

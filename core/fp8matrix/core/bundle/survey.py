@@ -14,7 +14,8 @@ from fp8matrix.core.kernelset.files import find_modules, find_sources, read_sour
 from fp8matrix.core.kernelset.gather import gather, nvcc_flags
 from fp8matrix.core.kernelset.profiles import profile_of
 from fp8matrix.core.kernelset.tree import Tree
-from fp8matrix.core.manifest.model import MAX_BYTES, Function, Manifest, read_manifest
+from fp8matrix.core.manifest.functions import Function
+from fp8matrix.core.manifest.model import MAX_BYTES, Manifest, read_manifest
 from fp8matrix.core.manifest.stacks import CUDA, STACKS
 
 MOST_STEPS = 1_000_000

@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.kernelset.tree import Tree
-from fp8matrix.core.manifest.model import Lookup
+from fp8matrix.core.manifest.entries import Lookup
 
 SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
 _PIECE, _MOST_CONTINUED = 1 << 20, 1024

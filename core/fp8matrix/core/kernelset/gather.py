@@ -15,7 +15,8 @@ from fp8matrix.core.kernelset.python_files import imported
 from fp8matrix.core.kernelset.stand_ins import INDEX
 from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest.bundled import is_bundled
-from fp8matrix.core.manifest.model import Lookup, Manifest, Resolve
+from fp8matrix.core.manifest.entries import Lookup
+from fp8matrix.core.manifest.model import Manifest, Resolve
 
 
 def nvcc_flags(manifest: Manifest) -> tuple[str, ...]:

@@ -2,214 +2,23 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 from pydantic import (
-    BaseModel,
-    ConfigDict,
-    Discriminator,
     Field,
-    NonNegativeInt,
-    PositiveInt,
-    Tag,
     ValidationError,
 )
 from pydantic_core import ErrorDetails
 
 from fp8matrix.core.errors import UsageError, suggestion
+from fp8matrix.core.manifest.entries import Cases, Lookup, Requires, Sentinel, Table, Text
+from fp8matrix.core.manifest.functions import Function
+from fp8matrix.core.manifest.kernels import ArrayArg, Kernel
+from fp8matrix.core.manifest.ops import Input, OwnOp, SizeLimits
 from fp8matrix.core.text.toml_errors import syntax_problem
 
 FILE_NAME = "fp8matrix.toml"
 MAX_BYTES = 1 << 20
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
-
-
-def _text_or_table(value: object) -> str:
-    return "<table>" if isinstance(value, dict | Table) else "<text>"
-
-
-Number = Annotated[float, Field(allow_inf_nan=False)]
-
-
-class Lookup(Table):
-    """Text read from the host's source."""
-
-    file: str
-    pattern: str
-    """A regular expression with one group. Every match must give the same text."""
-
-
-Text = Annotated[
-    Annotated[str, Tag("<text>")] | Annotated[Lookup, Tag("<table>")], Discriminator(_text_or_table)
-]
-
-
-class ArrayArg(Table):
-    """A device array of sizes, such as a shape followed by strides."""
-
-    array: Annotated[list[str], Field(min_length=1)]
-    type: str
-    null_if_contiguous: bool = False
-
-
-Arg = Annotated[
-    Annotated[str, Tag("<text>")] | Annotated[ArrayArg, Tag("<table>")], Discriminator(_text_or_table)
-]
-
-
-class Requires(Table):
-    """What callers must provide. Other cases are skipped, and shown as skipped."""
-
-    alignment: PositiveInt = 1
-    """Of every operand's address, in bytes."""
-    multiple: PositiveInt = 1
-    """Of the number of elements."""
-    multiple_of: dict[str, PositiveInt] = {}
-    """Of the named sizes of a scaled op or of your own, such as `cols` or a matmul's `k`."""
-    at_most: dict[str, PositiveInt] = {}
-    """The largest value of such a size."""
-    max_numel: PositiveInt | None = None
-    contiguous: bool = False
-    not_empty: bool = False
-
-
-class Sentinel(Table):
-    """An index with a meaning of its own."""
-
-    index: Literal["max", -1]
-    means: Literal["zero", "skip"]
-
-
-class Cases(Table):
-    """Runs only these cases and a few of the biggest, for code that compiles anew for each shape."""
-
-    only: list[str]
-    """Patterns of case ids."""
-    reason: str
-
-
-class Entry(Table):
-    ops: Annotated[list[str], Field(min_length=1)]
-    """Op ids, or patterns with `*` and `{a,b}`."""
-    requires: Requires = Requires()
-    cases: Cases | None = None
-    sentinel: Sentinel | None = None
-    in_place: bool = False
-    """`out` holds `x` on entry, and `x` is not passed."""
-    column_major: list[str] = []
-    """Operands of a scaled op, or of your own, that it takes column by column."""
-    inverse_scale: bool = False
-    """Its f32 scales are reciprocals: a quantize multiplies by them, and a dequantize or matmul divides."""
-    result: str | None = None
-    """A matmul's output type: `bf16` (the default), `f16` or `f32`."""
-    tokens: dict[str, Text] = {}
-    """Overrides the manifest's tokens."""
-    names: dict[str, Text] = {}
-    """Overrides the manifest's names."""
-    unsupported: str | None = None
-    """Why these ops are absent on purpose."""
-
-
-Threads = Annotated[int, Field(ge=1, le=1024)]
-Block = Annotated[
-    Annotated[Threads, Tag("<number>")]
-    | Annotated[list[Threads], Field(min_length=1, max_length=3), Tag("<list>")],
-    Discriminator(lambda value: "<list>" if isinstance(value, list) else "<number>"),
-]
-
-
-class Kernel(Entry):
-    module: str | None = None
-    """The stem of the kernel's file. It may be left out when there is one source."""
-    symbol: Text | None = None
-    """The name that the host asks for, with fields such as `{name}`, `{dtype}`, `{src}` and `{dst}`."""
-    args: list[Arg] | None = None
-    """The kernel's parameters, in order."""
-    threads: str | None = None
-    """How many threads to launch. The default is one for each element."""
-    grid: Annotated[list[str], Field(min_length=1, max_length=3)] | None = None
-    """How many blocks to launch along x, y and z, in place of `threads`."""
-    block: Block | None = None
-    """Threads in a block, or along its x, y and z. The default is 256, or the kernel's launch bound."""
-    shared_bytes: str | None = None
-    """Dynamic shared memory."""
-    rank: PositiveInt | None = None
-    """For a kernel of one rank: lower ranks get leading ones, and higher ranks are skipped."""
-
-
-class Function(Entry):
-    call: str | None = None
-    """`file.py:function`. The function's name may hold the same fields as a symbol."""
-    arrays: Literal["numpy", "torch", "jax", "cupy", "any"] = "numpy"
-    """`any` is for interop ops, whose tensors come from the producer."""
-    compiler: Literal["triton", "inductor"] | None = None
-    """What generates its GPU code, so that it can be retargeted. Triton is recognised by its import."""
-    native_only: str | None = None
-    """The vendor library that does its work. It is then untested on other architectures than the GPU's."""
-    wrap: str | None = None
-    """A function of the same file, applied to this one as a decorator would be."""
-    out: bool = False
-    """Pass the output as `out=`, so that poison and guard bytes apply."""
-    kwargs: dict[str, Any] = {}
-    """Extra arguments. `"{dst}"`, `"{src}"`, `"{dtype}"` and `"{index}"` become the library's dtype.
-
-    `"{dst.name}"` and so on become its name, such as `float8_e5m2`.
-    """
-
-
-class Input(Table):
-    """An input with limits on its values."""
-
-    type: str
-    """Its dtype and its shape, such as `f32[rows, 1]`."""
-    min: Number | None = None
-    max: Number | None = None
-    below: str | None = None
-    """It is an index along an axis of this size."""
-    distinct: bool = False
-    """No index comes twice."""
-
-
-class SizeLimits(Table):
-    """The values of a size for which an op is defined."""
-
-    multiple_of: PositiveInt = 1
-    min: NonNegativeInt = 1
-    max: PositiveInt | None = None
-
-
-InputType = Annotated[
-    Annotated[str, Tag("<text>")] | Annotated[Input, Tag("<table>")], Discriminator(_text_or_table)
-]
-
-
-class OpDefinition(Table):
-    id: str
-    inputs: Annotated[dict[str, InputType], Field(min_length=1, max_length=16)]
-    """Each one's dtype and shape, such as `bf16[rows, cols]`, in the order that functions take them."""
-    outputs: Annotated[dict[str, str], Field(min_length=1, max_length=8)]
-    """In the order that functions return them. One with an input's name is that input, updated in place."""
-    sizes: dict[str, SizeLimits] = {}
-    relative_error: Annotated[Number, Field(ge=0, lt=1)] = 0
-    """Allowed before the one rounding."""
-    absolute_error: Annotated[Number, Field(ge=0)] = 0
-    """Allowed as well, for sums whose terms cancel."""
-
-
-class OwnOp(OpDefinition):
-    """An op of the kernel set's own."""
-
-    id: Annotated[str, Field(pattern=r"^custom(\.[a-z0-9_]+)+$", max_length=100)]
-    reference: Annotated[str, Field(pattern=r"^.+\.py:\w+$")]
-    """`file.py:function`. It takes the inputs' exact values, and returns the outputs' before rounding."""
-
-    @property
-    def place(self) -> tuple[str, str]:
-        file, _, name = self.reference.rpartition(":")
-        return file, name
 
 
 class Resolve(Table):

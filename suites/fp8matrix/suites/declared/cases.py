@@ -10,7 +10,7 @@ import numpy as np
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dialects import Dialect
 from fp8matrix.core.formats.dtypes import FP8, Format, Integer
-from fp8matrix.core.manifest.model import Input
+from fp8matrix.core.manifest.ops import Input
 from fp8matrix.core.results.cases import VALUES
 from fp8matrix.suites import oracle
 from fp8matrix.suites.declared import big

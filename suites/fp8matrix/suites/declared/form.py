@@ -9,7 +9,7 @@ from functools import cached_property
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import DType, Format, Integer, parse_dtype
-from fp8matrix.core.manifest.model import Input, OpDefinition, SizeLimits
+from fp8matrix.core.manifest.ops import Input, OpDefinition, SizeLimits
 from fp8matrix.suites.storage.sizes import Expression, NamedSizes, NoSuchSizeError, extent, parse_expression
 from fp8matrix.suites.storage.views import Shape
 

@@ -9,7 +9,7 @@ import numpy as np
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dialects import Axis, Dialect, to_format
 from fp8matrix.core.formats.dtypes import E4M3FN, FP8, I32, DType, Format, Integer
-from fp8matrix.core.manifest.model import OpDefinition
+from fp8matrix.core.manifest.ops import OpDefinition
 from fp8matrix.core.results.cases import SIZE
 from fp8matrix.suites import oracle
 from fp8matrix.suites.answers import CLAMP_NAN, Answer, between

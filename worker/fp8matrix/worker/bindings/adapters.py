@@ -11,7 +11,9 @@ from pathlib import Path
 from fp8matrix.core.formats.dtypes import FP8
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.bindings.definitions import definitions
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding, Unsupported
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Unsupported
 
 Kernels = dict[str, KernelBinding | Unsupported]
 Functions = dict[str, FunctionBinding | Unsupported]

@@ -6,7 +6,7 @@ from functools import cache
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import BF16, F16, F32, Integer, parse_dtype
-from fp8matrix.core.manifest.model import Entry
+from fp8matrix.core.manifest.entries import Entry
 from fp8matrix.core.results.cases import SWEEP
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits

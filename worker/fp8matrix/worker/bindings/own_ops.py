@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from fp8matrix.core.errors import UsageError, at
-from fp8matrix.core.manifest.model import OwnOp
+from fp8matrix.core.manifest.ops import OwnOp
 from fp8matrix.core.results.runs import OpDescription
 from fp8matrix.suites.catalog import OPS, Catalog
 from fp8matrix.suites.declared.op import declare

@@ -24,7 +24,7 @@ from fp8matrix.suites.storage.packing import ALIGNMENT, Batch, Case
 from fp8matrix.suites.storage.repeats import Repeat, place
 from fp8matrix.suites.storage.views import Bytes, View
 from fp8matrix.worker.bindings.definitions import definitions
-from fp8matrix.worker.bindings.target import FunctionBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
 
 LENGTH = 128  # Enough for the widest vectorised path.
 MAX_CASE_ELEMENTS = 2200

@@ -19,8 +19,8 @@ from fp8matrix.suites.declared.op import exact_outputs
 from fp8matrix.suites.op import Exchange, Op, Table
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
+from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
-from fp8matrix.worker.bindings.target import FunctionBinding
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory

@@ -20,7 +20,7 @@ from fp8matrix.suites.inputs.extents import RACES
 from fp8matrix.suites.op import Computed, Op
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.suites.storage.views import View, long_axes
-from fp8matrix.worker.bindings.target import FunctionBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.child import raised
 from fp8matrix.worker.child.arrays import LIBRARIES, Array, NumpyArrays
 from fp8matrix.worker.child.host_memory import HostMemory

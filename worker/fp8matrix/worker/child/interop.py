@@ -20,7 +20,7 @@ from fp8matrix.core.results.result import (
 )
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.suites.ops.interop import DENSE, LAYOUTS, PRODUCERS, Flaw, Layout, flaws, is_format
-from fp8matrix.worker.bindings.target import FunctionBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.child.exchange import Consumer, Producer, RefusedError, Step, send
 from fp8matrix.worker.child.interop_script import refusal_script, wrong_script
 from fp8matrix.worker.child.loading import load_file, load_function

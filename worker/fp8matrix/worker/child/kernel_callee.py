@@ -14,9 +14,9 @@ from fp8matrix.suites import oracle
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.suites.storage.sizes import Expression, NoSuchSizeError, Sizes
+from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.bindings.needs import Needs
 from fp8matrix.worker.bindings.signature import Argument, Array, Constant, Pointer, Scalar, Signature, Size
-from fp8matrix.worker.bindings.target import KernelBinding
 from fp8matrix.worker.child.gpu_memory import GpuMemory
 
 DEFAULT_BLOCK = 256

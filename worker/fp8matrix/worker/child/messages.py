@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from fp8matrix.core.manifest.model import OwnOp
+from fp8matrix.core.manifest.ops import OwnOp
 from fp8matrix.core.results.result import Evidence, Result
 from fp8matrix.suites.check.grade import Options
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
 
 OWN_FAILURE = 98  # The exit status of an executor whose own code failed, and not the code under test.
 

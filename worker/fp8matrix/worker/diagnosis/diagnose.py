@@ -6,7 +6,7 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.symbols import is_mangled, source_name
 from fp8matrix.core.results.result import Cause, Result, Verdict
 from fp8matrix.suites.op import Computed, Op
-from fp8matrix.worker.bindings.target import KernelBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.build.lines import Definition
 from fp8matrix.worker.build.record import Build
 from fp8matrix.worker.diagnosis import cpp_names

@@ -2,7 +2,8 @@
 
 from fp8matrix.core.formats.dtypes import DType, Format
 from fp8matrix.core.formats.symbols import is_mangled, mangled_dtypes, spelled_dtypes
-from fp8matrix.worker.bindings.target import KernelBinding, Target
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.ptx import Kernel
 
 

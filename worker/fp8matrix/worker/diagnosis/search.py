@@ -8,7 +8,8 @@ from fp8matrix.core.formats.symbols import is_mangled, meanings, mentions_fp8, s
 from fp8matrix.core.kernelset.files import read_source
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.runs import Unreached
-from fp8matrix.worker.bindings.target import KernelBinding, Target
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.build.lines import Definition, Lines
 from fp8matrix.worker.build.ptx import Kernel

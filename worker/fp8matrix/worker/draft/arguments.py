@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from fp8matrix.core.formats.dtypes import FP8, DType, Format, Integer
-from fp8matrix.core.manifest.model import ArrayArg
+from fp8matrix.core.manifest.kernels import ArrayArg
 from fp8matrix.suites.op import Op
 from fp8matrix.worker.bindings.signature import POINTER_BYTES, find_c_type
 from fp8matrix.worker.build.ptx import Kernel, Parameter

@@ -9,7 +9,8 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.symbols import mentions_fp8
 from fp8matrix.core.kernelset.files import SUFFIXES, find_modules, module_name
 from fp8matrix.core.kernelset.profiles import PROFILES
-from fp8matrix.core.manifest.model import FILE_NAME, Lookup, read_manifest
+from fp8matrix.core.manifest.entries import Lookup
+from fp8matrix.core.manifest.model import FILE_NAME, read_manifest
 from fp8matrix.core.results.archs import DEFAULT_ARCHS, in_order
 from fp8matrix.worker.build.toolchain import Toolchain, compilers
 from fp8matrix.worker.draft import text

@@ -8,8 +8,8 @@ from fp8matrix.core.manifest.bundled import is_bundled
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.result import FAILED, Evidence, Result, Verdict
 from fp8matrix.suites.op import Exchange
+from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.reproducer import reproducer
-from fp8matrix.worker.bindings.target import FunctionBinding
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.run import second_tries

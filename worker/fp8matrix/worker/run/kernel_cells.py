@@ -7,7 +7,7 @@ from fp8matrix.core.errors import MachineError
 from fp8matrix.core.manifest.stacks import CUDA
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Unreached
-from fp8matrix.worker.bindings.target import KernelBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.diagnosis.diagnose import diagnose

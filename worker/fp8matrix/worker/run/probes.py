@@ -6,7 +6,8 @@ from pathlib import Path
 
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.runs import SUITE_VERSION
-from fp8matrix.worker.bindings.target import FunctionBinding, Target
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.cache import Cache, digest
 from fp8matrix.worker.build.eviction import cache_dir, use
 from fp8matrix.worker.machine import Machine, package_versions

@@ -8,7 +8,8 @@ from fp8matrix.core.manifest.stacks import CUDA, Stack
 from fp8matrix.core.results.archs import CPU
 from fp8matrix.core.results.result import Depth, Evidence
 from fp8matrix.suites.check.grade import Options
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.child.messages import Device, Item, Setup
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.processes.pool import Group

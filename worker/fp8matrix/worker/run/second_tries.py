@@ -10,7 +10,7 @@ from fp8matrix.core.results.result import Cause, Result, Verdict
 from fp8matrix.suites.catalog import Catalog
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.suites.storage.views import Shape
-from fp8matrix.worker.bindings.target import FunctionBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding
 
 LONE_SCALES = ((1, 1), (), (1,))
 EVERYDAY_DTYPES = {E4M3FN, E5M2, F32, BF16, F16, I64, I32, BOOL}

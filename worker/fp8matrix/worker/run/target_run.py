@@ -10,8 +10,10 @@ from fp8matrix.core.manifest.stacks import STACKS
 from fp8matrix.core.results.archs import CPU
 from fp8matrix.core.results.result import FAILED, Cause, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import SUITE_VERSION, Environment, Report, Unreached, Untested
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.bindings.own_ops import described
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding, Unsupported
+from fp8matrix.worker.bindings.target import Unsupported
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Gpu, Machine, package_versions

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -22,8 +22,10 @@ from fp8matrix.suites.catalog import Catalog
 from fp8matrix.suites.op import Exchange
 from fp8matrix.worker.bindings import adapters
 from fp8matrix.worker.bindings.bind import Binder, assign
+from fp8matrix.worker.bindings.functions import FunctionBinding, bind_function
+from fp8matrix.worker.bindings.kernels import KernelBinder
 from fp8matrix.worker.bindings.own_ops import catalog_with
-from fp8matrix.worker.bindings.target import FunctionBinding, Target
+from fp8matrix.worker.bindings.target import Target, bound
 
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
@@ -124,20 +126,17 @@ def _load(path: Path, own: Manifest) -> Target:
     for number, each in enumerate(own.op, 1):
         if not (root / each.place[0]).is_file():
             raise UsageError(f"`op[{number}]`: there is no `{each.place[0]}` in {root}. Correct `reference`.")
-    binder = Binder(manifest, root, modules, catalog)
+    binder = Binder(manifest, root, catalog)
+    of_kernels = KernelBinder(binder, modules)
     entries = assign(catalog, profile.kernel, f"profile {own.profile}: kernel")
     entries |= assign(catalog, own.kernel, "kernel")
-    kernels = {
-        op.id: binder.kernel(op, entry, place)
-        for op, (place, entry) in entries.items()
-        if not isinstance(op.rule, Exchange)
-    }
+    kernels = bound(
+        {op: e for op, e in entries.items() if not isinstance(op.rule, Exchange)}, of_kernels.kernel
+    )
     for number, names in enumerate((*own.resolve, *profile.resolve), 1):
-        kernels |= {f"{RESOLVE}{b.module}.{b.symbol}": b for b in binder.names(names, f"resolve[{number}]")}
-    functions = {
-        op.id: binder.function(op, entry, place)
-        for op, (place, entry) in assign(catalog, own.function, "function").items()
-    }
+        named = of_kernels.names(names, f"resolve[{number}]")
+        kernels |= {f"{RESOLVE}{b.module}.{b.symbol}": b for b in named}
+    functions = bound(assign(catalog, own.function, "function"), partial(bind_function, binder))
     if is_ours:
         kernels, functions = adapters.with_tokens(kernels, own.tokens), adapters.written(functions, root)
     if not kernels and not functions:

@@ -11,7 +11,9 @@ from fp8matrix.core.results.cells import RESOLVE
 from fp8matrix.core.results.result import Evidence, strongest
 from fp8matrix.core.results.runs import Request
 from fp8matrix.suites.catalog import op_filter
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding, Target, Unsupported
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Target, Unsupported
 from fp8matrix.worker.machine import Machine
 
 Binding = KernelBinding | FunctionBinding | Unsupported

@@ -1,0 +1,79 @@
+"""What every entry of a manifest may hold, whatever stands behind its ops."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, PositiveInt, Tag
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, use_attribute_docstrings=True)
+
+
+def text_or_table(value: object) -> str:
+    return "<table>" if isinstance(value, dict | Table) else "<text>"
+
+
+class Lookup(Table):
+    """Text read from the host's source."""
+
+    file: str
+    pattern: str
+    """A regular expression with one group. Every match must give the same text."""
+
+
+Text = Annotated[
+    Annotated[str, Tag("<text>")] | Annotated[Lookup, Tag("<table>")], Discriminator(text_or_table)
+]
+
+
+class Requires(Table):
+    """What callers must provide. Other cases are skipped, and shown as skipped."""
+
+    alignment: PositiveInt = 1
+    """Of every operand's address, in bytes."""
+    multiple: PositiveInt = 1
+    """Of the number of elements."""
+    multiple_of: dict[str, PositiveInt] = {}
+    """Of the named sizes of a scaled op or of your own, such as `cols` or a matmul's `k`."""
+    at_most: dict[str, PositiveInt] = {}
+    """The largest value of such a size."""
+    max_numel: PositiveInt | None = None
+    contiguous: bool = False
+    not_empty: bool = False
+
+
+class Sentinel(Table):
+    """An index with a meaning of its own."""
+
+    index: Literal["max", -1]
+    means: Literal["zero", "skip"]
+
+
+class Cases(Table):
+    """Runs only these cases and a few of the biggest, for code that compiles anew for each shape."""
+
+    only: list[str]
+    """Patterns of case ids."""
+    reason: str
+
+
+class Entry(Table):
+    ops: Annotated[list[str], Field(min_length=1)]
+    """Op ids, or patterns with `*` and `{a,b}`."""
+    requires: Requires = Requires()
+    cases: Cases | None = None
+    sentinel: Sentinel | None = None
+    in_place: bool = False
+    """`out` holds `x` on entry, and `x` is not passed."""
+    column_major: list[str] = []
+    """Operands of a scaled op, or of your own, that it takes column by column."""
+    inverse_scale: bool = False
+    """Its f32 scales are reciprocals: a quantize multiplies by them, and a dequantize or matmul divides."""
+    result: str | None = None
+    """A matmul's output type: `bf16` (the default), `f16` or `f32`."""
+    tokens: dict[str, Text] = {}
+    """Overrides the manifest's tokens."""
+    names: dict[str, Text] = {}
+    """Overrides the manifest's names."""
+    unsupported: str | None = None
+    """Why these ops are absent on purpose."""

@@ -1,0 +1,99 @@
+"""The kernel behind an op: its name, and how it is launched."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+
+from fp8matrix.core.errors import UsageError, at, unknown
+from fp8matrix.core.formats.symbols import meaning
+from fp8matrix.core.kernelset.files import Module
+from fp8matrix.core.manifest.kernels import Kernel
+from fp8matrix.core.manifest.model import Resolve
+from fp8matrix.suites.op import Computed, Op
+from fp8matrix.suites.plan import Traits
+from fp8matrix.worker.bindings.bind import Binder
+from fp8matrix.worker.bindings.needs import Needs, needs_of
+from fp8matrix.worker.bindings.signature import Signature, check_operands, parse_argument, parse_array
+
+
+@dataclass(frozen=True)
+class KernelBinding:
+    module: str
+    symbol: str
+    meanings: frozenset[str]  # Of the names that would be the same kernel, spelled another way.
+    place: str  # Its entry in the manifest, for messages.
+    signature: Signature | None = None  # None for a name with no op behind it.
+    needs: Needs = field(default_factory=lambda: Needs(Traits()))
+
+
+class KernelBinder:
+    def __init__(self, binder: Binder, modules: Mapping[str, Module]) -> None:
+        self._binder, self._modules = binder, modules
+        self._signatures: dict[tuple[str, ...], Signature] = {}
+
+    def _module(self, name: str | None) -> str:
+        if not self._modules:
+            raise UsageError("there are no `sources`. List the kernels' files at the top of the manifest.")
+        if name is None and len(self._modules) > 1:
+            raise UsageError(f"`module` is missing. Name one of {', '.join(self._modules)}.")
+        if name is not None and name not in self._modules:
+            raise unknown("module", name, self._modules)
+        return name or next(iter(self._modules))
+
+    def _signature(self, entry: Kernel, op: Op, place: str) -> Signature:
+        if (key := (place, op.suite, op.name, op.granularity)) not in self._signatures:
+            with at(f"`{place}.args`"):
+                arguments = tuple(
+                    parse_argument(arg, op, entry.rank)
+                    if isinstance(arg, str)
+                    else parse_array(arg.array, arg.type, arg.null_if_contiguous, op, entry.rank)
+                    for arg in entry.args or ()
+                )
+                check_operands(arguments, op, entry.in_place)
+            with at(f"`{place}.threads`"):
+                threads = op.size(entry.threads or op.threads, entry.rank)
+            with at(f"`{place}.grid`"):
+                if entry.grid and entry.threads:
+                    raise UsageError("`threads` also gives the launch's size. Keep one of them.")
+                grid = tuple(op.size(size, entry.rank) for size in entry.grid or ())
+            with at(f"`{place}.shared_bytes`"):
+                shared = op.size(entry.shared_bytes, entry.rank) if entry.shared_bytes else None
+            block = (entry.block,) if isinstance(entry.block, int) else tuple(entry.block or ())
+            self._signatures[key] = Signature(arguments, threads, block or None, entry.rank, grid, shared)
+        return self._signatures[key]
+
+    def kernel(self, op: Op, entry: Kernel, place: str) -> KernelBinding:
+        with at(f"`{place}`"):
+            if entry.symbol is None or entry.args is None:
+                raise UsageError("it needs `symbol` and `args`, or else `unsupported`.")
+            module, needs = self._module(entry.module), needs_of(entry, op)
+        with at(f"`{place}.symbol`"):
+            template = self._binder.text(entry.symbol)
+        signature = self._signature(entry, op, place)
+        by_value, omitted = signature.by_value - op.scalars, op.optional - signature.by_value
+        strided = signature.strided.intersection(op.outputs if isinstance(op.rule, Computed) else ())
+        traits = replace(needs.traits, by_value=by_value, omitted=omitted, strided_outputs=strided)
+        needs = replace(needs, traits=traits)
+        return KernelBinding(module, *self._binder.spell(template, op, entry, place), place, signature, needs)
+
+    def names(self, entry: Resolve, place: str) -> Iterator[KernelBinding]:
+        with at(f"`{place}`"):
+            wanted = [(entry.module, self._binder.host.text(symbol)) for symbol in entry.symbols]
+            listed = self._binder.host.contents(entry.file) if entry.file else ""
+            if "\0" in listed:  # Every name would be reported as missing.
+                raise UsageError(f"`{entry.file}` has NUL bytes, as UTF-16 does. Save it as UTF-8.")
+            for number, line in enumerate(listed.splitlines(), 1):
+                match line.partition("#")[0].split():
+                    case []:
+                        pass
+                    case [symbol]:
+                        wanted.append((entry.module, symbol))
+                    case [module, symbol]:
+                        wanted.append((module, symbol))
+                    case _:
+                        raise UsageError(
+                            f"line {number} of `{entry.file}` is neither `symbol` nor `module symbol`."
+                        )
+            if not wanted:
+                raise UsageError("it names no symbol. Give `symbols`, or a `file` that lists some.")
+            for named, symbol in wanted:
+                yield KernelBinding(self._module(named), symbol, frozenset({meaning(symbol)}), place)
