@@ -53,7 +53,8 @@ Archs = Annotated[
 ]
 Suites = Annotated[list[str] | None, typer.Option(metavar="SUITES", help="Such as cast,copy.")]
 Ops = Annotated[
-    list[str] | None, typer.Option(metavar="PATTERN", help="Such as 'cast.f32.*'. It can be repeated.")
+    list[str] | None,
+    typer.Option(metavar="PATTERN", help="Such as 'cast.f32.*', or '@VARIANT'. It can be repeated."),
 ]
 Depth = Annotated[
     result.Depth | None,

@@ -9,7 +9,8 @@ from functools import cached_property
 from fp8matrix.core.errors import NothingSelectedError, UsageError, unknown
 from fp8matrix.core.formats.dialects import Axis, to_format
 from fp8matrix.core.formats.dtypes import FP8, Format, find_dtype, parse_dtype
-from fp8matrix.core.results.cells import CUSTOM, RESOLVE, suite_of
+from fp8matrix.core.results.cells import CUSTOM, suite_of
+from fp8matrix.core.results.variants import RESOLVE, has_variant, op_of
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.ops import bundled_ops
 from fp8matrix.suites.ops.interop import PRODUCERS
@@ -29,16 +30,22 @@ def normalise(pattern: str) -> str:
     return _PART.sub(lambda part: parse_dtype(part[0]).name if find_dtype(part[0]) else part[0], pattern)
 
 
-def op_filter(patterns: Sequence[str], suites: Sequence[str]) -> Callable[[str], bool]:
-    """Whether a request asks for an id, of whatever catalogue. A bare name needs a `resolve.` pattern."""
-    names = [pattern for pattern in patterns if pattern.startswith(RESOLVE)]
-    ops = "|".join(fnmatch.translate(normalise(pattern)) for pattern in patterns if pattern not in names)
-    matches, chosen = re.compile(ops or "(?!)" * bool(names)).match, {each.strip().lower() for each in suites}
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    if pattern.startswith(RESOLVE):
+        return lambda row: row == pattern or fnmatch.fnmatchcase(row, pattern)
+    matches = re.compile(fnmatch.translate(normalise(op_of(pattern)))).match
+    return lambda row: not row.startswith(RESOLVE) and bool(matches(op_of(row))) and has_variant(row, pattern)
 
-    def is_asked(op: str) -> bool:
-        if op.startswith(RESOLVE) and (patterns or suites):
-            return any(op == name or fnmatch.fnmatchcase(op, name) for name in names)
-        return bool(matches(op)) and (not chosen or suite_of(op) in chosen)
+
+def op_filter(patterns: Sequence[str], suites: Sequence[str]) -> Callable[[str], bool]:
+    """Whether a request asks for a row, of whatever catalogue. A bare name needs a `resolve.` pattern."""
+    matchers, chosen = list(map(_matcher, patterns)), {each.strip().lower() for each in suites}
+
+    def is_asked(row: str) -> bool:
+        if not matchers:
+            return not chosen or (suite_of(row) in chosen and not row.startswith(RESOLVE))
+        is_in_suites = not chosen or suite_of(row) in chosen or row.startswith(RESOLVE)
+        return is_in_suites and any(matches(row) for matches in matchers)
 
     return is_asked
 
@@ -105,7 +112,7 @@ class Catalog(dict[str, Op]):
 
     def check_filter(self, patterns: Sequence[str], suites: Sequence[str], *, may_grow: bool = False) -> None:
         """Refuses one that picks nothing. With `may_grow`, a manifest that we have not read may add ops."""
-        of_ops = [pattern for pattern in patterns if not pattern.startswith(RESOLVE)]
+        of_ops = [op_of(pattern) for pattern in patterns if not pattern.startswith(RESOLVE)]
         known = [each for each in of_ops if not (may_grow and normalise(each).startswith((CUSTOM, *"*?[")))]
         chosen = self.named_suites(suites, *[CUSTOM] * may_grow)
         if known != of_ops or not chosen <= set(self.suites):

@@ -14,6 +14,7 @@ from fp8matrix.core.report.commands import script
 from fp8matrix.core.report.wording import how
 from fp8matrix.core.results.cells import grouped, listed
 from fp8matrix.core.results.result import Example
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.core.text.safe import printable
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import CellDetail
@@ -80,7 +81,7 @@ def _cell(cell: CellDetail, history: CellHistory) -> Iterator[Iterable[Text]]:
 
 def _output(output: Output, margin: int) -> Text:
     cell = output.cell
-    line = plain(f"{cell.target} on {cell.arch}".ljust(margin), indent=2)
+    line = plain(f"{cell.implementation} on {cell.arch}".ljust(margin), indent=2)
     if output.got:
         word, style = _JUDGEMENTS[output.is_right]
         line += plain(f"{'some NaN' if output.is_any_nan else output.got}, {word} ", style)
@@ -92,14 +93,17 @@ def _exploration(found: Exploration) -> Iterator[Text]:
     rights = " or ".join([*map(str, found.right), *(["anything"] if found.is_open else [])])
     decided = f", by the dialect's {' and '.join(found.axes)}" if found.axes else ""
     yield plain(f"{found.op} of {found.input}{rounded}. Right is {rights}{decided}.", "bold")
-    margin = 6 + max((len(each.cell.target + each.cell.arch) for each in found.outputs), default=0)
+    margin = 6 + max((len(each.cell.implementation + each.cell.arch) for each in found.outputs), default=0)
     yield from [_output(each, margin) for each in found.outputs] or [Text("  It is untested.")]
 
 
 def _explored(source: Source, found: Answers, number: str) -> Exploration:
-    if len(found.ops) > 1:
+    op, *others = set(map(op_of, found.ops))
+    if others:
         raise UsageError(f"--value needs one cast, and the words mean {listed(found.ops)}. Name both dtypes.")
-    return source.explore(found.ops[0], number, Filter(tuple(found.targets), tuple(found.archs)))
+    return source.explore(
+        op if found.ops[1:] else found.ops[0], number, Filter(tuple(found.targets), tuple(found.archs))
+    )
 
 
 def _by_target(answers: list[Conclusion], is_brief: bool) -> list[Iterable[Text]]:

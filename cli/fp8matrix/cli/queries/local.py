@@ -42,7 +42,7 @@ class Local:
         return answers.ask(*self._as_operator, question)
 
     def cell(self, cell: CellSummary) -> tuple[CellDetail, CellHistory]:
-        place = cell.target, cell.arch, cell.op, cell.version
+        place = cell.target, cell.arch, cell.row, cell.version
         return cells.detail(*self._as_operator, *place), history.of_cell(*self._as_operator, *place)
 
     def explore(self, op: str, number: str, wanted: Filter) -> Exploration:

@@ -27,7 +27,7 @@ def _sections(
 ) -> Iterator[prose.Section]:
     untested = (f"{listed(gap.ops, 2)} on {', '.join(gap.archs)}: {clipped(gap.reason)}" for gap in gaps)
     yield prose.Section("Untested", tuple(map(prose.Item, untested)))
-    disputed = (f"{cell.op} on {cell.arch}" for cell in cells if cell.dissent)
+    disputed = (f"{cell.row} on {cell.arch}" for cell in cells if cell.dissent)
     yield prose.Section("Another GPU or toolchain disagrees", tuple(map(prose.Item, disputed)))
     for severity, alike in grouped(findings, lambda finding: finding.severity).items():
         items = tuple(_item(finding, is_brief) for finding in alike)
@@ -45,7 +45,7 @@ def show(source: Source, wanted: Filter) -> None:
         if wanted.description:
             yield console.plain(wanted.description)
         if own:
-            matrix = MatrixView.of_cells([(cell.op, cell.arch, view_of(cell)) for cell in own], archs)
+            matrix = MatrixView.of_cells([(cell.row, cell.arch, view_of(cell)) for cell in own], archs)
             yield from console.table(matrix, width)
         elif any(column.is_clear for column in targets[target]):
             yield Text(f"No {wanted.only} in its results.")

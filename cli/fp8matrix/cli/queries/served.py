@@ -1,6 +1,7 @@
 """Answers from a service."""
 
 from typing import TypeVar
+from urllib.parse import quote
 
 from fp8matrix.core.fleet.client import Client
 from fp8matrix.core.fleet.protocol import API_PREFIX
@@ -41,4 +42,4 @@ class Served:
         return self._get(CellDetail, f"/cells{place}"), self._get(CellHistory, f"/history{place}")
 
     def explore(self, op: str, number: str, wanted: Filter) -> Exploration:
-        return self._get(Exploration, f"/casts/{op}", x=number, **wanted.parameters)
+        return self._get(Exploration, f"/casts/{quote(op, safe='')}", x=number, **wanted.parameters)

@@ -16,6 +16,7 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.report.divergence import Split
 from fp8matrix.core.report.findings import Finding
 from fp8matrix.core.results.ranges import Difference, cast_dtypes
+from fp8matrix.core.results.variants import parts_of
 from fp8matrix.suites.check.record import value
 from fp8matrix.worker.targets.load import bundled, load_target
 
@@ -48,13 +49,18 @@ def _run(outcome: Outcome) -> dict[str, object]:
     }
 
 
+def _named(row: str) -> dict[str, str]:
+    op, variant = parts_of(row)
+    return {"op": op, "variant": variant} if variant else {"op": op}
+
+
 _value = lru_cache(maxsize=2**16)(value)
 
 
 def _difference(difference: Difference) -> dict[str, object]:
     source, destination = cast_dtypes(difference.op)
     return {
-        "op": difference.op,
+        **_named(difference.op),
         "first": _value(source, difference.first),
         "last": _value(source, difference.last),
         "count": difference.count,
@@ -64,7 +70,7 @@ def _difference(difference: Difference) -> dict[str, object]:
 
 def _split(split: Split) -> dict[str, object]:
     sides = {side.name: camp.behaviour for camp in split.camps for side in camp.sides}
-    return {"op": split.op, "aspect": split.aspect, "sides": sides}
+    return {**_named(split.op), "aspect": split.aspect, "sides": sides}
 
 
 def _finding(outcome: Outcome, finding: Finding) -> dict[str, object]:
@@ -81,14 +87,22 @@ def _finding(outcome: Outcome, finding: Finding) -> dict[str, object]:
         "splits": [_split(split) for split in finding.splits],
         "differences": [_difference(each) for split in finding.splits for each in split.differences],
         "cells": [
-            {"target": cell.target, "op": cell.op, "arch": cell.arch, "evidence": cell.evidence}
+            {"target": cell.target, **_named(cell.row), "arch": cell.arch, "evidence": cell.evidence}
             for cell in finding.cells
         ],
     }
 
 
 def _change(change: Change) -> dict[str, object]:
-    return {**change.cell._asdict(), "kind": change.kind, "fails": change.fails, "detail": change.detail}
+    target, row, arch = change.cell
+    return {
+        "target": target,
+        **_named(row),
+        "arch": arch,
+        "kind": change.kind,
+        "fails": change.fails,
+        "detail": change.detail,
+    }
 
 
 def render(outcomes: Sequence[Outcome]) -> bytes:

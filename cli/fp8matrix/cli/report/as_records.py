@@ -14,9 +14,10 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.fleet.protocol import OfferedTarget, checked_name
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import in_order
-from fp8matrix.core.results.cells import RESOLVE, suite_of
+from fp8matrix.core.results.cells import suite_of
 from fp8matrix.core.results.result import Evidence, strongest
 from fp8matrix.core.results.runs import Report, Request
+from fp8matrix.core.results.variants import RESOLVE
 from fp8matrix.service.archive.records import Job, Record, Run, Version
 from fp8matrix.service.common.schemas import LONGEST_TIMEOUT_S, RunRequest, State
 from fp8matrix.worker.targets.load import locate

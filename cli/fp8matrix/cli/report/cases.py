@@ -43,7 +43,7 @@ def _ends(error: str) -> str:
 def _case(outcome: Outcome, result: Result) -> Case:
     def case(ending: Ending, message: str = "", *detail: str | None) -> Case:
         text = printable("\n\n".join(filter(None, detail)))
-        return Case(one_line(result.op), result.arch, result.evidence, ending, one_line(message), text)
+        return Case(one_line(result.row), result.arch, result.evidence, ending, one_line(message), text)
 
     how = result.evidence.label + (f", by the eager kernel `{result.fallback}`" if result.fallback else "")
     said = f"{with_causes(result.verdict, result.causes)}, {how}: {result.message}".removesuffix(": ")
@@ -72,7 +72,7 @@ def _cells(outcome: Outcome) -> Iterator[Case]:
     for change in outcome.changes:
         if change.kind is ChangeKind.REMOVED:
             message = f"against the baseline: {change.detail}"
-            yield Case(one_line(change.cell.op), change.cell.arch, None, Ending.FAILED, message)
+            yield Case(one_line(change.cell.row), change.cell.arch, None, Ending.FAILED, message)
     nothing = not report.results and not outcome.any_tested
     ending = Ending.ERROR if outcome.doubt and (outcome.needs_every_arch or nothing) else Ending.SKIPPED
     for untested in report.untested:

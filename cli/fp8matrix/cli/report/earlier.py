@@ -52,7 +52,7 @@ class Document(BaseModel):
     def _each_cell_once(self) -> Self:
         for cell, times in Counter(map(cell_id, self.results)).items():
             if times > 1:
-                raise ValueError(f"`{cell.op}` of {cell.target} has {times} results on {cell.arch}")
+                raise ValueError(f"`{cell.row}` of {cell.target} has {times} results on {cell.arch}")
         return self
 
     def reports(self) -> list[tuple[Run, Report]]:

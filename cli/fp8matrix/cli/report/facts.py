@@ -10,6 +10,7 @@ from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import counted, format_of, grouped, listed, named_ops
 from fp8matrix.core.results.result import Result
 from fp8matrix.core.results.runs import Report, Untested
+from fp8matrix.core.results.variants import row_of
 from fp8matrix.core.text.safe import clipped
 
 
@@ -37,17 +38,17 @@ def _untested(report: Report) -> Iterator[str]:
 def _fallbacks(report: Report) -> Iterator[str]:
     """Kernels that stood in for one op each share a line."""
     fallen = [result for result in report.results if result.fallback]
-    served = Counter(kernel for kernel, _ in {(result.fallback, result.op) for result in fallen})
+    served = Counter(kernel for kernel, _ in {(result.fallback, result.row) for result in fallen})
     for alike in grouped(fallen, lambda result: served[result.fallback] > 1 and result.fallback).values():
         kernels = listed(f"`{result.fallback}`" for result in alike)
-        yield f"{kernels}: {listed((result.op for result in alike), 2)} on {_archs(alike)}"
+        yield f"{kernels}: {listed((result.row for result in alike), 2)} on {_archs(alike)}"
 
 
 def _workarounds(report: Report) -> Iterator[str]:
     helped = (result for result in report.results if result.workaround)
-    for alike in grouped(helped, lambda result: template(result.workaround or "", result.op)).values():
-        ops = named_ops(result.op for result in alike)
-        example = f", such as `{alike[0].op}`" if len({result.workaround for result in alike}) > 1 else ""
+    for alike in grouped(helped, lambda result: template(result.workaround or "", result.row)).values():
+        ops = named_ops(result.row for result in alike)
+        example = f", such as `{alike[0].row}`" if len({result.workaround for result in alike}) > 1 else ""
         yield f"{ops} on {_archs(alike)}{example}: {alike[0].workaround}"
 
 
@@ -55,11 +56,11 @@ def _skips(report: Report) -> Iterator[str]:
     skips = [(skipped, result) for result in report.results for skipped in result.skipped]
     # By reason, so that one reason has one kind, even where a word of it is also a part of some op's id.
     kinds = {
-        each.reason: template(each.reason, result.op) for each, result in skips if " raised " in each.reason
+        each.reason: template(each.reason, result.row) for each, result in skips if " raised " in each.reason
     }
     for alike in grouped(skips, lambda pair: kinds.get(pair[0].reason, pair[0].reason)).values():
         cases = listed((case for skipped, _ in alike for case in skipped.cases), 2)
-        ops = counted(len({result.op for _, result in alike}), "op")
+        ops = counted(len({result.row for _, result in alike}), "op")
         yield f"{clipped(alike[0][0].reason)} ({cases}; in {ops})"
 
 
@@ -67,8 +68,8 @@ def _dialects(report: Report) -> Iterator[str]:
     formats: dict[str, dict[str, dict[str, set[str]]]] = {}
     for result in report.results:
         for axis, choice in result.dialect.items() if not result.fallback else ():
-            axes = formats.setdefault(format_of(result.op), {})
-            axes.setdefault(axis, {}).setdefault(choice, set()).add(result.op)
+            axes = formats.setdefault(row_of(format_of(result.op), result.variant), {})
+            axes.setdefault(axis, {}).setdefault(choice, set()).add(result.row)
 
     def chosen(choices: dict[str, set[str]]) -> str:
         if len(choices) == 1:

@@ -15,9 +15,10 @@ from fp8matrix.core.report.divergence import Between, Pairing
 from fp8matrix.core.report.divergence_findings import divergences
 from fp8matrix.core.report.findings import Finding, Severity, find, ranked
 from fp8matrix.core.results.archs import in_order, parse_arch
-from fp8matrix.core.results.cells import RESOLVE, CellId, cell_id, grouped
+from fp8matrix.core.results.cells import CellId, cell_id, grouped
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.core.results.runs import DEFAULT_TIMEOUT_S, Report, Request
+from fp8matrix.core.results.variants import RESOLVE
 from fp8matrix.suites.catalog import op_filter
 from fp8matrix.suites.check.record import value
 from fp8matrix.worker.targets.load import bundled, locate

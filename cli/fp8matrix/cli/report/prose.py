@@ -39,7 +39,7 @@ class Section:
 
 def where(cells: Iterable[Result | CellId]) -> str:
     """Which ops on which architectures, without claiming a cell that is not among them."""
-    rows = grouped(cells, lambda cell: cell.op)
+    rows = grouped(cells, lambda cell: cell.row)
     alike = grouped(rows, lambda op: frozenset(cell.arch for cell in rows[op]))
     places = sorted(alike.items(), key=lambda place: -len(place[1]))
     shown = places if len(places) <= _MOST_PLACES + 1 else places[:_MOST_PLACES]

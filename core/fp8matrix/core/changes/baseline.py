@@ -27,13 +27,13 @@ class Baseline:
 
     def covered(self, report: Report, scope: Scope) -> dict[CellId, State]:
         archs = {*_archs(report), *(scope.archs or self.own_archs.get(report.target, ()))}
-        ran = {result.op for result in report.results}
+        ran = {result.row for result in report.results}
         return {
             cell: state
             for cell, state in self.cells.items()
             if cell.target == report.target
             and cell.arch in archs
-            and (scope.has_op is None or cell.op in ran or scope.has_op(cell.op))
+            and (scope.has_op is None or cell.row in ran or scope.has_op(cell.row))
         }
 
     def changes(self, report: Report, scope: Scope, agrees_with: Report | None = None) -> list[Change]:
@@ -85,7 +85,7 @@ def _archs(report: Report) -> set[str]:
 
 def _untested(report: Report, cells: Iterable[CellId]) -> set[CellId]:
     gaps = {(each.arch, op) for each in report.untested for op in each.ops or [None]}
-    return {cell for cell in cells if (cell.arch, None) in gaps or (cell.arch, cell.op) in gaps}
+    return {cell for cell in cells if (cell.arch, None) in gaps or (cell.arch, cell.row) in gaps}
 
 
 def _lost(report: Report, cells: Mapping[CellId, State]) -> set[CellId]:

@@ -254,7 +254,7 @@ def render(baseline: Baseline) -> str:
     for target, cells in grouped(sorted(baseline.cells), lambda cell: cell.target).items():
         lines += [f"\n[targets.{_key(target)}]", f"archs = {_toml(baseline.own_archs.get(target, ()))}"]
         lines += [f"\n[targets.{_key(target)}.ops]"]
-        for op, row in grouped(cells, lambda cell: cell.op).items():
+        for op, row in grouped(cells, lambda cell: cell.row).items():
             lines.append(_op(op, {cell.arch: baseline.cells[cell] for cell in row}, suite_version or 0))
     shared = {key: each.skipped for each in every if isinstance(key := _skipped(each.skipped), str)}
     if shared:

@@ -195,13 +195,13 @@ def _cell(before: State | None, after: State) -> Found:
 def _choices(
     cells: Iterable[tuple[CellId, State]], *, with_fits: bool = False
 ) -> dict[tuple[str, str, str], dict[CellId, set[str]]]:
-    """For each target, op and axis, what each cell chose. A fault's nearest fit proves no divergence."""
+    """For each target, row and axis, what each cell chose. A fault's nearest fit proves no divergence."""
     choices: dict[tuple[str, str, str], dict[CellId, set[str]]] = {}
     for cell, state in cells:
         for values in state.values:
             for axis, choice in values.dialect:
                 if with_fits or values.is_sure_of(axis):
-                    choices.setdefault((cell.target, cell.op, axis), {}).setdefault(cell, set()).add(choice)
+                    choices.setdefault((cell.target, cell.row, axis), {}).setdefault(cell, set()).add(choice)
     return choices
 
 
@@ -222,13 +222,17 @@ def _new_disagreements(
 ) -> Iterator[Change]:
     """The same between two targets, on one architecture."""
     known = _choices([*before.items(), *peer.before.items()], with_fits=True)
-    own = _choices(after.items())
-    for (target, op, axis), cells in _choices(peer.after.items()).items():
-        for cell, chosen in own.get((peer.of, op, axis), {}).items():
-            other = cell._replace(target=target)
-            were_known = all(each in known.get((each.target, op, axis), ()) for each in (cell, other))
-            if cells.get(other, chosen) != chosen and not were_known:
-                detail = f"{axis} is {', '.join(sorted(chosen))}, unlike in {target}"
+    theirs, places = _choices(peer.after.items()), {(cell.row, cell.arch): cell for cell in peer.after}
+    for (target, _, axis), cells in _choices(after.items()).items():
+        for cell, chosen in cells.items() if target == peer.of else ():
+            if not (other := places.get((cell.row, cell.arch)) or places.get((cell.op, cell.arch))):
+                continue
+            were_known = all(each in known.get((each.target, each.row, axis), ()) for each in (cell, other))
+            if (
+                theirs.get((other.target, other.row, axis), {}).get(other, chosen) != chosen
+                and not were_known
+            ):
+                detail = f"{axis} is {', '.join(sorted(chosen))}, unlike in {other.target}"
                 yield Change(cell, ChangeKind.DIALECT_CHANGED, True, detail)
 
 

@@ -12,7 +12,7 @@ from fp8matrix.core.results.result import Evidence
 from fp8matrix.core.results.runs import Report, Request
 
 # Raised whenever a worker and a service on either side of a change could misread each other.
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 
 # The versions travel in headers, so that they are compared before any body is interpreted.
 PROTOCOL_HEADER = "FP8Matrix-Protocol"

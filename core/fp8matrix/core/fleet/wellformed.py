@@ -8,6 +8,7 @@ from fp8matrix.core.fleet.protocol import ARCHS
 from fp8matrix.core.results.cells import suite_of
 from fp8matrix.core.results.ranges import cast_dtypes
 from fp8matrix.core.results.result import Result, Steps
+from fp8matrix.core.results.variants import NAME_RULE, is_name, parts_of
 
 _ARCHS = frozenset(ARCHS)
 
@@ -30,6 +31,10 @@ def _fits(op: str, steps: Steps, ranges: tuple[tuple[int, int], ...]) -> bool:
 def flaw(result: Result) -> str | None:
     if unknown := {result.arch, *result.exists_on} - _ARCHS:
         return f"unknown architecture `{min(unknown)}`"
+    if result.variant is not None and not is_name(result.variant):
+        return f"a variant must be {NAME_RULE}"
+    if parts_of(result.row) != (result.op, result.variant):
+        return "`op` must be the op alone, and a bare name has no `variant`"
     if result.steps and not _fits(result.op, result.steps, result.wrong_ranges):
         return f"`steps` is not a function of the inputs of `{result.op}`"
     return None

@@ -2,7 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, PositiveInt, Tag
+from pydantic import AfterValidator, BaseModel, ConfigDict, Discriminator, Field, PositiveInt, Tag
+from pydantic_core import PydanticCustomError
+
+from fp8matrix.core.results.variants import NAME_RULE, is_name
 
 
 class Table(BaseModel):
@@ -57,9 +60,17 @@ class Cases(Table):
     reason: str
 
 
+def _variant(name: str) -> str:
+    if not is_name(name):
+        raise PydanticCustomError("variant", "it must be {rule}", {"rule": NAME_RULE})
+    return name
+
+
 class Entry(Table):
     ops: Annotated[list[str], Field(min_length=1)]
     """Op ids, or patterns with `*` and `{a,b}`."""
+    variant: Annotated[str, AfterValidator(_variant)] | None = None
+    """Names one of several implementations of these ops. Each gets a row of its own."""
     requires: Requires = Requires()
     cases: Cases | None = None
     sentinel: Sentinel | None = None

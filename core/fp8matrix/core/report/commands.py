@@ -17,8 +17,9 @@ def cell_words(targets: Iterable[str], archs: Iterable[str], op: str) -> list[st
 def rerun_words(
     targets: Iterable[str], results: Sequence[Result], depth: Depth | None, seed: int
 ) -> list[str]:
-    """For cells of one op."""
-    words = cell_words(targets, (each.arch for each in results), results[0].op)
+    """For cells of one op. A variant is named only if they all have it."""
+    row, *others = {each.row for each in results}
+    words = cell_words(targets, (each.arch for each in results), results[0].op if others else row)
     words += ["--depth", depth] if depth else []
     return [*words, "--seed", str(seed)] if seed != DEFAULT_SEED else words
 

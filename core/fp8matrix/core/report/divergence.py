@@ -71,7 +71,7 @@ class Camp:
 class Split:
     """One way in which the results of one op disagree."""
 
-    op: str
+    op: str  # A variant as `op@variant`.
     aspect: Aspect
     camps: tuple[Camp, ...]
     axes: tuple[str, ...] = ()
@@ -169,7 +169,7 @@ def _is_wrong_at(result: Result, bits: int) -> bool:
 
 def compare(sides: Sequence[Side], values: bool = True) -> list[Split]:
     """How two or more results of one op disagree. Without `values`, only in whether it works."""
-    op = sides[0].result.op
+    op = sides[-1].result.row
     splits = [Split(op, Aspect.REACH, _reach(sides))]
     if values:
         ran = [s for s in sides if s.verdict in _GAVE_VALUES and Cause.NONDETERMINISTIC not in s.causes]
@@ -196,7 +196,7 @@ def _sides(report: Report, source: str = "") -> list[Side]:
 
 
 def across_archs(report: Report) -> list[Split]:
-    rows = grouped(_sides(report), lambda side: side.result.op)
+    rows = grouped(_sides(report), lambda side: side.result.row)
     return [split for row in rows.values() for split in compare(row)]
 
 
@@ -218,14 +218,16 @@ class Pairing:
         return self.other.version, self.own.version
 
     def pairs(self) -> Iterator[tuple[Side, Side]]:
-        """Each cell with the other's on its architecture.
+        """Each cell with the other's on its architecture. Another target's op stands in for any variant.
 
         Eager code runs only as the GPU's own architecture. For a cell of another one that does not
         work, the nearest GPU on which the other target has a result stands in.
         """
-        others = grouped(_sides(self.other, self.names[0]), lambda side: side.result.op)
+        others = grouped(_sides(self.other, self.names[0]), lambda side: side.result.row)
         for side in _sides(self.own, self.names[1]):
-            arch, row = side.result.arch, others.get(side.result.op, [])
+            arch, row = side.result.arch, others.get(side.result.row, [])
+            if not row and self.between is Between.TARGETS:
+                row = others.get(side.result.op, [])
             found = [other for other in row if other.result.arch == arch]
             if not found and self.between is Between.TARGETS and side.is_stopped and arch != CPU:
                 found = [other for other in row if other.result.arch != CPU]

@@ -19,6 +19,7 @@ from fp8matrix.core.results.cells import (
 )
 from fp8matrix.core.results.ranges import Difference, cast_dtypes
 from fp8matrix.core.results.runs import Report
+from fp8matrix.core.results.variants import op_of
 
 _LINES_SHOWN = 4
 _LINES_WITH_RANGES = 2
@@ -68,7 +69,7 @@ def _ranges(split: Split, most: int, show: Show) -> Iterator[str]:
 
 def _telling(split: Split) -> tuple[bool, bool, bool]:
     """Sorts first the everyday ops, and then those that have their exact inputs."""
-    return split.op not in EVERYDAY_OPS, not split.differences, suite_of(split.op) != "cast"
+    return op_of(split.op) not in EVERYDAY_OPS, not split.differences, suite_of(split.op) != "cast"
 
 
 def _stand_ins(splits: Splits) -> Iterator[str]:

@@ -74,11 +74,11 @@ Cells = Sequence[Result]
 
 
 def _kernels(cells: Cells) -> str:
-    return counted(len({(cell.module, cell.symbol or cell.op) for cell in cells}), "kernel")
+    return counted(len({(cell.module, cell.symbol or cell.row) for cell in cells}), "kernel")
 
 
 def _ops(cells: Cells) -> str:
-    return named_ops(cell.op for cell in cells)
+    return named_ops(cell.row for cell in cells)
 
 
 def _archs(cells: Iterable[Result]) -> str:
@@ -118,7 +118,8 @@ def _keys(cell: Result, template_of: Callable[[str, str], str]) -> Iterator[tupl
     if cell.verdict is Verdict.ERROR:
         yield Kind.ERROR, said or cell.message
     elif cell.verdict in _FAILED_RUN:
-        yield Kind(cell.verdict), (said or cell.is_empty or suite_of(cell.op), cell.causes, not cell.fallback)
+        alike = said or cell.is_empty or suite_of(cell.op)
+        yield Kind(cell.verdict), (alike, cell.variant, cell.causes, not cell.fallback)
     elif cell.verdict is Verdict.UNREACHABLE:
         for cause in cell.causes:
             if cause is Cause.NAME_MISMATCH:
@@ -195,7 +196,7 @@ _TITLES: dict[Kind, Callable[[Cells, Hashable], str]] = {
     Kind.CRASHED: _failed_run,
     Kind.WRONG: _failed_run,
     Kind.BEHIND_NAME: _behind_name,
-    Kind.ERROR: lambda cells, _: f"{counted(len({cell.op for cell in cells}), 'op')} could not be checked",
+    Kind.ERROR: lambda cells, _: f"{counted(len({cell.row for cell in cells}), 'op')} could not be checked",
     Kind.ARCH_GUARD: _guard,
     Kind.NOT_IMPLEMENTED: lambda cells, _: f"Not implemented: {_ops(cells)} on {_archs(cells)}",
     Kind.DTYPE_REJECTED: lambda cells, _: f"The dtype is rejected by {_ops(cells)} on {_archs(cells)}",
@@ -233,7 +234,7 @@ def _details(kind: Kind, cells: Cells, witness: Result) -> list[str]:
         where = availability(cells)
         is_news = where and not all(arch in witness.message for arch in witness.exists_on)
         return [
-            f"`{witness.op}` on {witness.arch}: {witness.message}",
+            f"`{witness.row}` on {witness.arch}: {witness.message}",
             f"Available {where}." if is_news else "",
         ]
     if kind in (Kind.SPELLING, Kind.MANGLING):

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from fp8matrix.core.formats.dtypes import find_dtype
 from fp8matrix.core.results.result import Result
+from fp8matrix.core.results.variants import op_of
 
 _QUOTED_NAME = re.compile(r"""`[^`]*`|(["'])[\w.:<>,/ -]{1,60}\1""")
 _WORD = re.compile(r"[A-Za-z_][\w.]*\w|\d+")
@@ -25,7 +26,7 @@ def _is_particular(word: str) -> bool:
 
 def template(message: str, op: str = "") -> str:
     """Equal for messages that one check raised about different ops, dtypes and architectures."""
-    parts = op.split(".")[1:]
+    parts = op_of(op).split(".")[1:]
     unquoted = _QUOTED_NAME.sub("_", message)
     plain = _WORD.sub(lambda word: "_" if word[0] in parts or _is_particular(word[0]) else word[0], unquoted)
     return _RUN.sub("_", plain)

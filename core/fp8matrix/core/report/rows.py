@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from fp8matrix.core.report.view import CellView, ColumnView, MatrixView
 from fp8matrix.core.results.cells import FORMATS, grouped, suite_of
+from fp8matrix.core.results.variants import op_of, row_of, variant_of
 
 _OWN_ROWS = 6  # Up to this many ops of a suite that fail alike keep a row each, in a short table.
 _SHORT_TABLE = 24
@@ -43,7 +44,13 @@ def _worth(names: Sequence[str]) -> float:
     return 1 / len(names)
 
 
-def _label(ops: Sequence[str]) -> str:
+def _label(rows: Sequence[str]) -> str:
+    """For rows of one variant."""
+    pattern, space, count = _pattern(list(map(op_of, rows))).partition(" ")
+    return row_of(pattern, variant_of(rows[0])) + space + count
+
+
+def _pattern(ops: Sequence[str]) -> str:
     """What the ops have in common, as `arith.*.{e4m3fn,e5m2} (56 ops)`. An exact label needs no count."""
     parts = [op.split(".") for op in ops]
     if len(lengths := set(map(len, parts))) > 1:  # Leave out what only some have, such as an index type.
@@ -66,7 +73,7 @@ def _label(ops: Sequence[str]) -> str:
 
 
 class _Group(NamedTuple):
-    """Ops of one suite whose cells are alike on every architecture."""
+    """Ops of one suite and variant whose cells are alike on every architecture."""
 
     ops: list[str]
     has_fault: bool
@@ -80,10 +87,12 @@ def _groups(matrix: MatrixView, ops: Sequence[str]) -> list[_Group]:
         cell: cell._replace(has_skips=False, is_disputed=False)
         for cell in {column[op] for column in columns for op in ops if op in column}
     }
-    alike = grouped(ops, lambda op: tuple(plain[column[op]] if op in column else None for column in columns))
+    alike = grouped(
+        ops, lambda op: (variant_of(op), tuple(plain[each[op]] if op in each else None for each in columns))
+    )
     groups = [
         _Group(own, any(c and c.fault for c in cells), any(c and c.causes for c in cells))
-        for cells, own in alike.items()
+        for (_, cells), own in alike.items()
     ]
     return sorted(groups, key=lambda group: group.has_causes)
 

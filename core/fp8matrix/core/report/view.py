@@ -73,7 +73,7 @@ class MatrixView(NamedTuple):
 
     @classmethod
     def of(cls, report: Report) -> Self:
-        cells = [(result.op, result.arch, CellView.of(result)) for result in report.results]
+        cells = [(result.row, result.arch, CellView.of(result)) for result in report.results]
         return cls.of_cells(cells, (each.arch for each in report.untested))
 
     @classmethod

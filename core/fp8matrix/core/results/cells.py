@@ -6,14 +6,16 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from fp8matrix.core.formats.dtypes import FP8
+from fp8matrix.core.results import variants
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.result import Result
+from fp8matrix.core.results.variants import op_of, variant_of
 
 Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 CUSTOM = "custom"  # The suite of the ops that manifests define.
-RESOLVE = "resolve."  # Starts the id of a name with no op behind it.
+RESOLVE = variants.RESOLVE
 FORMATS = frozenset(fmt.name for fmt in FP8)
 
 # The ops that people meet first. Where one of them shows a finding, it is the example.
@@ -22,12 +24,16 @@ EVERYDAY_OPS = ("cast.f32.e4m3fn", "cast.f32.e5m2")
 
 class CellId(NamedTuple):
     target: str
-    op: str
+    row: str  # An op, or `op@variant`.
     arch: str
+
+    @property
+    def op(self) -> str:
+        return op_of(self.row)
 
 
 def cell_id(result: Result) -> CellId:
-    return CellId(result.target, result.op, result.arch)
+    return CellId(result.target, result.row, result.arch)
 
 
 def skipped_cases(result: Result) -> frozenset[str]:
@@ -41,7 +47,7 @@ def suite_of(op: str) -> str:
 @cache
 def format_of(op: str) -> str:
     """The FP8 format whose dialect an op follows: the last one in its id."""
-    return next((part for part in reversed(op.split(".")) if part in FORMATS), op)
+    return next((part for part in reversed(op_of(op).split(".")) if part in FORMATS), op)
 
 
 def grouped(items: Iterable[Item], key: Callable[[Item], Key]) -> dict[Key, list[Item]]:
@@ -70,7 +76,9 @@ def named_ops(ops: Iterable[str]) -> str:
     if not others:
         return f"`{first}`"
     in_one_suite = all(suite_of(op) == suite_of(first) for op in others)
-    return counted(len(distinct), f"{suite_of(first)} op" if in_one_suite else "op")
+    variant, *more = set(map(variant_of, distinct))
+    of_variant = f" of variant `{variant}`" if variant and not more else ""
+    return counted(len(distinct), f"{suite_of(first)} op" if in_one_suite else "op") + of_variant
 
 
 def availability(refused: Iterable[Result]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from fp8matrix.core.formats.dtypes import DType, Format, Specials, parse_dtype
 from fp8matrix.core.results.result import Steps
+from fp8matrix.core.results.variants import op_of
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ class Difference:
 
 
 def cast_dtypes(op: str) -> tuple[DType, DType]:
-    _, source, destination = op.split(".")
+    _, source, destination = op_of(op).split(".")
     return parse_dtype(source), parse_dtype(destination)
 
 

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Self
 
+from fp8matrix.core.results.variants import row_of
+
 
 class Evidence(StrEnum):
     COMPILED = "compiled"
@@ -181,6 +183,11 @@ class Result:
     fallback: str | None = None  # The eager kernel that a compiler ran in place of its own code.
     workaround: str | None = None  # Another way to the same end. It was tried, and it worked.
     reproducer: str | None = None  # A Python script that needs only the target's own libraries.
+    variant: str | None = None  # Which of the target's implementations of the op.
+
+    @property
+    def row(self) -> str:
+        return row_of(self.op, self.variant)
 
     @property
     def is_fault(self) -> bool:

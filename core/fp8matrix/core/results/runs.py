@@ -50,7 +50,7 @@ class Untested:
 
     arch: str
     reason: str
-    ops: tuple[str, ...] = ()  # Empty: all of them.
+    ops: tuple[str, ...] = ()  # A variant as `op@variant`. Empty: all of them.
 
 
 @dataclass(frozen=True)

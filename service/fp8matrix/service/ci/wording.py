@@ -22,7 +22,7 @@ def alike(diff: Diff, fails: bool) -> Iterator[tuple[str, str]]:
     """The changes that fail, or the others: a kind and a sentence for each group that changed alike."""
     chosen = (change for change in diff.changes if change.fails is fails)
     for (kind, detail), changes in grouped(chosen, lambda change: (change.kind, change.detail)).items():
-        by_op = grouped(changes, lambda change: change.op)
+        by_op = grouped(changes, lambda change: change.row)
         archs = {op: ", ".join(in_order(change.arch for change in of_op)) for op, of_op in by_op.items()}
         for where, ops in grouped(archs, archs.__getitem__).items():
             yield kind.replace("_", " "), f"{listed(ops)} on {where}: {detail}"

@@ -9,7 +9,7 @@ from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
 from fp8matrix.core.changes.diff import ChangeKind
 from fp8matrix.core.report.findings import Kind
 from fp8matrix.core.results.result import Evidence
-from fp8matrix.service.common.schemas import RunStatus
+from fp8matrix.service.common.schemas import OfRow, RunStatus
 
 Commit = Annotated[str, Field(pattern="^[0-9a-f]{40}$")]
 RefName = Annotated[str, Field(pattern=r"^[^\x00-\x20\x7f]+$", max_length=500)]
@@ -29,8 +29,7 @@ class Outcome(StrEnum):
     ERROR = "error"
 
 
-class CellChange(BaseModel):
-    op: str
+class CellChange(OfRow):
     arch: str
     kind: ChangeKind
     fails: bool

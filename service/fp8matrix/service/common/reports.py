@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.fleet.wellformed import flaw
-from fp8matrix.core.results.cells import RESOLVE
 from fp8matrix.core.results.result import Cause, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import SUITE_VERSION, Report, Request
+from fp8matrix.core.results.variants import RESOLVE, op_of
 from fp8matrix.suites import catalog
 
 _LONGEST_OP = 500
@@ -20,7 +20,7 @@ def check_report(report: Report, request: Request, version: str, offered: Eviden
 def check_result(result: Result) -> None:
     """Apart from `check_report`, since a result that is stored already needs no second look."""
     if problem := flaw(result):
-        raise UsageError(f"the result of `{result.op}` is malformed: {problem}.")
+        raise UsageError(f"the result of `{result.row}` is malformed: {problem}.")
 
 
 def _problems(report: Report, request: Request, version: str, offered: Evidence) -> Iterator[str]:
@@ -35,18 +35,18 @@ def _problems(report: Report, request: Request, version: str, offered: Evidence)
     is_asked = catalog.op_filter(request.ops, request.suites)
     seen: set[str] = set()
     for op in (
-        *(result.op for result in report.results),
+        *(result.row for result in report.results),
         *(op for each in report.untested for op in each.ops),
     ):
         if not (0 < len(op) <= _LONGEST_OP and op.isprintable()):
             yield f"an op id is not 1 to {_LONGEST_OP} printable characters"
-        if op in catalog.OPS and not is_asked(op):
+        if op_of(op) in catalog.OPS and not is_asked(op):
             yield f"`{op}` was not asked for"
         if op in seen:
             yield f"`{op}` has two results, or has one and is also untested"
         seen.add(op)
     for result in report.results:
-        yield from (f"`{result.op}` {problem}" for problem in _result_problems(result, request, offered))
+        yield from (f"`{result.row}` {problem}" for problem in _result_problems(result, request, offered))
     for untested in report.untested:
         if untested.arch not in request.archs:
             yield f"it calls {untested.arch} untested, and the job is for {request.archs[0]}"

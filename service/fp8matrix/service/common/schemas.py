@@ -17,6 +17,7 @@ from fp8matrix.core.results.runs import (
     Report,
     Request,
 )
+from fp8matrix.core.results.variants import row_of
 
 MOST_NAMES = 1000
 LONGEST_TIMEOUT_S = 600
@@ -156,10 +157,22 @@ class Dissent(BaseModel):
     gpu: str | None
 
 
-class CellSummary(BaseModel):
+class OfRow(BaseModel):
+    op: str
+    variant: str | None = Field(
+        default=None,
+        exclude_if=lambda variant: variant is None,
+        description="Present for one of several implementations. Paths and filters take `OP@VARIANT`.",
+    )
+
+    @property
+    def row(self) -> str:
+        return row_of(self.op, self.variant)
+
+
+class CellSummary(OfRow):
     target: str
     version: str
-    op: str
     arch: str
     verdict: Verdict
     evidence: Evidence
@@ -169,6 +182,11 @@ class CellSummary(BaseModel):
     has_workaround: bool
     dissent: list[Dissent]
     url: str = Field(description="The whole result.")
+
+    @property
+    def implementation(self) -> str:
+        """What to call it among other targets' cells of the same op."""
+        return f"{self.target} ({self.variant})" if self.variant else self.target
 
 
 class Matrix(BaseModel):

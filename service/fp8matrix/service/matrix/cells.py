@@ -12,6 +12,7 @@ from fp8matrix.core.report.commands import run_command
 from fp8matrix.core.results.archs import parse_arch
 from fp8matrix.core.results.resolve import Cell, Observation, resolve
 from fp8matrix.core.results.runs import Environment
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.common.schemas import CellDetail, Sighting
@@ -82,12 +83,12 @@ def detail(
         }
         found = results.details(session, set().union(*ids.values()))
         latest = select(JobRow.remarks).filter_by(id=max(current))
-        remarks = None if op in catalog.OPS else session.scalar(latest)
+        remarks = None if op_of(op) in catalog.OPS else session.scalar(latest)
     seen = {
         job: Observation(result, jobs[job].environment, job, jobs[job].worker)
         for job in jobs
         for id_ in ids[job]
-        if (result := found.get(id_)) and (result.target, result.op) == (chosen.target, op)
+        if (result := found.get(id_)) and (result.target, result.row) == (chosen.target, op)
     }
     cell = resolve([seen[job] for job in current])
 
@@ -104,7 +105,7 @@ def detail(
         result=cell.result,
         environment=cell.origin.environment,
         command=run_command([cell.result], cell.origin.environment.seed, chosen.is_project),
-        op=remarks.ops.get(op) if remarks else None,
+        op=remarks.ops.get(op_of(op)) if remarks else None,
         dissent=sightings(cell.dissent),
         history=sightings(seen[job.id] for job, _ in history[:HISTORY_PAGE] if job.id in seen),
         next_before=history[HISTORY_PAGE - 1][0].id if len(history) > HISTORY_PAGE else None,

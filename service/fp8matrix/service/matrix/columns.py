@@ -13,6 +13,7 @@ from fp8matrix.core.fleet.protocol import API_PREFIX
 from fp8matrix.core.report.divergence import Side
 from fp8matrix.core.results.resolve import Cell, resolve
 from fp8matrix.core.results.result import Result
+from fp8matrix.core.results.variants import kept_by, parts_of
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.common.schemas import CellSummary
 from fp8matrix.service.db.tables import ColumnRow, JobRow, StoredCell
@@ -29,11 +30,18 @@ class Column:
     stored: dict[str, StoredCell]
     gaps: dict[str, str]
 
-    def summary(self, op: str) -> CellSummary:
+    def summary(self, row: str) -> CellSummary:
         target, version, _, arch, _ = self.key
-        url = f"{API_PREFIX}/cells/{target}/{arch}/{_escaped(op)}?version={_escaped(version)}"
+        op, variant = parts_of(row)
+        url = f"{API_PREFIX}/cells/{target}/{arch}/{_escaped(row)}?version={_escaped(version)}"
         return CellSummary(
-            target=target, version=version, op=op, arch=arch, url=url, **self.stored[op]._asdict()
+            target=target,
+            version=version,
+            op=op,
+            variant=variant,
+            arch=arch,
+            url=url,
+            **self.stored[row]._asdict(),
         )
 
     @cached_property
@@ -42,7 +50,7 @@ class Column:
 
     @cached_property
     def uncatalogued(self) -> set[str]:
-        """A project's own ops and bare kernel names, also those that a run had to leave out."""
+        """A project's own ops, variants and bare kernel names, also those that a run had to leave out."""
         return {*self.stored, *self.gaps} - catalog.OPS.keys()
 
     @cached_property
@@ -81,6 +89,11 @@ def blank(version: Shown, arch: str) -> Column:
 
 def uncatalogued(columns: Iterable[Column]) -> set[str]:
     return {op for each in columns for op in each.uncatalogued}
+
+
+def rows_of(columns: Iterable[Column], rows: Iterable[str]) -> list[str]:
+    """Without variants that these columns lack, and without the ops that they have only as variants."""
+    return list(filter(kept_by(row for each in columns for row in (*each.stored, *each.gaps)), rows))
 
 
 def resolved(session: Session, stored: dict[str, StoredCell], ops: Collection[str] | None) -> dict[str, Cell]:

@@ -29,7 +29,7 @@ def of_cell(database: Database, viewer: Viewer, target: str, arch: str, op: str,
     if found := curve(result):
         return found
     raise NotFoundError(
-        f"`{result.op}` on {result.arch} is not a cast with a wrong output, so it has no curve."
+        f"`{result.row}` on {result.arch} is not a cast with a wrong output, so it has no curve."
     )
 
 

@@ -9,6 +9,7 @@ from sqlalchemy.orm import Session
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results.ranges import differences
 from fp8matrix.core.results.result import Cause, Result
+from fp8matrix.core.results.variants import has_variant, op_of, row_of, variant_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter, printable
 from fp8matrix.service.common.schemas import CellSummary
@@ -31,7 +32,7 @@ class _Cast(NamedTuple):
 
 
 def cast_op(typed: str) -> Op:
-    if (op := catalog.OPS[one_op(typed)]).suite != CAST:
+    if (op := catalog.OPS[one_op(op_of(typed))]).suite != CAST:
         raise UsageError(f"`{op.id}` is not a cast. Name one such as `cast.f32.e4m3fn`.")
     return op
 
@@ -46,7 +47,12 @@ def explore(database: Database, viewer: Viewer, typed_op: str, number: str, want
     with database.read() as session:
         versions = shown.selected(session, viewer, wanted)
         chosen = (columns.get(session, key) for each in versions for key in each.on(wanted.archs))
-        casts = [_cast(session, column, op.id) for column in chosen if op.id in column.stored]
+        casts = [
+            _cast(session, column, row)
+            for column in chosen
+            for row in (op.id, *sorted(column.uncatalogued))
+            if row in column.stored and op_of(row) == op.id and has_variant(row, typed_op)
+        ]
     right = stored_casts.rights(op, bits)
     return Exploration(
         op=op.id,
@@ -88,16 +94,23 @@ def _output(op: Op, cast: _Cast, bits: int) -> Output:
 
 def _named(session: Session, viewer: Viewer, op: Op, name: str) -> _Cast:
     place, _, version = printable(name).partition("@")
-    target, _, arch = place.partition("/")
+    target, arch, variant = [*place.split("/", 2), "", ""][:3]
     if not arch:
-        raise UsageError(f"`{name}` names no cell. Write `TARGET/ARCH`, or `TARGET/ARCH@VERSION`.")
-    return _cast(session, *cells.locate(session, shown.one(session, viewer, target, version), arch, op.id))
+        raise UsageError(
+            f"`{name}` names no cell. Write `TARGET/ARCH`, and then any `/VARIANT` and `@VERSION`."
+        )
+    return _cast(
+        session,
+        *cells.locate(session, shown.one(session, viewer, target, version), arch, row_of(op.id, variant)),
+    )
 
 
 def compare(
     database: Database, viewer: Viewer, typed_op: str, names: tuple[str, str], after: int | None, limit: int
 ) -> Differences:
     op = cast_op(typed_op)
+    if variant_of(typed_op):
+        raise UsageError("each side names its own variant. Write `TARGET/ARCH/VARIANT`, and the op alone.")
     with database.read() as session:
         pair = {side: _named(session, viewer, op, name) for side, name in zip("ab", names, strict=True)}
     gaps = {side: stored_casts.gap(op, cast.result) for side, cast in pair.items()}
@@ -111,7 +124,7 @@ def compare(
         a=pair["a"].cell,
         b=pair["b"].cell,
         notes=[
-            f"{cast.cell.target} on {cast.cell.arch}: {note}"
+            f"{cast.cell.implementation} on {cast.cell.arch}: {note}"
             for side, cast in pair.items()
             for note in ([gaps[side]] if gaps[side] else _remarks(cast))
         ],

@@ -15,6 +15,7 @@ from fp8matrix.core.report.rows import Row
 from fp8matrix.core.report.view import Count, MatrixView, Tone
 from fp8matrix.core.report.wording import UNTESTED, by_evidence, how
 from fp8matrix.core.results.cells import grouped, suite_of
+from fp8matrix.core.results.variants import parts_of, variant_of
 from fp8matrix.core.text.markdown import literal
 from fp8matrix.core.text.safe import clipped, one_line
 from fp8matrix.service.common.documents import Document
@@ -39,19 +40,20 @@ def _inert(text: str) -> str:
     return f"'{line}" if line.lstrip().startswith(("=", "+", "-", "@")) else line
 
 
-def _row(column: Column, op: str) -> tuple[str, ...]:
-    """In the order of `_FIELDS`."""
-    key, cell = column.key, column.stored[op]
+def _row(column: Column, row: str) -> tuple[str, ...]:
+    """In the order of `_FIELDS`, and then the variant."""
+    key, cell, (op, variant) = column.key, column.stored[row], parts_of(row)
     dissent = " ".join(f"{other.verdict}/{other.evidence}" for other in cell.dissent)
     outcome = cell.verdict, cell.evidence, " ".join(cell.causes), str(cell.fault).lower()
-    return key.target, key.version, op, key.arch, *outcome, cell.fallback or "", dissent
+    return key.target, key.version, op, key.arch, *outcome, cell.fallback or "", dissent, variant or ""
 
 
 def as_csv(table: Table) -> Document:
     writer = csv.writer(text := io.StringIO())
-    writer.writerow(_FIELDS)
+    fields = (*_FIELDS, "variant") if any(map(variant_of, table.ops)) else _FIELDS
+    writer.writerow(fields)
     inert = cache(_inert)  # Thousands of rows share a few hundred texts.
-    writer.writerows(map(inert, _row(column, op)) for column, op in table.places())
+    writer.writerows(map(inert, _row(column, op)[: len(fields)]) for column, op in table.places())
     return Document(text.getvalue().encode(), "text/csv; charset=utf-8")
 
 

@@ -12,6 +12,7 @@ from fp8matrix.core.report.divergence_findings import divergences
 from fp8matrix.core.report.findings import Finding, Kind, Severity, find
 from fp8matrix.core.results.cells import EVERYDAY_OPS, cell_id, grouped
 from fp8matrix.core.results.runs import Report
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.db.database import Database
@@ -67,7 +68,8 @@ def _of_version(session: Session, viewer: Viewer, version: Shown, table: Table) 
 
     def make() -> list[FindingInfo]:
         own = columns.sides(session, keys, table.ops)
-        theirs = columns.sides(session, peer.columns, table.ops) if peer else []
+        with_plain = list(dict.fromkeys((*table.ops, *map(op_of, table.ops))))
+        theirs = columns.sides(session, peer.columns, with_plain) if peer else []
         found = [*find([side.result for side in own]), *_divergences(version, own, peer, theirs)]
         places = {(each.target, each.arch): each for each in (*keys, *(peer.columns if peer else ()))}
         return [_info(session, finding, version, places) for finding in found]
@@ -106,7 +108,7 @@ def _divergences(
 def _info(
     session: Session, finding: Finding, version: Shown, places: dict[tuple[str, str], ColumnKey]
 ) -> FindingInfo:
-    witnesses = [(places[each.target, each.arch], each.op) for each in finding.witnesses]
+    witnesses = [(places[each.target, each.arch], each.row) for each in finding.witnesses]
     key, op = witnesses[0]
     seed = columns.outline(session, key).sides[op].environment.seed
     identity = repr((version.target, finding.title, finding.location, *map(cell_id, finding.cells)))
@@ -121,5 +123,8 @@ def _info(
         location=finding.location,
         command=run_command(finding.witnesses, seed, version.is_project),
         witnesses=[columns.get(session, key).summary(op) for key, op in witnesses],
-        cells=[Place(target=c.target, op=c.op, arch=c.arch, evidence=c.evidence) for c in finding.cells],
+        cells=[
+            Place(target=c.target, op=c.op, variant=c.variant, arch=c.arch, evidence=c.evidence)
+            for c in finding.cells
+        ],
     )

@@ -43,8 +43,8 @@ def ingest(session: Session, job: JobRow, report: Report) -> None:
     assert job.worker
     witness = Witness.of(report.environment, job.id, job.worker.name)
     for result in report.results:
-        decision = decide((*current.get(result.op, ()), (witness, Traits.of(result))))
-        current[result.op], cells[result.op] = decision.current, _stored(decision)
+        decision = decide((*current.get(result.row, ()), (witness, Traits.of(result))))
+        current[result.row], cells[result.row] = decision.current, _stored(decision)
     column.cells = column.cells | cells
     column.gaps = {op: why for op, why in column.gaps.items() if op not in cells} | reasons
     column.stamp = new_stamp()
@@ -69,7 +69,7 @@ def _current(session: Session, column: ColumnRow, new: Mapping[int, Result]) -> 
     """Of the ops of the new results, at least."""
     # What is read here must not be kept under this stamp: retention gives a version's columns the same one.
     remembered = _remembered.get(column.stamp, dict)
-    ops = ({result.op for result in new.values()} & column.cells.keys()) - remembered.keys()
+    ops = ({result.row for result in new.values()} & column.cells.keys()) - remembered.keys()
     jobs = {op: column.cells[op].current for op in ops}
     found = results.testimonies(session, set().union(*jobs.values()), ops, new)
     return remembered | {op: tuple([found[job, op] for job in jobs[op]]) for op in ops}

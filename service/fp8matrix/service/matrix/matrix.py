@@ -15,6 +15,7 @@ from fp8matrix.core.results.archs import in_order, number
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.core.results.resolve import Cell
 from fp8matrix.core.results.result import Verdict
+from fp8matrix.core.results.variants import variant_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
 from fp8matrix.service.common.documents import JSON, Document
@@ -64,7 +65,7 @@ def _selected(
     finding = findings.named(session, viewer, tested, wanted.finding)
     own = grouped(finding.own_cells, lambda cell: cell.arch)
     narrowed = tuple(
-        Column(column.key, {cell.op: column.stored[cell.op] for cell in own[column.key.arch]}, {})
+        Column(column.key, {cell.row: column.stored[cell.row] for cell in own[column.key.arch]}, {})
         for column in tested.of(finding.target)
         if column.key.arch in own
     )
@@ -88,7 +89,13 @@ def _padded(tested: Table, defaults: _Defaults) -> Table:
 def table_of(session: Session, versions: tuple[Shown, ...], wanted: Filter) -> Table:
     """Without the empty columns that `table` adds for untested architectures."""
     chosen = tuple(columns.get(session, key) for each in versions for key in each.on(wanted.archs))
-    ops = candidates = select_ops(wanted, columns.uncatalogued(chosen))
+    # A variant that has no results on the chosen architectures is untested there, and not unknown.
+    every = (
+        [columns.get(session, key) for each in versions for key in each.columns]
+        if any(map(variant_of, wanted.ops))
+        else chosen
+    )
+    ops = candidates = columns.rows_of(every, select_ops(wanted, columns.uncatalogued(every)))
     if wanted.only is Only.FAULTS:
         faulty = {op for column in chosen for op, cell in column.stored.items() if cell.fault}
         ops = [op for op in ops if op in faulty]
@@ -106,7 +113,7 @@ def _differences(session: Session, chosen: Sequence[Column]) -> frozenset[str]:
         for side in columns.outline(session, column.key).sides.values()
         if side.result.verdict is not Verdict.ERROR
     )
-    rows = grouped(judged, lambda side: side.result.op)
+    rows = grouped(judged, lambda side: side.result.row)
     disputed = {op for column in chosen for op, cell in column.stored.items() if cell.dissent}
     return frozenset(disputed | {op for op, row in rows.items() if _differs(row)})
 

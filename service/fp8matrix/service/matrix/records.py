@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from fp8matrix.core.report.findings import Kind, Severity
 from fp8matrix.core.report.view import CellView, Count
 from fp8matrix.core.results.result import Evidence, Value
-from fp8matrix.service.common.schemas import CellSummary
+from fp8matrix.service.common.schemas import CellSummary, OfRow
 
 if TYPE_CHECKING:  # A client that reads these records has no need of SQL.
     from fp8matrix.service.db.tables import StoredCell
@@ -51,9 +51,8 @@ class Summary(BaseModel):
     gaps: list[Gap]
 
 
-class Place(BaseModel):
+class Place(OfRow):
     target: str
-    op: str
     arch: str
     evidence: Evidence
 
@@ -77,7 +76,7 @@ class FindingInfo(BaseModel):
     def own_cells(self) -> list[Place]:
         """Each once, and without those of the target that a divergence sets this one against."""
         return list(
-            {(cell.op, cell.arch): cell for cell in self.cells if cell.target == self.target}.values()
+            {(cell.row, cell.arch): cell for cell in self.cells if cell.target == self.target}.values()
         )
 
 

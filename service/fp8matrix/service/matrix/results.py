@@ -1,6 +1,6 @@
 """What jobs saw. Each distinct result is stored once, and a job holds the list of its own.
 
-That list is pairs of little-endian 32-bit numbers: the CRC-32 of an op's id, and the id of its detail.
+That list is pairs of little-endian 32-bit numbers: the CRC-32 of a row's id, and the id of its detail.
 A row for each result would take PostgreSQL seven times the space.
 """
 
@@ -29,7 +29,8 @@ def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int,
     """Returns them by the ids of their details."""
     texts = list(map(msgspec.json.encode, results))  # As pydantic writes them, in a third of the time.
     # Without the newer fields' defaults, a result has the digest under which it was stored before.
-    texts = [text.replace(b',"promised":false', b"").replace(b',"output":null', b"") for text in texts]
+    for default in b',"promised":false', b',"output":null', b',"variant":null':
+        texts = [text.replace(default, b"") for text in texts]
     hashed = {
         hashlib.sha256(text).digest(): (result, text) for result, text in zip(results, texts, strict=True)
     }
@@ -38,7 +39,7 @@ def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int,
         session, [_detail(digest, *each) for digest, each in hashed.items() if digest not in ids]
     )
     by_id = {ids[digest]: result for digest, (result, _) in hashed.items()}
-    job.results = np.array([(_key(result.op), id_) for id_, result in by_id.items()], _NUMBER).tobytes()
+    job.results = np.array([(_key(result.row), id_) for id_, result in by_id.items()], _NUMBER).tobytes()
     return by_id
 
 
@@ -91,7 +92,7 @@ def observations(
     jobs = _lists(session, job_ids, ops)
     found = details(session, {id_ for ids, *_ in jobs for id_ in ids})
     return {
-        (job, (result := found[id_]).op): Observation(result, environment, job, worker)
+        (job, (result := found[id_]).row): Observation(result, environment, job, worker)
         for ids, environment, job, worker in jobs
         for id_ in ids
     }
@@ -108,7 +109,7 @@ def testimonies(
     wanted = {id_ for ids, _ in jobs for id_ in ids}
     found = {**known, **details(session, wanted - known.keys())}
     traits = {id_: Traits.of(found[id_]) for id_ in wanted}
-    return {(witness.job, found[id_].op): (witness, traits[id_]) for ids, witness in jobs for id_ in ids}
+    return {(witness.job, found[id_].row): (witness, traits[id_]) for ids, witness in jobs for id_ in ids}
 
 
 def report(session: Session, job: JobRow) -> Report:

@@ -20,7 +20,7 @@ class Table:
     wanted: Filter
     versions: tuple[Shown, ...]
     columns: tuple[Column, ...]  # Also an empty one for each architecture that was asked for or is a default.
-    ops: Sequence[str]  # Tested or not.
+    ops: Sequence[str]  # Tested or not. A variant as `op@variant`.
     candidates: Sequence[str] = ()  # The ops that `only` chose among.
     finding: FindingInfo | None = None  # The columns then hold its cells alone, and a gap is not untested.
 
@@ -29,8 +29,9 @@ class Table:
 
     def ops_of(self, target: str) -> list[str]:
         """Without the other targets' own ops, which would only count as untested in this one."""
-        foreign = columns.uncatalogued(self.columns) - columns.uncatalogued(self.of(target))
-        return [op for op in self.ops if op not in foreign]
+        own = self.of(target)
+        foreign = columns.uncatalogued(self.columns) - columns.uncatalogued(own)
+        return columns.rows_of(own, (op for op in self.ops if op not in foreign))
 
     def count(self, columns: Iterable[Column], ops: Sequence[str]) -> Count:
         found = count((column.stored for column in columns), ops)

@@ -9,6 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from fp8matrix.core.formats.dtypes import FP8
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.bindings.definitions import definitions
 from fp8matrix.worker.bindings.functions import FunctionBinding
@@ -23,7 +24,7 @@ def with_tokens(kernels: Kernels, tokens: Collection[str]) -> Kernels:
     """A bundled kernel set has the FP8 formats that its `tokens` list."""
     absent = [fmt for fmt in FP8 if fmt.name not in tokens]
     gaps = {op.id for fmt in absent for op in OPS.values() if fmt in op.parts.values()}
-    return {op: binding for op, binding in kernels.items() if op not in gaps}
+    return {op: binding for op, binding in kernels.items() if op_of(op) not in gaps}
 
 
 def written(functions: Functions, root: Path) -> Functions:

@@ -4,14 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from fp8matrix.core.errors import UsageError, at, unknown
+from fp8matrix.core.formats.cpp import is_cpp, parse_name, with_types
 from fp8matrix.core.formats.dtypes import DType, find_dtype, parse_dtype
 from fp8matrix.core.formats.symbols import meaning
 from fp8matrix.core.kernelset.files import HostSource
 from fp8matrix.core.manifest.entries import Entry, Lookup
 from fp8matrix.core.manifest.model import Manifest
+from fp8matrix.core.results.variants import row_of, variant_of
 from fp8matrix.core.text.patterns import alternatives
 from fp8matrix.suites.catalog import Catalog, normalise
 from fp8matrix.suites.op import Computed, Op
@@ -31,21 +33,42 @@ def _matching(catalog: Catalog, pattern: str) -> list[Op]:
     return [op for op in ops if not isinstance(op.rule, Computed)] or ops
 
 
-def assign(catalog: Catalog, entries: Sequence[E], key: str) -> dict[Op, tuple[str, E]]:
-    """An op goes to the entry that names it exactly, or else to the first whose pattern matches."""
-    exact: dict[Op, tuple[str, E]] = {}
-    matched: dict[Op, tuple[str, E]] = {}
+class Row(NamedTuple):
+    op: Op
+    variant: str | None
+
+    @property
+    def id(self) -> str:
+        return row_of(self.op.id, self.variant)
+
+    @property
+    def rule(self) -> object:
+        return self.op.rule
+
+
+def assign(catalog: Catalog, entries: Sequence[E], key: str) -> dict[Row, tuple[str, E]]:
+    """Within a variant, an op goes to the entry that names it exactly, or else to the first that matches."""
+    exact: dict[Row, tuple[str, E]] = {}
+    matched: dict[Row, tuple[str, E]] = {}
     places = [f"{key}[{number}]" for number in range(1, len(entries) + 1)]
     for place, entry in zip(places, entries, strict=True):
         with at(f"`{place}.ops`"):
             for pattern in (each for typed in entry.ops for each in alternatives(typed)):
+                if variant := variant_of(pattern):
+                    raise UsageError(f"`{pattern}` is no op. Give `{variant}` as the entry's `variant`.")
                 chosen = exact if normalise(pattern) in catalog else matched
-                for op in _matching(catalog, pattern):
-                    if (first := chosen.setdefault(op, (place, entry))[0]) != place and chosen is exact:
-                        raise UsageError(f"`{op.id}` is already in `{first}`. Keep it in one of them.")
+                for row in (Row(op, entry.variant) for op in _matching(catalog, pattern)):
+                    if (first := chosen.setdefault(row, (place, entry))[0]) != place and chosen is exact:
+                        raise UsageError(
+                            f"`{row.id}` is already in `{first}`. Keep it in one of them, "
+                            "or give each a `variant` of its own."
+                        )
     assigned = matched | exact
     for place in sorted(set(places) - {place for place, _ in assigned.values()}):
-        raise UsageError(f"`{place}.ops`: other entries already take all of these ops. Move it above them.")
+        raise UsageError(
+            f"`{place}.ops`: other entries already take all of these ops. Move it above them, "
+            "or give it a `variant` of its own."
+        )
     return assigned
 
 
@@ -81,6 +104,8 @@ class Binder:
             tokens, names = self._spellings(entry.tokens, entry.names, f"{place}.")
             self._own[place] = self._tokens | tokens, self._names | names
         tokens, names = self._own[place]
+        with at(f"`{place}.symbol`"):
+            template = with_types(template, {field: d for field, d in op.parts.items() if d not in tokens})
         ours = {"suite": op.suite, "name": names.get(f"{op.suite}.{op.name}", names.get(op.name, op.name))}
         if op.granularity:
             ours["granularity"] = names.get(op.granularity, op.granularity)
@@ -95,4 +120,7 @@ class Binder:
             if hosts[field] != ours[field] and find_dtype(hosts[field]) in (None, dtype):
                 spellings += [each | {field: hosts[field]} for each in spellings]
         symbol, *alike = (_fill(template, fields) for fields in (hosts, *spellings))
+        if is_cpp(symbol):
+            with at(f"`{place}.symbol`"):
+                symbol = str(parse_name(symbol))
         return symbol, frozenset(map(meaning, alike))

@@ -9,7 +9,7 @@ from fp8matrix.core.kernelset.files import Module
 from fp8matrix.core.manifest.ops import OwnOp
 from fp8matrix.suites.catalog import Catalog
 from fp8matrix.suites.op import Op
-from fp8matrix.worker.bindings.bind import E
+from fp8matrix.worker.bindings.bind import E, Row
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
 
@@ -22,11 +22,11 @@ class Unsupported:
 
 
 def bound(
-    assigned: Mapping[Op, tuple[str, E]], bind: Callable[[Op, E, str], B]
+    assigned: Mapping[Row, tuple[str, E]], bind: Callable[[Op, E, str], B]
 ) -> dict[str, B | Unsupported]:
     return {
-        op.id: bind(op, entry, place) if entry.unsupported is None else Unsupported(entry.unsupported)
-        for op, (place, entry) in assigned.items()
+        row.id: bind(row.op, entry, place) if entry.unsupported is None else Unsupported(entry.unsupported)
+        for row, (place, entry) in assigned.items()
     }
 
 
@@ -41,7 +41,7 @@ class Target:
     flags: tuple[str, ...]  # With the includes.
     includes: tuple[str, ...]
     declared: dict[str, dict[str, str]]
-    kernels: dict[str, KernelBinding | Unsupported]  # By op id.
+    kernels: dict[str, KernelBinding | Unsupported]  # By row: an op, or `op@variant`.
     functions: dict[str, FunctionBinding | Unsupported]
     catalog: Catalog
     own_ops: tuple[OwnOp, ...] = ()

@@ -7,6 +7,7 @@ from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.manifest.bundled import is_bundled
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.result import FAILED, Evidence, Result, Verdict
+from fp8matrix.core.results.variants import parts_of, row_of
 from fp8matrix.suites.op import Exchange
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.reproducer import reproducer
@@ -30,29 +31,32 @@ class FunctionCells:
     def __init__(self, selection: Selection, machine: Machine, queues: Queues) -> None:
         self._selection, self._machine, self._queues = selection, machine, queues
         self._catalog = selection.target.catalog
-        self._tickets: dict[str, dict[str, Ticket]] = {}  # By op, then by architecture.
+        self._tickets: dict[str, dict[str, Ticket]] = {}  # By row, then by architecture.
         self._probes = Probes(selection.target, machine)
-        self._probed: list[tuple[str, str]] = []  # Ops and architectures.
-        self._remembered: dict[str, list[str]] = {}  # By op, where an earlier run's probe was accepted.
+        self._probed: list[tuple[str, str]] = []  # Rows and architectures.
+        self._remembered: dict[str, list[str]] = {}  # By row, where an earlier run's probe was accepted.
         self._forms: dict[
             tuple[str, str], list[tuple[FunctionBinding, Ticket]]
-        ] = {}  # By op and architecture.
+        ] = {}  # By row and architecture.
         self._controls: dict[tuple[str, str], list[Ticket]] = {}
         self._calls: dict[tuple[str, str], list[tuple[FunctionBinding, Ticket]]] = {}
 
     def _call(
-        self, op: str, arch: str, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
+        self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
     ) -> Ticket:
-        cell = Result(self._selection.target.name, op, arch, evidence, Verdict.REACHABLE)
+        op, variant = parts_of(row)
+        cell = Result(self._selection.target.name, op, arch, evidence, Verdict.REACHABLE, variant=variant)
         cell = replace(cell, module=binding.file, symbol=binding.function)
         ticket = self._queues.add(Item(cell, binding, probe=probe), binding.stack)
-        self._calls.setdefault((op, arch), []).append((binding, ticket))
+        self._calls.setdefault((row, arch), []).append((binding, ticket))
         return ticket
 
     def _queue(
-        self, op: str, arch: str, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
+        self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
     ) -> Ticket:
-        ticket = self._tickets.setdefault(op, {})[arch] = self._call(op, arch, binding, evidence, probe=probe)
+        ticket = self._tickets.setdefault(row, {})[arch] = self._call(
+            row, arch, binding, evidence, probe=probe
+        )
         return ticket
 
     def cell(self, blank: Result, binding: FunctionBinding) -> PendingResult:
@@ -69,73 +73,73 @@ class FunctionCells:
         if evidence is None:
             newer = " or newer" if stack.can_forward(arch) else ""
             raise UntestedError(f"It runs only on a GPU of {arch}{newer}, and this machine has none.")
-        return PendingResult(blank, self._queue(blank.op, arch, binding, evidence))
+        return PendingResult(blank, self._queue(blank.row, arch, binding, evidence))
 
-    def _results(self, op: str) -> dict[str, Result]:
-        outcomes = {arch: ticket.outcome for arch, ticket in self._tickets.get(op, {}).items()}
+    def _results(self, row: str) -> dict[str, Result]:
+        outcomes = {arch: ticket.outcome for arch, ticket in self._tickets.get(row, {}).items()}
         return {arch: outcome for arch, outcome in outcomes.items() if isinstance(outcome, Result)}
 
-    def _accepted_on(self, op: str) -> list[str]:
+    def _accepted_on(self, row: str) -> list[str]:
         seen = (
-            arch for arch, result in self._results(op).items() if result.verdict in _ACCEPTED and arch != CPU
+            arch for arch, result in self._results(row).items() if result.verdict in _ACCEPTED and arch != CPU
         )
-        return in_order((*seen, *self._remembered.get(op, ())))
+        return in_order((*seen, *self._remembered.get(row, ())))
 
     def follow_up(self) -> None:
         """Queues the calls that tell what a failure or a refusal means."""
         target = self._selection.target
-        for op in self._tickets:
-            binding, results = target.functions[op], self._results(op).values()
+        for row in self._tickets:
+            binding, results = target.functions[row], self._results(row).values()
             assert isinstance(binding, FunctionBinding)
             for result in () if is_bundled(target.root) else results:
                 if not second_tries.asks_for_another_gpu(result):
                     self._try_again(binding, result)
             if not binding.native_only and any(map(_may_be_of_the_architecture, results)):
-                self._probe(op, binding)
+                self._probe(row, binding)
 
     def _try_again(self, binding: FunctionBinding, result: Result) -> None:
         op, arch, evidence = self._catalog[result.op], result.arch, result.evidence
-        self._forms[op.id, arch] = [
-            (form, self._call(op.id, arch, form, evidence))
+        self._forms[result.row, arch] = [
+            (form, self._call(result.row, arch, form, evidence))
             for form in second_tries.other_forms(op, binding, result)
         ]
         if second_tries.needs_control(result):
-            self._controls[op.id, arch] = [
-                self._control(other.id, arch, form, evidence)
+            self._controls[result.row, arch] = [
+                self._control(row_of(other.id, result.variant), arch, form, evidence)
                 for other in second_tries.controls(self._catalog, op)
                 for form in second_tries.scale_forms(op, binding)
             ]
 
-    def _control(self, op: str, arch: str, binding: FunctionBinding, evidence: Evidence) -> Ticket:
+    def _control(self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence) -> Ticket:
         """The same call made before, if there is one."""
-        made = self._calls.get((op, arch), ())
+        made = self._calls.get((row, arch), ())
         ticket = next((ticket for each, ticket in made if each == binding), None)
-        return ticket or self._call(op, arch, binding, evidence)
+        return ticket or self._call(row, arch, binding, evidence)
 
-    def _probe(self, op: str, binding: FunctionBinding) -> None:
+    def _probe(self, row: str, binding: FunctionBinding) -> None:
         """Calls it on other architectures, to learn where it works."""
-        oldest = min(map(number, self._accepted_on(op)), default=None)
+        oldest = min(map(number, self._accepted_on(row)), default=None)
         for arch in default_archs(self._selection.target, self._machine):
             wanted = (
-                arch != CPU and arch not in self._tickets[op] and (oldest is None or number(arch) < oldest)
+                arch != CPU and arch not in self._tickets[row] and (oldest is None or number(arch) < oldest)
             )
             if not wanted or not (evidence := stack_evidence(binding.stack, self._machine, arch)):
                 continue
-            if (accepted := self._probes.answer(op, arch)) is None:
-                self._queue(op, arch, binding, evidence, probe=True)
-                self._probed.append((op, arch))
+            if (accepted := self._probes.answer(row, arch)) is None:
+                self._queue(row, arch, binding, evidence, probe=True)
+                self._probed.append((row, arch))
             elif accepted:
-                self._remembered.setdefault(op, []).append(arch)
+                self._remembered.setdefault(row, []).append(arch)
 
     def finish(self) -> None:
         """Keeps what the probes found, but for an error or a crash, which may not come again."""
-        for op, arch in self._probed:
-            result = self._results(op).get(arch)
+        for row, arch in self._probed:
+            result = self._results(row).get(arch)
             if result is None or result.verdict not in (Verdict.ERROR, Verdict.CRASHED):
-                self._probes.keep(op, arch, result is not None and result.verdict in _ACCEPTED)
+                self._probes.keep(row, arch, result is not None and result.verdict in _ACCEPTED)
 
     def _tried_again(self, binding: FunctionBinding, first: Result) -> tuple[FunctionBinding, Result]:
-        forms = ((form, ticket.outcome) for form, ticket in self._forms.get((first.op, first.arch), ()))
+        forms = ((form, ticket.outcome) for form, ticket in self._forms.get((first.row, first.arch), ()))
         tries = [(binding, first), *((form, got) for form, got in forms if isinstance(got, Result))]
         binding, result = second_tries.best_form(tries)
         if not second_tries.needs_control(result):
@@ -145,8 +149,8 @@ class FunctionCells:
             outcomes = (ticket.outcome for ticket in tickets)
             return any(isinstance(each, Result) and second_tries.is_called_rightly(each) for each in outcomes)
 
-        by_dtype = works(self._controls.get((result.op, result.arch), ()))
-        by_arch = works(self._tickets[result.op].values())
+        by_dtype = works(self._controls.get((result.row, result.arch), ()))
+        by_arch = works(self._tickets[result.row].values())
         return binding, second_tries.settled(result, by_dtype=by_dtype, by_arch=by_arch)
 
     def complete(self, result: Result, binding: FunctionBinding) -> Result:
@@ -157,7 +161,7 @@ class FunctionCells:
         if (
             result.verdict is not Verdict.WRONG
             and result.arch != CPU
-            and (archs := self._accepted_on(result.op))
+            and (archs := self._accepted_on(result.row))
         ):
             message = f"{result.message.rstrip('.')}. It is accepted on {', '.join(archs)}."
             result = replace(result, exists_on=tuple(archs), message=message)

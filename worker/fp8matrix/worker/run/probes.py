@@ -3,6 +3,7 @@
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
+from urllib.parse import quote
 
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.runs import SUITE_VERSION
@@ -30,15 +31,15 @@ class Probes:
         sources = list(map(Cache(target.root).hash, files))
         return use(cache_dir() / "probes" / digest(SUITE_VERSION, target.version, sources, packages, gpus))
 
-    def _file(self, op: str, arch: str, accepted: bool) -> Path:
-        return self._folder / f"{op}-{arch}-{'accepted' if accepted else 'refused'}"
+    def _file(self, row: str, arch: str, accepted: bool) -> Path:
+        return self._folder / f"{quote(row, safe='')}-{arch}-{'accepted' if accepted else 'refused'}"
 
-    def answer(self, op: str, arch: str) -> bool | None:
+    def answer(self, row: str, arch: str) -> bool | None:
         """Whether it was accepted, if that is known."""
         answers = (True, False) if self._is_kept else ()
-        return next((each for each in answers if self._file(op, arch, each).exists()), None)
+        return next((each for each in answers if self._file(row, arch, each).exists()), None)
 
-    def keep(self, op: str, arch: str, accepted: bool) -> None:
+    def keep(self, row: str, arch: str, accepted: bool) -> None:
         if self._is_kept:
             with suppress(OSError):  # It is then asked again.
-                self._file(op, arch, accepted).touch()
+                self._file(row, arch, accepted).touch()

@@ -10,6 +10,7 @@ from fp8matrix.core.manifest.stacks import STACKS
 from fp8matrix.core.results.archs import CPU
 from fp8matrix.core.results.result import FAILED, Cause, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import SUITE_VERSION, Environment, Report, Unreached, Untested
+from fp8matrix.core.results.variants import op_of, parts_of
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.bindings.own_ops import described
@@ -33,17 +34,18 @@ class TargetRun:
         self._functions = FunctionCells(selection, machine, self.queues)
         self._kernels = KernelCells(selection, machine, builder, self.queues) if builder else None
         self._cells: list[PendingResult] = []
-        self._untested: dict[tuple[str, str], list[str]] = {}  # Ops, by architecture and reason.
+        self._untested: dict[tuple[str, str], list[str]] = {}  # Rows, by architecture and reason.
         self._unreached: tuple[Unreached, ...] = ()
         self._references = {
             own.id: self.queues.add(Item(self._blank(own.id, CPU), None), STACKS["numpy"])
             for own in self._target.own_ops
-            if any(own.id in bindings for bindings in selection.cells.values())
+            if any(own.id in map(op_of, bindings) for bindings in selection.cells.values())
         }
 
-    def _blank(self, op: str, arch: str) -> Result:
+    def _blank(self, row: str, arch: str) -> Result:
+        op, variant = parts_of(row)
         evidence = Evidence.NATIVE if arch == CPU else Evidence.COMPILED
-        return Result(self._target.name, op, arch, evidence, Verdict.REACHABLE)
+        return Result(self._target.name, op, arch, evidence, Verdict.REACHABLE, variant=variant)
 
     def _cell(self, blank: Result, binding: Binding) -> PendingResult:
         toolchain = self._machine.toolchain
@@ -63,12 +65,12 @@ class TargetRun:
             raise MachineError(self._machine.toolchain_problem)
         return self._kernels.cell(blank, binding)
 
-    def _plan(self, op: str, arch: str, binding: Binding) -> None:
-        blank = self._blank(op, arch)
+    def _plan(self, row: str, arch: str, binding: Binding) -> None:
+        blank = self._blank(row, arch)
         try:
             self._cells.append(self._cell(blank, binding))
         except UntestedError as reason:
-            self._untested.setdefault((arch, str(reason)), []).append(op)
+            self._untested.setdefault((arch, str(reason)), []).append(row)
         except MachineError as error:
             if isinstance(binding, KernelBinding):
                 blank = replace(blank, module=binding.module, symbol=binding.symbol)
@@ -82,8 +84,8 @@ class TargetRun:
                     raise UsageError(f"`{tried.op}`: {tried.message}")
             self._unreached = self._kernels.prepare() if self._kernels else ()
             for arch, bindings in self._selection.cells.items():
-                for op, binding in bindings.items():
-                    self._plan(op, arch, binding)
+                for row, binding in bindings.items():
+                    self._plan(row, arch, binding)
                 if not bindings:
                     self._untested[arch, f"`{self._target.name}` has none of these ops on {arch}."] = []
 
@@ -110,11 +112,11 @@ class TargetRun:
                 is_owed = Cause.NO_IMAGE in outcome.causes and promised(outcome.arch)
                 results.append(replace(outcome, promised=True) if is_owed else outcome)
             else:
-                self._untested.setdefault((cell.known.arch, outcome), []).append(cell.known.op)
+                self._untested.setdefault((cell.known.arch, outcome), []).append(cell.known.row)
         # An op at a time, since its reproducers on every architecture share their cases.
         for position in sorted(range(len(results)), key=lambda position: results[position].op):
             result = results[position]
-            if isinstance(binding := cells[result.arch][result.op], FunctionBinding):
+            if isinstance(binding := cells[result.arch][result.row], FunctionBinding):
                 results[position] = self._functions.complete(result, binding)
         untested = tuple(
             Untested(arch, reason, () if len(ops) == len(cells[arch]) else tuple(ops))

@@ -7,9 +7,10 @@ from fp8matrix.core.errors import MachineError, NothingSelectedError, UsageError
 from fp8matrix.core.manifest.model import read_manifest
 from fp8matrix.core.manifest.stacks import Stack
 from fp8matrix.core.results.archs import CPU, NATIVE, evidence_on, in_order, number, parse_arch, suffix
-from fp8matrix.core.results.cells import RESOLVE
+from fp8matrix.core.results.cells import grouped, listed
 from fp8matrix.core.results.result import Evidence, strongest
 from fp8matrix.core.results.runs import Request
+from fp8matrix.core.results.variants import RESOLVE, op_of, variant_of
 from fp8matrix.suites.catalog import op_filter
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
@@ -23,26 +24,33 @@ Binding = KernelBinding | FunctionBinding | Unsupported
 class Selection:
     request: Request
     target: Target
-    cells: dict[str, dict[str, Binding]]  # By architecture, then by op.
+    cells: dict[str, dict[str, Binding]]  # By architecture, then by row.
     whole: bool  # No op was filtered out.
 
 
-def _op_ids(request: Request, target: Target) -> list[str]:
+def _rows(request: Request, target: Target) -> list[str]:
+    """Those that the target lists and the request asks for, in the order in which they are shown."""
     target.catalog.check_filter(request.ops, request.suites)
-    names = [op for op in target.kernels if op not in target.catalog]
+    by_op = grouped(target.kernels | target.functions, op_of)
+    names = [op for op in by_op if op not in target.catalog]
+    rows = [row for op in (*target.catalog, *names) for row in sorted(by_op.get(op, ()))]
     for pattern in request.ops:
         if pattern.startswith(RESOLVE) and not any(fnmatchcase(name, pattern) for name in names):
             raise UsageError(f"`{pattern}` matches no name of `{target.name}`. {suggestion(pattern, names)}")
-    return list(filter(op_filter(request.ops, request.suites), (*target.catalog, *names)))
+        if variant_of(pattern) and not any(map(op_filter([pattern], ()), rows)):
+            had = filter(None, map(variant_of, filter(op_filter([op_of(pattern)], ()), rows)))
+            known = listed((f"`{each}`" for each in had), 20) or "none"
+            raise UsageError(f"`{pattern}` matches no variant of `{target.name}`. Those ops have {known}.")
+    return list(filter(op_filter(request.ops, request.suites), rows))
 
 
-def _binding(target: Target, op: str, arch: str) -> Binding | None:
-    function = target.functions.get(op)
+def _binding(target: Target, row: str, arch: str) -> Binding | None:
+    function = target.functions.get(row)
     if isinstance(function, FunctionBinding) and not (
         function.stack.on_host if arch == CPU else function.stack.on_gpu
     ):
         function = None
-    return function if arch == CPU else target.kernels.get(op) or function
+    return function if arch == CPU else target.kernels.get(row) or function
 
 
 def stack_evidence(stack: Stack, machine: Machine, arch: str) -> Evidence | None:
@@ -77,9 +85,9 @@ def default_archs(target: Target, machine: Machine) -> list[str]:
 
 def is_promised(target: Target, machine: Machine, arch: str) -> bool:
     """Whether the manifest's `archs` name a GPU of this architecture. The default ones promise nothing."""
-    listed = read_manifest(target.manifest).archs
+    named = read_manifest(target.manifest).archs
     own = [gpu.arch for gpu in machine.gpus] if target.native else []
-    return bool(listed) and number(arch) in map(number, (*target.archs, *own))
+    return bool(named) and number(arch) in map(number, (*target.archs, *own))
 
 
 def with_native_named(request: Request, machine: Machine) -> Request:
@@ -94,8 +102,8 @@ def with_native_named(request: Request, machine: Machine) -> Request:
 
 def select(request: Request, target: Target, machine: Machine) -> Selection:
     archs = in_order(map(parse_arch, request.archs)) or default_archs(target, machine)
-    ops = _op_ids(request, target)
-    cells = {arch: {op: found for op in ops if (found := _binding(target, op, arch))} for arch in archs}
+    rows = _rows(request, target)
+    cells = {arch: {row: found for row in rows if (found := _binding(target, row, arch))} for arch in archs}
     if not request.archs:
         cells = {arch: bindings for arch, bindings in cells.items() if bindings}
     return Selection(request, target, cells, whole=not request.ops and not request.suites)
@@ -105,8 +113,7 @@ def refuse_nothing(selections: list[Selection]) -> None:
     if any(bindings for selection in selections for bindings in selection.cells.values()):
         return
     request, target = selections[0].request, selections[0].target
-    listed = [*target.kernels, *target.functions]
-    if not set(listed) & set(_op_ids(request, target)):
+    if not _rows(request, target):
         asked = ", ".join((*request.suites, *request.ops))
         raise NothingSelectedError(f"`{target.name}` does not list {asked}, which leaves nothing to test.")
     if not selections[0].cells:

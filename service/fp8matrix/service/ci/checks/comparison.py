@@ -13,6 +13,7 @@ from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import CellId, cell_id, counted, grouped, listed, named_ops
 from fp8matrix.core.results.result import RAN, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Environment
+from fp8matrix.core.results.variants import variant_of
 from fp8matrix.service.common.check_schemas import CellChange, Diff, DiffFinding, Outcome
 
 _MOST_LINES_COMPARED = 3000  # difflib's time is quadratic.
@@ -89,7 +90,12 @@ def difference(
         summary=summary,
         changes=[
             CellChange(
-                op=each.cell.op, arch=each.cell.arch, kind=each.kind, fails=each.fails, detail=each.detail
+                op=each.cell.op,
+                variant=variant_of(each.cell.row),
+                arch=each.cell.arch,
+                kind=each.kind,
+                fails=each.fails,
+                detail=each.detail,
             )
             for each in changes
         ],
@@ -115,7 +121,7 @@ def _changes(base: Side | None, head: Side) -> list[Change]:
 
 def _named(cells: Collection[CellId]) -> str:
     return (
-        f"{named_ops(sorted(cell.op for cell in cells))} on {listed(in_order(cell.arch for cell in cells))}"
+        f"{named_ops(sorted(cell.row for cell in cells))} on {listed(in_order(cell.arch for cell in cells))}"
     )
 
 
@@ -167,7 +173,7 @@ def _did(base: Side | None, head: Side, failing: Collection[CellId]) -> str:
 def _lead(first: Change, findings: Sequence[Finding]) -> str:
     """The main cause, in few enough words for a commit status."""
     if not findings:
-        return f"`{first.cell.op}` on {first.cell.arch}: {first.detail}."
+        return f"`{first.cell.row}` on {first.cell.arch}: {first.detail}."
     witness = findings[0].witnesses[0]
     if witness.near_miss and witness.near_miss != witness.symbol:
         return f"`{witness.symbol}` is not in module `{witness.module}`, which has `{witness.near_miss}`."
@@ -190,7 +196,7 @@ def _finding(finding: Finding) -> DiffFinding:
         title=finding.title,
         details=list(finding.details),
         location=finding.location,
-        ops=list(dict.fromkeys(cell.op for cell in finding.cells)),
+        ops=list(dict.fromkeys(cell.row for cell in finding.cells)),
         archs=in_order(cell.arch for cell in finding.cells),
     )
 

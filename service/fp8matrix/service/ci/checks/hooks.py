@@ -89,7 +89,7 @@ def _key(hook: HookRow, event: HookEvent, about: str) -> str:
 
 
 def tell_regression(session: Session, diff: Diff, check: Check | None) -> None:
-    cells = sorted({(change.op, change.arch) for change in diff.changes if change.fails})
+    cells = sorted({(change.row, change.arch) for change in diff.changes if change.fails})
     about = f"{diff.target} {diff.base} {diff.head} {check and check.id} {cells}"
     _tell(session, diff.target, HookEvent.REGRESSION, about, lambda: Regression(diff=diff, check=check))
 

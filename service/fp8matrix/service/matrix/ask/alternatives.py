@@ -8,6 +8,7 @@ from fp8matrix.core.report import wording
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.cells import FORMATS, format_of, suite_of
 from fp8matrix.core.results.result import Result, Verdict
+from fp8matrix.core.results.variants import op_of, row_of, variant_of
 from fp8matrix.service.common.schemas import CellSummary
 from fp8matrix.service.matrix.ask.records import ABOUT_BUILTIN, BUILTIN, Alternative
 from fp8matrix.service.matrix.columns import Column
@@ -33,21 +34,31 @@ def of(column: Column, op: str, result: Result | None, every: Sequence[Column]) 
     """Only what ran and passed, with the smallest change first, and one of each kind."""
     if result and result.workaround:
         yield Alternative(sentence=result.workaround, cell=column.summary(op))
+    yield from _another_variant(column, op)
     yield from _with_other_dtypes(column, op, result)
     yield from _between_casts(column, op) if result else ()
     yield from _in_another_target(column, op, every)
     yield from _on_another_arch(column, op, every)
 
 
+def _another_variant(column: Column, row: str) -> Iterator[Alternative]:
+    others = (each for each in (op_of(row), *sorted(column.uncatalogued)) if op_of(each) == op_of(row))
+    for cell in islice(filter(None, (_passing(column, other) for other in others if other != row)), 1):
+        yield _offer(cell, f"`{cell.row}` passes in {cell.target} on {cell.arch}")
+
+
 def _with_other_dtypes(column: Column, op: str, result: Result | None) -> Iterator[Alternative]:
     """With another wide or index type, and with another format."""
-    parts = op.split(".")
+    parts, variant = op_of(op).split("."), variant_of(op)
     # Whoever narrows a number first, to get round wrong bits, rounds it twice.
     wide = [] if result and result.verdict is Verdict.WRONG else _OTHER_DTYPES
     for swapped, others in ((wide, wide), (FORMATS & {format_of(op)}, _OTHER_FORMATS)):
-        ops = (".".join(other if part in swapped else part for part in parts) for other in others)
+        ops = (
+            row_of(".".join(other if part in swapped else part for part in parts), variant)
+            for other in others
+        )
         for cell in islice(filter(None, (_passing(column, other) for other in ops if other != op)), 1):
-            yield _offer(cell, f"`{cell.op}` passes in {cell.target} on {cell.arch}")
+            yield _offer(cell, f"`{cell.row}` passes in {cell.target} on {cell.arch}")
 
 
 def _between_casts(column: Column, op: str) -> Iterator[Alternative]:
@@ -60,7 +71,11 @@ def _between_casts(column: Column, op: str) -> Iterator[Alternative]:
 
 def _in_another_target(column: Column, op: str, every: Sequence[Column]) -> Iterator[Alternative]:
     """The same target's present version is best, if this is an older one, and a library is next."""
-    beside = (_passing(other, op) for other in every if other.key.arch == column.key.arch)
+    beside = (
+        _passing(other, op) or _passing(other, op_of(op))
+        for other in every
+        if other.key.arch == column.key.arch and other.key != column.key
+    )
 
     def rank(cell: CellSummary) -> tuple[int, ...]:
         is_foreign = cell.target != column.key.target
@@ -68,7 +83,7 @@ def _in_another_target(column: Column, op: str, every: Sequence[Column]) -> Iter
 
     if cell := min(filter(None, beside), key=rank, default=None):
         name = f"{cell.target} {cell.version}" if cell.target == column.key.target else cell.target
-        yield _offer(cell, f"`{op}` passes in {name} on {cell.arch}", ABOUT_BUILTIN * (name == BUILTIN))
+        yield _offer(cell, f"`{cell.row}` passes in {name} on {cell.arch}", ABOUT_BUILTIN * (name == BUILTIN))
 
 
 def _elsewhere(column: Column, op: str, every: Sequence[Column]) -> list[CellSummary]:

@@ -14,6 +14,7 @@ from fp8matrix.core.formats.dtypes import F32, FP8, parse_dtype
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import DEFAULT_ARCHS, in_order, parse_archs
 from fp8matrix.core.results.cells import EVERYDAY_OPS, FORMATS, counted, grouped, listed, suite_of
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.core.text.safe import clipped
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter, printable
@@ -70,6 +71,10 @@ class Known:
     @cached_property
     def own_ops(self) -> set[str]:
         return columns.uncatalogued(self.columns)
+
+    def rows_of(self, target: str, asked: list[str]) -> list[str]:
+        """Other targets' variants are no gap in this one, unless nothing else was asked about."""
+        return columns.rows_of((each for each in self.columns if each.key.target == target), asked) or asked
 
 
 def completions(database: Database, viewer: Viewer) -> list[str]:
@@ -145,7 +150,9 @@ def _ops(known: Known, picks: Picks) -> list[str]:
     ops = select_ops(Filter(ops=tuple(picks.op)), known.own_ops)
     if not picks.format:
         return ops
-    if fitting := [op for op in ops if set() < FORMATS.intersection(op.split(".")) <= set(picks.format)]:
+    if fitting := [
+        op for op in ops if set() < FORMATS.intersection(op_of(op).split(".")) <= set(picks.format)
+    ]:
         return fitting
     raise UsageError(f"no op of `{listed(picks.op)}` is in {' or '.join(picks.format)}.")
 
@@ -155,19 +162,22 @@ def _of_picks(known: Known, read: Interpretation) -> Answers:
     if not picks.op:
         picks = picks.model_copy(update={"op": [EVERYDAY_CAST], "format": picks.format or EVERYDAY_FORMATS})
     ops = _ops(known, picks)
-    if read.value and (ops[1:] or suite_of(ops[0]) != CAST):
+    meant = [each for each in known.columns if each.key.target in picks.target or not picks.target]
+    if read.value and (len(set(map(op_of, ops))) > 1 or suite_of(ops[0]) != CAST):
         raise UsageError(f"an input needs one cast, and the words mean {listed(ops)}. Name both dtypes.")
     found = [
         conclusion
         for name, version in known.versions.items()
         if not read.value and (name in picks.target or not picks.target)
-        for conclusion in conclusions.of(known.session, _on(known, version, picks.arch), ops, known.columns)
+        for conclusion in conclusions.of(
+            known.session, _on(known, version, picks.arch), known.rows_of(name, ops), known.columns
+        )
     ]
     absent = [f"`{name}` has no results here." for name in picks.target if name not in known.versions]
     wider = [pattern for fmt in picks.format for pattern in (f"*.{fmt}", f"*.{fmt}.*")]
     return Answers(
         picks=picks,
-        ops=ops,
+        ops=columns.rows_of(meant, ops) or ops,
         archs=picks.arch,
         targets=picks.target,
         notes=[*read.notes, *absent],
@@ -215,7 +225,7 @@ def _of_doubt(known: Known, text: str, read: Interpretation, given: dict[str, li
     for option in read.options:
         picks = _checked(known, option).model_copy(update=given)
         with suppress(UsageError):  # A reading that means no op is not worth offering.
-            label = _label(picks, _ops(known, picks))
+            label = _label(picks, list(dict.fromkeys(map(op_of, _ops(known, picks)))))
             readings[label] = Reading(label=label, question=Question(q="", **picks.given))
     return _no_verdict(read.picks, read.doubts, readings=list(readings.values())[:_MOST_READINGS])
 
@@ -278,5 +288,5 @@ def _holders(
         ]
         for ops, alike in grouped(chosen, lambda column: frozenset(error.ops[column.key])).items():
             picked = ops if allowed is None else ops & allowed
-            ordered = sorted(picked, key=lambda op: (op not in EVERYDAY_OPS, op_order(op)))
+            ordered = sorted(picked, key=lambda op: (op_of(op) not in EVERYDAY_OPS, op_order(op)))
             yield from conclusions.of(known.session, alike, ordered, every) if ordered else ()

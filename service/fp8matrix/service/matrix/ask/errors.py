@@ -117,7 +117,7 @@ def of_column(session: Session, key: ColumnKey) -> _Errors:
         errors: _Errors = {}
         for alike in grouped(results, lambda each: (each.message, each.error, each.causes)).values():
             if complaints := _complaints(alike[0]):
-                errors.setdefault(complaints, []).extend(each.op for each in alike)
+                errors.setdefault(complaints, []).extend(each.row for each in alike)
         return errors
 
     return _errors.get(key, make)

@@ -10,7 +10,8 @@ from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dtypes import DTYPES, FP8, find_dtype, parse_dtype
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import CARDS, CPU, GENERATIONS, find_archs
-from fp8matrix.core.results.cells import CUSTOM, RESOLVE
+from fp8matrix.core.results.cells import CUSTOM
+from fp8matrix.core.results.variants import RESOLVE
 from fp8matrix.suites import catalog
 
 ANY_FP8 = "fp8"
@@ -93,7 +94,7 @@ _KNOWN = {
 _LOOSE = re.compile(
     r"compare|(.*\.)?m(ax|in)|(?!scaled\.|index\.).*\.(matmul|select)|(?!tl\.|triton\.).*\bdot"
 )
-_PATTERN_STARTS = (*(f"{suite}." for suite in (*catalog.OPS.suites, CUSTOM)), RESOLVE, "*.")
+_PATTERN_STARTS = (*(f"{suite}." for suite in (*catalog.OPS.suites, CUSTOM)), RESOLVE, "*.", "*@")
 _MODULE = re.compile(r"^((torch|nn|functional|f|jax|jnp|lax|numpy|np|cupy|cp|triton|language|tl)\.)+")
 _NUMBER = r"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|inf|nan)|0x[0-9a-f]+"
 _LONGEST_NAME = 7  # In words, as `nvidia rtx pro 6000 blackwell workstation edition`.

@@ -8,6 +8,7 @@ from fp8matrix.core.formats.dtypes import DTYPES, FP8
 from fp8matrix.core.report import wording
 from fp8matrix.core.results.archs import CPU, GENERATIONS
 from fp8matrix.core.results.cells import grouped, suite_of
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.matrix.ask import answers
@@ -69,7 +70,7 @@ class AskPage:
         """Where a question about one input of one cast is answered."""
         if not self.found.value:
             return None
-        _, source, destination = self.found.ops[0].split(".")
+        _, source, destination = op_of(self.found.ops[0]).split(".")
         return url("/casts", src=source, dst=destination, x=self.found.value)
 
     def about(self, target: str) -> str:

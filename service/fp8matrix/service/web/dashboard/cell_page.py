@@ -25,7 +25,7 @@ class Neighbours:
 
     version: Shown
     on_archs: list[CellSummary]  # In this version.
-    in_targets: list[CellSummary]  # On this architecture.
+    in_targets: list[CellSummary]  # On this architecture, with this target's other variants.
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class CellPage:
     @property
     def advice(self) -> Advice:
         on_archs = {each.arch: view_of(each) for each in self.near.on_archs}
-        in_targets = {each.target: view_of(each) for each in self.near.in_targets}
+        in_targets = {each.implementation: view_of(each) for each in self.near.in_targets}
         return advise(self.cell.result, bool(self.cell.dissent), on_archs, in_targets)
 
     @property
@@ -69,22 +69,23 @@ class UntestedPage:
 
 
 def _neighbours(database: Database, viewer: Viewer, place: CellId, version: str) -> Neighbours:
-    target, op, arch = place
+    (target, row, arch), op = place, place.op
     own = matrix.table(database, viewer, Filter(targets=(target,), version=version or None))
-    others = (
+    alike = (
         matrix.table(database, viewer, Filter(archs=(arch,), ops=(op,))).cells() if op in catalog.OPS else ()
     )
+    mine = (cell for cell in own.cells() if (cell.op, cell.arch) == (op, arch) and cell.row != row)
     return Neighbours(
         own.versions[0],
-        [column.summary(op) for column in own.columns if op in column.stored and column.key.arch != arch],
-        [cell for cell in others if cell.target != target],
+        [column.summary(row) for column in own.columns if row in column.stored and column.key.arch != arch],
+        [*mine, *(cell for cell in alike if cell.target != target)],
     )
 
 
 def _untested(database: Database, viewer: Viewer, place: CellId, version: str, reason: str) -> UntestedPage:
     near = _neighbours(database, viewer, place, version)
-    tested = history.elsewhere(database, near.version, place.arch, place.op)
-    run = runs.last_asked(database, viewer, near.version, place.arch, place.op)
+    tested = history.elsewhere(database, near.version, place.arch, place.row)
+    run = runs.last_asked(database, viewer, near.version, place.arch, place.row)
     return UntestedPage(place, reason, near, tested, run)
 
 
@@ -92,7 +93,7 @@ def read(
     database: Database, viewer: Viewer, place: CellId, version: str, before: int | None, older_than: str
 ) -> CellPage | UntestedPage:
     try:
-        detail = cells.detail(database, viewer, place.target, place.arch, place.op, version, before)
+        detail = cells.detail(database, viewer, place.target, place.arch, place.row, version, before)
     except UntestedError as gap:
         return _untested(
             database, viewer, CellId(place.target.lower(), gap.op, gap.arch), version, gap.reason

@@ -44,7 +44,7 @@ class ExplorerPage:
 
     @property
     def rows(self) -> dict[str, dict[str, Output]]:
-        outputs = grouped(self.found.outputs if self.found else (), lambda each: each.cell.target)
+        outputs = grouped(self.found.outputs if self.found else (), lambda each: each.cell.implementation)
         return {target: {each.cell.arch: each for each in own} for target, own in outputs.items()}
 
 

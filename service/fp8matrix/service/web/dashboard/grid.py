@@ -39,7 +39,7 @@ class Grid:
 
 
 def _tiles(ops: Sequence[str]) -> Tiles | None:
-    """Only for the catalogue's ops: a project names its own as it likes."""
+    """Only for the catalogue's ops, with no variants: a project names its own as it likes."""
     ends = {op.rpartition(".")[2] for op in ops}
     if not (ends.issubset(_DTYPES) and all(op in catalog.OPS for op in ops)):
         return None

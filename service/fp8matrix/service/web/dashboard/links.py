@@ -40,7 +40,7 @@ class SiteLinks(Links):
         return f"static/{name}"
 
     def cell(self, cell: CellSummary) -> str:
-        return f"{self.op(cell.target, cell.op)}#{cell.arch}"
+        return f"{self.op(cell.target, cell.row)}#{cell.arch}"
 
     def op(self, target: str, op: str) -> str:
         is_plain = re.fullmatch(r"[a-z0-9_.]{1,100}", op)

@@ -116,7 +116,7 @@ def read_history(
     return history.of_cell(database, viewer, target, arch, op, version, before)
 
 
-@_routes.get("/curves/{target}/{arch}/{op}", responses=example(Curve))
+@_routes.get("/curves/{target}/{arch}/{op:path}", responses=example(Curve))
 def read_curve(
     database: Store, viewer: Caller, target: str, arch: str, op: str, version: VersionName = ""
 ) -> Curve:

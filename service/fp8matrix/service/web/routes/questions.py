@@ -15,25 +15,9 @@ router = APIRouter()
 Number = Annotated[
     str, Query(max_length=1200, description="Or its bits, as `0x3F880001`.", examples=["1.0625001"])
 ]
-CellName = Annotated[
-    str, Query(description="`TARGET/ARCH`, or `TARGET/ARCH@VERSION`.", examples=["triton/sm_89"])
-]
+CellName = Annotated[str, Query(description="`TARGET/ARCH[/VARIANT][@VERSION]`.", examples=["triton/sm_89"])]
 AfterInput = Annotated[int | None, Query(ge=0, description="The last page's `next_after`.")]
 Names = Annotated[tuple[str, ...], Query(description="As for the matrix.")]
-
-
-@router.get("/casts/{op}", responses=example(Exploration))
-def explore_cast(
-    database: Store,
-    viewer: Caller,
-    op: str,
-    x: Number,
-    target: Names = (),
-    arch: Names = (),
-    version: VersionName = "",
-) -> Exploration:
-    """What one input gave in each target on each architecture, where the stored runs say."""
-    return explorer.explore(database, viewer, op, x, Filter.parse(target, arch, (), (), version))
 
 
 @router.get("/casts/{op}/differences", responses=example(Differences))
@@ -48,3 +32,17 @@ def compare_casts(
 ) -> Differences:
     """The ranges of inputs on which two cells gave different outputs."""
     return explorer.compare(database, viewer, op, (a, b), after, limit)
+
+
+@router.get("/casts/{op:path}", responses=example(Exploration))
+def explore_cast(
+    database: Store,
+    viewer: Caller,
+    op: str,
+    x: Number,
+    target: Names = (),
+    arch: Names = (),
+    version: VersionName = "",
+) -> Exploration:
+    """What one input gave in each target on each architecture, where the stored runs say."""
+    return explorer.explore(database, viewer, op, x, Filter.parse(target, arch, (), (), version))
