@@ -6,6 +6,7 @@ The text is scanned, not parsed: that takes linear time on any input, and works 
 import re
 import stat
 from collections.abc import Iterator
+from os.path import relpath
 from pathlib import Path
 
 from fp8matrix.core.kernelset.files import SUFFIXES, read_source
@@ -13,6 +14,8 @@ from fp8matrix.core.kernelset.headers import HEADERS
 from fp8matrix.core.kernelset.stand_ins import INDEX
 from fp8matrix.core.kernelset.tree import OutsideError, Tree
 from fp8matrix.core.manifest.bundled import is_bundled
+from fp8matrix.core.manifest.functions import Function
+from fp8matrix.core.manifest.model import FILE_NAME
 
 _INIT = "__init__.py"
 _NOT_CODE = re.compile(
@@ -28,6 +31,7 @@ _IMPORT = re.compile(
 _ALIAS = re.compile(r"([\w.]++)(?:\s++as\s++\w++)?")
 _BY_NAME = re.compile(r"""\b(?:import_module|__import__)\(\s*+["'](\.*+)([\w.]++)["']""")
 _FILE_NAME = re.compile(r"""["']([\w./+\-]++)(?=["'])""")
+_DOTTED = re.compile(r"(?<![\w.{])[A-Za-z_]\w*+(?:\.\w++)++")
 _BYTES_PER_STEP = 16
 
 
@@ -135,3 +139,28 @@ def imported(
         for step in _named(tree, (file.parent, root), text) if source is None else ():
             add(*step)
     return files, packages
+
+
+def module_file(root: Path, module: str, tree: Tree | None = None) -> Path | None:
+    """The own file of a module, or of the last package on the way to it."""
+    tree = tree or Tree()
+    if not all(map(str.isidentifier, module.split("."))):
+        return None
+    for folder in search_path(root / FILE_NAME, root, tree):
+        if found := [at / name for at, name in _on_the_way(tree, folder, module) if tree.find(at, name)]:
+            return found[-1]
+    return None
+
+
+def own_files(entry: Function, root: Path, tree: Tree | None = None) -> list[str]:
+    """The own Python files that an entry names, from the manifest's folder. It takes its libraries too."""
+    tree, files = tree or Tree(), []
+    for name in (entry.place[0], *entry.loads, *_DOTTED.findall(f"{entry.args} {entry.wrap}")):
+        if name.endswith(".py"):
+            files.append(name)
+        elif name.endswith(".so") and ":" not in name:
+            for library in tree.glob(root, name, ("",)):
+                tree.take(root, library)
+        elif found := module_file(root, name, tree):
+            files.append(relpath(found, root))
+    return files

@@ -1,15 +1,32 @@
 """A manifest's `[[function]]`."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, model_validator
 
 from fp8matrix.core.manifest.entries import Entry
+
+TORCH_OPS = "torch.ops."
 
 
 class Function(Entry):
     call: str | None = None
-    """`file.py:function`. The function's name may hold the same fields as a symbol."""
+    """`file.py:function`, `package.module:function` or `torch.ops.namespace.name`.
+
+    The function's name may be dotted, and may hold the same fields as a symbol.
+    """
+    args: list[Any] | None = None
+    """Its arguments as Python writes them, such as `"b.T"`, `128`, `"None"` or `"dtype={dst}"`."""
+    returns: list[str] | dict[str, str] | None = None
+    """The outputs in the order that it returns them, with `_` for others; or each as a part of `result`."""
+    grid: Annotated[list[str], Field(min_length=1, max_length=3)] | None = None
+    """For a Triton kernel with no wrapper: how many programs to launch along each axis."""
+    load: list[str] = []
+    """What to load first: modules, Python files and shared libraries, as `ext.so` or `package:ext.so`."""
+    alone: bool = False
+    """Run only those statements of its module that it needs, in place of importing the module."""
     arrays: Literal["numpy", "torch", "jax", "cupy", "any"] = "numpy"
-    """`any` is for interop ops, whose tensors come from the producer."""
+    """`any` is for interop ops, whose tensors come from the producer. `torch.ops` and `grid` imply torch."""
     compiler: Literal["triton", "inductor"] | None = None
     """What generates its GPU code, so that it can be retargeted. Triton is recognised by its import."""
     native_only: str | None = None
@@ -23,3 +40,21 @@ class Function(Entry):
 
     `"{dst.name}"` and so on become its name, such as `float8_e5m2`.
     """
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_implied_arrays(cls, keys: Any) -> Any:
+        is_torch = isinstance(keys, dict) and ("grid" in keys or TORCH_OPS in str(keys.get("call")))
+        return {"arrays": "torch"} | keys if is_torch else keys
+
+    @property
+    def place(self) -> tuple[str, str]:
+        """Its file or its module, which a `torch.ops` name has not; and its name."""
+        where, _, name = (self.call or "").rpartition(":")
+        return where, name
+
+    @property
+    def loads(self) -> list[str]:
+        """With none listed, an op of torch's is registered by the module of its namespace's name, if any."""
+        where, name = self.place
+        return self.load or ([] if where else name.split(".")[2:3])

@@ -1,24 +1,31 @@
 """The Python function behind an op, and how it is called."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from fp8matrix.core.errors import UsageError, at
-from fp8matrix.core.kernelset.python_files import imported
-from fp8matrix.core.manifest.functions import Function
+from fp8matrix.core.errors import UsageError, at, unknown
+from fp8matrix.core.kernelset.python_files import module_file, own_files
+from fp8matrix.core.manifest.functions import TORCH_OPS, Function
 from fp8matrix.core.manifest.stacks import STACKS, Stack
+from fp8matrix.core.results.result import Result, Verdict
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.worker.bindings.bind import Binder
-from fp8matrix.worker.bindings.definitions import definitions
+from fp8matrix.worker.bindings.calls import LIBRARY_NAMES, Call, expression, fields_of, in_order, names_in
+from fp8matrix.worker.bindings.modules import is_module, library_of, source_of, uses_triton
 from fp8matrix.worker.bindings.needs import Needs, needs_of
 
+MISFIT = "Correct the entry in the manifest."  # Ends the message of a signature that does not fit.
 _DTYPE_FIELDS = ("{src}", "{dst}", "{dtype}", "{index}")
+_KEYWORD = re.compile(r"\w+=")
+_DOTTED = re.compile(r"[^\W\d]\w*(\.[^\W\d]\w*)*")
+_LIBRARY = re.compile(r"(\w+:)?[\w.][\w./*+\-]*\.so")
 
 
 @dataclass(frozen=True)
 class FunctionBinding:
-    file: str  # From the target's folder.
+    file: str  # From the target's folder; or a module; or nothing, for a `torch.ops` name.
     function: str
     arrays: str
     needs: Needs
@@ -27,51 +34,157 @@ class FunctionBinding:
     compiler: str | None = None
     wrap: str | None = None
     native_only: str | None = None  # The vendor library that does its work.
+    args: list[Any] | None = None
+    returns: list[str] | dict[str, str] | None = None
+    grid: tuple[str, ...] = ()
+    loads: tuple[str, ...] = ()
+    alone: bool = False
+    place: str = "function"  # Its entry in the manifest, for messages.
 
     @property
     def stack(self) -> Stack:
         return STACKS[self.compiler or self.arrays]
 
-    def keywords(self, op: Op) -> dict[str, Any]:
-        """The extra arguments, with a dtype for each field such as `{dst}`."""
-        dtypes: dict[str, object] = {f"{{{name}}}": dtype for name, dtype in op.parts.items()}
-        dtypes |= {f"{{{name}.name}}": dtype.array_name for name, dtype in op.parts.items()}
-        dtypes |= {"{granularity}": op.granularity} if op.granularity else {}
-        return {
-            key: dtypes.get(value, value) if isinstance(value, str) else value
-            for key, value in self.kwargs.items()
-        }
+    @property
+    def is_file(self) -> bool:
+        return self.file.endswith(".py")
+
+    def _arguments(self, op: Op) -> list[str]:
+        if self.args is not None:
+            return [expression(each, op, self.arrays) for each in self.args]
+        operands = [name for name in op.operands if not (name == "x" and self.needs.traits.in_place)]
+        given = (name for name in op.outputs if (self.out or op.given_out) and name not in op.operands)
+        axis = ["axis"] * bool(op.indices and "axis_len" in op.sizes)
+        return [*operands, *axis, *(f"{name}={name}" for name in given)]
+
+    def call(self, op: Op) -> Call:
+        """It is worked out for each op, since a control calls the same function with other dtypes."""
+        fields = {f"{{{name}}}": source for name, source in fields_of(op, self.arrays).items()}
+        typed = {key: fields[v] for key, v in self.kwargs.items() if isinstance(v, str) and v in fields}
+        arguments = (*self._arguments(op), *(f"{key}={source}" for key, source in typed.items()))
+        constants = {key: value for key, value in self.kwargs.items() if key not in typed}
+        grid = tuple(expression(size, op, self.arrays) for size in self.grid)
+        call = Call(arguments, {}, grid=grid, constants=constants)
+        if isinstance(self.returns, dict):
+            results = {name: expression(part, op, self.arrays) for name, part in self.returns.items()}
+            return replace(call, results=results)
+        fresh = [name for name in op.outputs if name not in call.passed or self.arrays == "jax"]
+        is_implicit = self.args is None and self.returns is None and not self.out
+        returned = list(op.outputs) if is_implicit else fresh if self.returns is None else self.returns
+        may_write = is_implicit and not fresh
+        return replace(call, results=in_order(returned), returned=tuple(returned), may_write=may_write)
 
 
-def _uses_triton(path: Path, root: Path, function: str) -> bool:
-    needed = "\n".join(statement for part in definitions(path, [function]) for statement in part)
-    return "triton" in imported(path, root, needed)[1]
+def foreign_names(call: Call, op: Op) -> list[str]:
+    """Those that stand for a module, or for something that the function's module defines."""
+    return sorted(call.names - {*op.dtypes, *op.size_names, *LIBRARY_NAMES})
+
+
+def check_fit(result: Result) -> None:
+    """Only a child can learn that a signature does not fit. It is then bad input, and no cell's verdict."""
+    if result.verdict is Verdict.ERROR and result.message.endswith(MISFIT):
+        raise UsageError(result.message)
+
+
+def _check_call(entry: Function, root: Path) -> None:
+    where, name = entry.place
+    is_op = not where and name.startswith(TORCH_OPS) and name.count(".") in (3, 4)
+    if not is_op and not (name and (where.endswith(".py") or _DOTTED.fullmatch(where))):
+        raise UsageError(
+            'it needs `call = "file.py:function"`, `"package.module:function"` or '
+            '`"torch.ops.namespace.name"`, or else `unsupported`.'
+        )
+    if where.endswith(".py") and not (root / where).is_file():
+        raise UsageError(f"there is no `{where}` in {root}. Correct `call`.")
+    if not where.endswith(".py") and (package := module_file(root, where)) and not source_of(root, where):
+        last = where.rpartition(".")[2]  # It may be an extension, built or not.
+        if not last.startswith("_") and not any(package.parent.glob(f"{last}.*so")):
+            raise UsageError(f"there is no module `{where}` in {package.parent}. Correct `call`.")
+    if entry.alone and not where:
+        raise UsageError("`alone` is for a function of a file or of a module. Remove it.")
+    for each in entry.load:
+        if not (each.endswith(".py") or _LIBRARY.fullmatch(each) or _DOTTED.fullmatch(each)):
+            raise UsageError(f"`load` takes a module, `file.py`, `ext.so` or `package:ext.so`, not `{each}`.")
+        is_absent = each.endswith(".so") and ":" not in each and not library_of(root, each)
+        if is_absent or (each.endswith(".py") and not (root / each).is_file()):
+            raise UsageError(f"there is no `{each}` in {root}. Build it, or correct `load`.")
+
+
+def _check_keys(entry: Function, op: Op) -> None:
+    if entry.out and entry.arrays == "jax":
+        raise UsageError("JAX arrays cannot be written to. Remove `out`, and return the result.")
+    if entry.out and entry.args is not None:
+        raise UsageError("`args` already says which outputs it is given. Name them there, and remove `out`.")
+    if entry.arrays != "torch" and (entry.compiler or entry.grid):
+        key = f'compiler = "{entry.compiler}"' if entry.compiler else "grid"
+        raise UsageError(f'`{key}` needs `arrays = "torch"`.')
+    if not isinstance(op.rule, Exchange):
+        if entry.arrays == "any":
+            raise UsageError(f"`{op.id}` needs arrays of one library, not `any`.")
+    elif not entry.place[0].endswith(".py") or entry.args or entry.returns or entry.load or entry.alone:
+        raise UsageError(f'`{op.id}` needs `call = "file.py:function"`, with no `args`, `returns` or `load`.')
+    for field in (each for each in entry.kwargs.values() if not op.parts and each in _DTYPE_FIELDS):
+        raise UsageError(f"`{op.id}` has no `{field}`. Name the dtype in the function.")
+
+
+def _check_arguments(binding: FunctionBinding, call: Call, op: Op, root: Path) -> None:
+    keywords = [found[0] for each in call.arguments if (found := _KEYWORD.match(each))]
+    keywords += (f"{key}=" for key in call.constants)
+    for first, then in zip(call.arguments, call.arguments[1:], strict=False):
+        if _KEYWORD.match(first) and not _KEYWORD.match(then):
+            raise UsageError(f"`{then}` comes after `{first}`. Put those with a keyword last.")
+    for keyword in (each for each in keywords if keywords.count(each) > 1):
+        raise UsageError(f"`{keyword}` comes twice. Keep one.")
+    for name in foreign_names(call, op):
+        is_bare = name.islower() and not re.search(rf"\b{name}[.(]", " ".join(call.arguments))
+        if is_bare or not (binding.file or is_module(root, name)):
+            error = unknown(f"argument of `{op.id}`,", name, (*op.dtypes, *op.size_names))
+            raise UsageError(f"{error} Text needs quotes of its own, as in \"'{name}'\".")
+    is_in_place = binding.needs.traits.in_place
+    if is_in_place and "x" in call.names:
+        raise UsageError("with `in_place`, `x` is in `out`. Pass `out` in its place.")
+    needed = [*op.operands, *[op.output] * (op.given_out or is_in_place)]
+    for name in (each for each in needed if each not in {*call.passed, *op.optional, *["x"] * is_in_place}):
+        raise UsageError(f"`{op.id}` has the operand `{name}`, which is not among them. Add it.")
+
+
+def _check_results(call: Call, op: Op) -> None:
+    for name in sorted(call.results.keys() - op.outputs.keys()):
+        raise unknown(f"output of `{op.id}`,", name, (*op.outputs, "_"))
+    for name in (each for each in op.outputs if call.returned.count(each) > 1):
+        raise UsageError(f"`{name}` comes twice. Write `_` for what is no output.")
+    for name in sorted(op.outputs.keys() - call.results.keys() - call.passed):
+        raise UsageError(f"`{op.id}` has the output `{name}`. Add it here, or pass it in `args`.")
+    for name, part in call.results.items():
+        if _KEYWORD.match(part) or "result" not in names_in([part]):
+            raise UsageError(f'`{name} = "{part}"` must be a part of `result`, such as `result.{name}`.')
 
 
 def bind_function(binder: Binder, op: Op, entry: Function, place: str) -> FunctionBinding:
-    file, _, template = (entry.call or "").rpartition(":")
+    where, root = entry.place[0], binder.root
     with at(f"`{place}`"):
-        if not file.endswith(".py") or not template:
-            raise UsageError('it needs `call = "file.py:function"`, or else `unsupported`.')
-        if not (binder.root / file).is_file():
-            raise UsageError(f"there is no `{file}` in {binder.root}. Correct `call`.")
-        if entry.out and entry.arrays == "jax":
-            raise UsageError("JAX arrays cannot be written to. Remove `out`, and return the result.")
-        if entry.compiler and entry.arrays != "torch":
-            raise UsageError(f'`compiler = "{entry.compiler}"` needs `arrays = "torch"`.')
-        if entry.arrays == "any" and not isinstance(op.rule, Exchange):
-            raise UsageError(f"`{op.id}` needs arrays of one library, not `any`.")
-        for field in (each for each in entry.kwargs.values() if not op.parts and each in _DTYPE_FIELDS):
-            raise UsageError(f"`{op.id}` has no `{field}`. Name the dtype in the function.")
+        _check_call(entry, root)
+        _check_keys(entry, op)
         needs = needs_of(entry, op)
-    name = binder.spell(template, op, entry, place)[0]
-    uses_triton = (
-        entry.arrays == "torch"
-        and not isinstance(op.rule, Exchange)
-        and _uses_triton(binder.root / file, binder.root, name)
+    name = binder.spell(entry.place[1], op, entry, place)[0]
+    loads = tuple(each for each in entry.loads if entry.load or is_module(root, each))
+    binding = FunctionBinding(
+        *(where, name, entry.arrays, needs, entry.out or entry.in_place, entry.kwargs),
+        *(entry.compiler or ("triton" if entry.grid else None), entry.wrap, entry.native_only),
+        *(entry.args, entry.returns, tuple(entry.grid or ()), loads, entry.alone, place),
     )
-    compiler = entry.compiler or ("triton" if uses_triton else None)
-    out = entry.out or entry.in_place
-    return FunctionBinding(
-        file, name, entry.arrays, needs, out, entry.kwargs, compiler, entry.wrap, entry.native_only
-    )
+    if isinstance(op.rule, Exchange):
+        return binding
+    if entry.args is not None or entry.returns is not None or entry.grid:
+        with at(f"`{place}`"):
+            call = binding.call(op)
+        with at(f"`{place}.args`"):
+            _check_arguments(binding, call, op, root)
+        with at(f"`{place}.returns`"):
+            _check_results(call, op)
+        traits = replace(needs.traits, omitted=op.optional - call.passed)
+        binding = replace(binding, needs=replace(needs, traits=traits))
+    if entry.arrays == "torch" and not binding.compiler:
+        is_triton = uses_triton(root, where, name, own_files(entry, root))
+        return replace(binding, compiler="triton" if is_triton else None)
+    return binding

@@ -1,9 +1,8 @@
 """Calls a Python function on a case, with its library's arrays."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,29 +10,33 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fp8matrix.core.errors import MachineError, UntestedError
-from fp8matrix.core.formats.dtypes import BOOL, FP8, U8, DType
-from fp8matrix.core.results.cases import EMPTY, is_extreme, is_long, kind
+from fp8matrix.core.formats.dtypes import DType
+from fp8matrix.core.results.cases import is_long, kind
 from fp8matrix.core.results.result import Cause, Verdict
 from fp8matrix.suites import oracle
-from fp8matrix.suites.check.subject import NoRoomError, Refusal, UnsupportedError
+from fp8matrix.suites.check.subject import Refusal, UnsupportedError
 from fp8matrix.suites.inputs.extents import RACES
 from fp8matrix.suites.op import Computed, Op
 from fp8matrix.suites.storage.packing import Case
-from fp8matrix.suites.storage.views import View, long_axes
-from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.suites.storage.sizes import NoSuchSizeError, Sizes
+from fp8matrix.suites.storage.views import View
+from fp8matrix.worker.bindings.calls import RESULT
+from fp8matrix.worker.bindings.functions import MISFIT, FunctionBinding
 from fp8matrix.worker.child import raised
 from fp8matrix.worker.child.arrays import LIBRARIES, Array, NumpyArrays
+from fp8matrix.worker.child.blame import Blame
+from fp8matrix.worker.child.entry_points import resolve
 from fp8matrix.worker.child.host_memory import HostMemory
-from fp8matrix.worker.child.loading import load_function
-from fp8matrix.worker.child.origin import steps
 from fp8matrix.worker.child.raised import CalleeError
-from fp8matrix.worker.child.refusals import refusal
+from fp8matrix.worker.child.returned import checked, misdescribed
 
 if TYPE_CHECKING:
     from fp8matrix.worker.child.gpu_memory import GpuMemory
 
 WATCHED_BYTES = 1 << 20  # Of each output, to see whether a refusal left it alone.
 USUAL_TEMPORARIES = 12  # Bytes for each element: three copies in f32.
+
+Scope = dict[str, Any]
 
 
 @cache
@@ -54,23 +57,32 @@ class FunctionCallee:
     def __init__(
         self, op: Op, binding: FunctionBinding, root: Path, memory: "HostMemory | GpuMemory"
     ) -> None:
-        self._op, self._binding, self._root, self._memory = op, binding, root, memory
+        self._op, self._binding, self._memory = op, binding, memory
         self._arrays = library(binding.arrays, not isinstance(memory, HostMemory))
         for dtype in op.dtypes.values():
             self._arrays.dtype(dtype)  # One that the library lacks must not pass for the function's fault.
-        self._named = f"function `{binding.function}`"
+        self._blame, self._call = Blame(op, binding, root), (call := binding.call(op))
         self.traits = binding.needs.traits
         self._accepted = False  # Whether it has taken a case that is not empty.
         self._temporaries: float = USUAL_TEMPORARIES * isinstance(op.rule, Computed)
-        self._function = load_function(root, binding.file, binding.function)
-        if binding.wrap:
-            self._function = load_function(root, binding.file, binding.wrap)(self._function)
-        self._kwargs = {
-            key: self._arrays.dtype(value) if isinstance(value, DType) else value
-            for key, value in binding.keywords(op).items()
-        }
+        self._function, self._globals = resolve(self._blame, call)
+        self._operands = [name for name in op.dtypes if name in call.names]
+        self._given = [name for name in op.outputs if name in call.passed]  # It can write to these.
+        self._sizes = [name for name in call.names if name in op.size_names and name not in op.dtypes]
+        self._globals["__partial"] = partial
+        self._binder = compile(f"__partial(__partial, {', '.join(call.arguments)})", "<args>", "eval")
+        self._grid = call.grid and compile(f"{', '.join(call.grid)},", "<grid>", "eval")
+        self._results = {name: compile(part, "<returns>", "eval") for name, part in call.results.items()}
+
+    def _sizes_of(self, case: Case) -> Scope:
+        sizes = Sizes(case, None, self._op.sizes)
+        return {name: sizes[name] for name in self._sizes}
 
     def refusal(self, case: Case) -> str | None:
+        try:
+            self._sizes_of(case)
+        except NoSuchSizeError as error:
+            return str(error)
         return self._binding.needs.refusal(self._op, case)
 
     def footprint(self, case: Case, size: int) -> int:
@@ -100,125 +112,81 @@ class FunctionCallee:
             return self._byte(code)
         return float(oracle.decode(dtype, np.array([code], oracle.storage(dtype)))[0])
 
-    def _finish(self, result: Any, out: Array | None, case: Case) -> None:
-        """With `out = true` only the outputs count. Where the op gives one, a new array may stand for it."""
-        replaces_out = hasattr(result, "dtype") and result is not out
-        if self._binding.out or (out is not None and not replaces_out and self._binding.arrays != "jax"):
-            return
-        names = list(self._op.outputs)
-        if result is None and all(map(self._is_updated, names)):
-            return
-        if names[1:] and not (isinstance(result, tuple | list) and len(result) == len(names)):
-            raise MachineError(
-                f"{self._named} must return ({', '.join(names)}). Correct it, or the manifest."
-            )
-        for name, array in zip(names, result if names[1:] else [result], strict=True):
-            self._keep(array, name, case)
+    def _of_the_entry(self, key: str, error: Exception, case: Case) -> Exception:
+        return self._blame.of_the_entry(key, error, case, has_run=self._accepted)
 
-    def _is_updated(self, name: str) -> bool:
-        return name in self._op.operands and self._binding.arrays != "jax"  # JAX's arrays cannot change.
+    def _prepared(self, case: Case) -> Callable[[], BaseException | None]:
+        """Works out the arguments. What it returns makes the call, and gives what that raised."""
+        scope = self._sizes_of(case) | {name: self._operand(name, case) for name in self._operands}
+        try:
+            arguments = eval(self._binder, self._globals, scope)
+            function = self._function[eval(self._grid, {}, scope)] if self._grid else self._function
+        except Exception as error:
+            raise self._of_the_entry("args", error, case) from None
+        return partial(self._try, function, arguments.args, arguments.keywords, scope, case)
 
-    def _keep(self, result: Any, name: str, case: Case) -> None:
-        view, dtype = case.views[name], self._op.dtypes[name]
-        is_watched = self._is_updated(name) and not is_long(case.id)
-        left = self._memory.read(view.offset, view.span * dtype.size) if is_watched else None
-        self._arrays.store(self._checked(result, name, case), self._raw(view, dtype))
-        if left is not None and not np.array_equal(left, self._memory.read(view.offset, len(left))):
-            raise MachineError(
-                f"{self._named} returned a `{name}` that it did not leave in that input. "
-                "Update it in place, or give the output another name in `[[op]]`."
-            )
-
-    def _outputs(self) -> list[str]:
-        """Those that it is given, and so can write to."""
-        op = self._op
-        return [name for name in op.outputs if self._binding.out or op.given_out or name in op.operands]
-
-    def _try(self, case: Case) -> BaseException | None:
-        """What the function raised, if anything."""
-        names = [name for name in self._op.operands if name in case.scalars or name in case.views]
-        operands = [self._operand(name, case) for name in names]
-        axis = () if case.axis is None else (case.axis,)
-        given = {name: self._operand(name, case) for name in self._outputs() if name not in names}
+    def _try(
+        self, function: Any, arguments: tuple[Any, ...], keywords: Scope, scope: Scope, case: Case
+    ) -> BaseException | None:
         try:
             with np.errstate(all="ignore"):
-                result = self._function(*operands, *axis, **given, **self._kwargs)
+                result = function(*arguments, **keywords, **self._call.constants)
         except (Exception, SystemExit) as error:
             self._arrays.unchecked_error()
             return error
         if left := self._arrays.unchecked_error():
-            said = f"{self._named} left `{left}` in case `{case.id}`, which torch's next op would raise."
-            raise CalleeError(Verdict.CRASHED, Cause.FAULT, said + self._advice(case), case=case.id)
-        try:
-            self._finish(result, given.get(self._op.output), case)
-        except (CalleeError, MachineError):
-            raise
-        except Exception as error:  # Queued work may fail only now.
-            raise self._failure(error, case) from None
+            said = (
+                f"{self._blame.named} left `{left}` in case `{case.id}`, which torch's next op would raise."
+            )
+            raise CalleeError(Verdict.CRASHED, Cause.FAULT, said + self._blame.advice(case), case=case.id)
+        for name, array in self._returned(result, scope, case).items():
+            try:
+                self._keep(array, name, case)
+            except (CalleeError, MachineError, UntestedError):
+                raise
+            except Exception as error:  # Queued work may fail only now.
+                raise self._blame.failure(error, case) from None
         return None
+
+    def _returned(self, result: Any, scope: Scope, case: Case) -> Scope:
+        """The outputs that came back. Where the op gives one, a new array may stand for it."""
+        call, op = self._call, self._op
+        is_new = hasattr(result, "dtype") and result is not scope.get(op.output)
+        if call.may_write and (not is_new if op.given_out else result is None):
+            return {}
+        if call.returned[1:] and not (isinstance(result, tuple | list) and len(result) == len(call.returned)):
+            raise misdescribed(self._blame, f"must return ({', '.join(call.returned)})")
+        try:
+            scope = scope | {RESULT: result}
+            return {name: eval(part, self._globals, scope) for name, part in self._results.items()}
+        except Exception as error:
+            raise self._of_the_entry("returns", error, case) from None
+
+    def _keep(self, result: Any, name: str, case: Case) -> None:
+        view, dtype = case.views[name], self._op.dtypes[name]
+        is_updated = name in self._op.operands and self._binding.arrays != "jax"  # JAX's cannot change.
+        is_watched = is_updated and not is_long(case.id)
+        left = self._memory.read(view.offset, view.span * dtype.size) if is_watched else None
+        self._arrays.store(checked(result, name, case, self._arrays, self._blame), self._raw(view, dtype))
+        if left is not None and not np.array_equal(left, self._memory.read(view.offset, len(left))):
+            raise MachineError(
+                f"{self._blame.named} returned a `{name}` that it did not leave in that input. "
+                "Update it in place, or give the output another name in `[[op]]`."
+            )
 
     def __call__(self, case: Case) -> None:
         if is_rehearsal := kind(case.id) == RACES:
             self._arrays.peak()
-        if (error := self._try(case)) is not None:
+        if (error := self._prepared(case)()) is not None:
             raise self._classify(error, case) from None
         if is_rehearsal and (peak := self._arrays.peak()) is not None:
             self._temporaries = peak / _elements(case)
         self._accepted |= case.numel > 0
 
-    def _checked(self, result: Any, name: str, case: Case) -> Array:
-        dtype, shape = self._op.dtypes[name], case.views[name].shape
-        accepted = [self._arrays.dtype(dtype), *([self._arrays.dtype(U8)] if dtype in (*FP8, BOOL) else [])]
-        cause = Cause.VALUE
-        if not hasattr(result, "dtype"):
-            returned = f"{type(result).__name__}, not an array"
-        elif result.dtype not in accepted and getattr(result.dtype, "name", None) != dtype.array_name:
-            returned = f"{result.dtype}, not {accepted[0]}"
-            if "result" in self._op.keys:  # Its id does not fix the type.
-                raise MachineError(f"{self._named} returned {returned}. Set `result` in the manifest.")
-        elif tuple(result.shape) == shape:
-            return result
-        elif name != self._op.output and (
-            long_axes(result.shape) == long_axes(shape) or (0 in result.shape and 0 in shape)
-        ):
-            return result.reshape(shape)
-        else:
-            cause, returned = (
-                Cause.LAYOUT,
-                f"the shape {tuple(result.shape)}, not {shape}, in case `{case.id}`",
-            )
-        as_what = f", as `{name}`," if (has_several := len(self._op.outputs) > 1) else ""
-        said = f"{self._named} returned{as_what} {returned}."
-        # Libraries differ in the order of the two results, and in how they arrange their scales.
-        if has_several and (cause is Cause.VALUE or math.prod(result.shape) == math.prod(shape)):
-            raise MachineError(f"{said} Bind a function that converts what it returns.")
-        raise CalleeError(Verdict.WRONG, cause, said, case=case.id)
-
-    def _said(self, error: BaseException) -> str:
-        return f"{self._named} raised {raised.summary(error)}"
-
-    def _failure(self, error: BaseException, case: Case, why: str = "") -> Exception:
-        said, whole = self._said(error), raised.whole(error, self._root)
-        if is_long(case.id) and raised.is_out_of_memory(error):
-            return NoRoomError()
-        if raised.is_about_the_machine(error):
-            return MachineError(f"{said}. That is this machine's lack.\n{whole}")
-        if raised.from_a_compiler(error) and not raised.is_failed_cuda_call(said) and not is_extreme(case.id):
-            return CalleeError(Verdict.UNREACHABLE, Cause.COMPILE_ERROR, said, error=whole, case=case.id)
-        said += f" in case `{case.id}`.{why}{self._advice(case)}"
-        return CalleeError(Verdict.CRASHED, Cause.FAULT, said, error=whole, case=case.id)
-
-    def _advice(self, case: Case) -> str:
-        if "requires.multiple_of" in self._op.keys and case.id.startswith("shape/"):
-            return " If it takes only some shapes, say so with `requires.multiple_of`."
-        if kind(case.id) == EMPTY:
-            return " If it is never given an empty tensor, say so with `requires.not_empty`."
-        return ""
-
     @contextmanager
     def _watching(self, case: Case) -> Iterator[list[str]]:
         """Gives a list, which afterwards holds the outputs that were written to. They are then put back."""
-        views, touched = {name: case.views[name] for name in self._outputs()}, list[str]()
+        views, touched = {name: case.views[name] for name in self._given}, list[str]()
         sizes = {name: view.span * self._op.dtypes[name].size for name, view in views.items()}
         held = {
             name: self._memory.read(views[name].offset, min(sizes[name], WATCHED_BYTES)) for name in views
@@ -236,34 +204,22 @@ class FunctionCallee:
         self._memory.wait()  # This raises if the GPU's context is lost.
         if raised.from_a_compiler(error):
             return None
+        repeat = self._prepared(case)  # Its `args` may themselves write to an output, to clear it.
         with self._watching(case) as touched:
-            again = self._try(case)
+            again = repeat()
         if again is None:
             return " It took the same call when that was repeated."
         return f" It had written to `{touched[0]}` by then." if touched else None
 
     def _classify(self, error: BaseException, case: Case) -> Exception:
-        if isinstance(error, TypeError) and len(steps(error)) == 1:  # It was never entered.
-            return MachineError(
-                f"{self._named} does not take this op's arguments ({error}). Correct the manifest."
-            )
-        if raised.is_about_the_machine(error):
-            return self._failure(error, case)
-        limit = refusal(error, self._root, self._op.parts.values(), has_run=self._accepted)
-        has_no_answer = not case.numel and any(case.views[name].numel for name in self._op.outputs)
-        if has_no_answer and not raised.is_failed_cuda_call(self._said(error)):  # As the maximum of nothing.
-            limit = Refusal(Cause.NOT_IMPLEMENTED, tries=math.inf)
-        if isinstance(limit, str):
-            return MachineError(
-                f"{self._said(error)} in case `{case.id}`. {limit}, so this may be a refusal or a fault. "
-                "If it is a refusal, say what it takes with `requires`, or mark the op `unsupported`.\n"
-                + raised.whole(error, self._root)
-            )
-        if limit is None:
-            return self._failure(error, case)
+        blame, source = self._blame, self._call.source(self._binding.function)
+        if not self._accepted and (wrong := blame.wrong_call(error, self._function, source)):
+            return wrong
+        if not isinstance(limit := blame.limit(error, case, has_run=self._accepted), Refusal):
+            return limit
         if flaw := self._flaw(error, case):
-            return self._failure(error, case, flaw)
-        return UnsupportedError(limit, self._said(error), raised.whole(error, self._root))
+            return blame.failure(error, case, flaw)
+        return UnsupportedError(limit, blame.said(error), raised.whole(error, blame.root))
 
 
 class CompileOnlyCallee(FunctionCallee):
@@ -285,21 +241,32 @@ class CompileOnlyCallee(FunctionCallee):
     def _keep(self, result: Any, name: str, case: Case) -> None:
         """There are no values, and with none nothing is called wrong."""
         try:
-            self._checked(result, name, case)
+            checked(result, name, case, self._arrays, self._blame)
         except CalleeError as error:
             raise MachineError(f"With no GPU, {error}") from None
 
-    def _try(self, case: Case) -> BaseException | None:
-        with self._mode:
-            return super()._try(case)
+    def __call__(self, case: Case) -> None:
+        # On such tensors a `triton_op` would only note its launches, for a graph.
+        with self._mode, import_module("torch._library.triton").set_wrap_triton_enabled(False):
+            super().__call__(case)
 
     def _flaw(self, error: BaseException, case: Case) -> None:
         """Nothing can have run."""
 
+    def _needs_a_gpu(self, error: BaseException, otherwise: Exception) -> Exception:
+        # These are how torch, and our stand-in for Triton's driver, ask for real data or a real device.
+        if not isinstance(error, RuntimeError | AssertionError) and "SimpleNamespace" not in str(error):
+            return otherwise
+        return UntestedError(f"{self._blame.named} cannot be called without a GPU: {raised.summary(error)}")
+
+    def _of_the_entry(self, key: str, error: Exception, case: Case) -> Exception:
+        return self._needs_a_gpu(error, super()._of_the_entry(key, error, case))
+
     def _classify(self, error: BaseException, case: Case) -> Exception:
         classified = super()._classify(error, case)
-        # These are how torch, and our stand-in for Triton's driver, ask for real data or a real device.
-        wants_more = isinstance(error, RuntimeError | AssertionError) or "SimpleNamespace" in str(error)
-        if isinstance(classified, UnsupportedError) or raised.from_a_compiler(error) or not wants_more:
-            return classified
-        return UntestedError(f"{self._named} cannot be called without a GPU: {raised.summary(error)}")
+        is_settled = isinstance(classified, UnsupportedError) or str(classified).endswith(MISFIT)
+        return (
+            classified
+            if is_settled or raised.from_a_compiler(error)
+            else self._needs_a_gpu(error, classified)
+        )
