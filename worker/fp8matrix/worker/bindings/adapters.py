@@ -35,5 +35,7 @@ def written(functions: Functions, root: Path) -> Functions:
     return {
         op: binding
         for op, binding in functions.items()
-        if isinstance(binding, Unsupported) or is_defined(binding.file, binding.function)
+        if isinstance(binding, Unsupported)
+        or not binding.is_file
+        or is_defined(binding.file, binding.function)
     }

@@ -9,7 +9,7 @@ from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.result import FAILED, Evidence, Result, Verdict
 from fp8matrix.core.results.variants import parts_of, row_of
 from fp8matrix.suites.op import Exchange
-from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.functions import FunctionBinding, check_fit
 from fp8matrix.worker.bindings.reproducer import reproducer
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Machine
@@ -46,7 +46,7 @@ class FunctionCells:
     ) -> Ticket:
         op, variant = parts_of(row)
         cell = Result(self._selection.target.name, op, arch, evidence, Verdict.REACHABLE, variant=variant)
-        cell = replace(cell, module=binding.file, symbol=binding.function)
+        cell = replace(cell, module=binding.file or None, symbol=binding.function)
         ticket = self._queues.add(Item(cell, binding, probe=probe), binding.stack)
         self._calls.setdefault((row, arch), []).append((binding, ticket))
         return ticket
@@ -91,6 +91,8 @@ class FunctionCells:
         for row in self._tickets:
             binding, results = target.functions[row], self._results(row).values()
             assert isinstance(binding, FunctionBinding)
+            for result in results:
+                check_fit(result)
             for result in () if is_bundled(target.root) else results:
                 if not second_tries.asks_for_another_gpu(result):
                     self._try_again(binding, result)

@@ -91,7 +91,8 @@ class TargetRun:
 
     def follow_up(self) -> None:
         """Queues what the first results call for."""
-        self._functions.follow_up()
+        with at(self._target.manifest):
+            self._functions.follow_up()
 
     def _environment(self) -> Environment:
         groups, toolchain = self.queues.groups.values(), self._machine.toolchain

@@ -9,6 +9,7 @@ from fp8matrix.core.report import wording
 from fp8matrix.core.report.view import count
 from fp8matrix.core.results.cells import grouped, listed
 from fp8matrix.core.results.result import Evidence, Verdict
+from fp8matrix.core.results.variants import op_of, parts_of, row_of
 from fp8matrix.core.text.safe import clipped
 from fp8matrix.service.db.tables import StoredCell
 from fp8matrix.service.matrix import columns
@@ -70,9 +71,13 @@ def _subject(some: Sequence[str], ops: Sequence[str]) -> str:
         return " and ".join(f"`{op}`" for op in some)
     if len(some) == len(ops):
         return f"`{some[0]}` and {len(ops) - 1} more ops"
-    shared = set.intersection(*(set(op.split(".")) for op in ops))
-    names = (".".join(part for part in op.split(".") if part not in shared) or op for op in some)
-    return f"{len(some)} of {len(ops)} ops ({listed((f'`{name}`' for name in names), 3)})"
+    shared = set.intersection(*(set(op_of(op).split(".")) for op in ops))
+
+    def name(row: str) -> str:
+        op, variant = parts_of(row)
+        return row_of(".".join(part for part in op.split(".") if part not in shared) or op, variant)
+
+    return f"{len(some)} of {len(ops)} ops ({listed((f'`{name(row)}`' for row in some), 3)})"
 
 
 def _clause(column: Column, some: Sequence[str], ops: Sequence[str]) -> str:
