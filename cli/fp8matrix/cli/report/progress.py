@@ -2,6 +2,7 @@
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -10,17 +11,22 @@ from fp8matrix.core.results.runs import Progress
 Listener = Callable[[Progress], None]
 
 _LINES_PER_STAGE = 4
+_QUIET_S = 15
 
 
 def _plain() -> Listener:
     lock = threading.Lock()
-    printed: dict[str, int] = {}
+    printed: dict[str, tuple[int, Progress, float]] = {}
 
     def listen(progress: Progress) -> None:
         part = _LINES_PER_STAGE * progress.done // max(progress.total, 1)
         with lock:
-            if progress.total and part > printed.get(progress.stage, -1):
-                printed[progress.stage] = part
+            now = time.monotonic()
+            furthest, last, then = printed.get(progress.stage, (-1, progress, now))
+            # A stage that looked finished can grow, and a long one must show that it is alive.
+            is_news = part > furthest or last.done == last.total < progress.total or now - then > _QUIET_S
+            if progress.done and is_news:
+                printed[progress.stage] = part, progress, now
                 print(f"{progress.stage} {progress.done:,}/{progress.total:,}", file=sys.stderr, flush=True)
 
     return listen

@@ -22,7 +22,7 @@ LONGEST_PATH = 1024
 
 _BLOCK = tarfile.BLOCKSIZE
 
-Files = Mapping[str, Path | None]  # Where the bytes of each path are. None: it is empty.
+Files = Mapping[str, Path | bytes]  # The bytes of each path, or where they are.
 
 
 class Index(BaseModel):
@@ -101,8 +101,8 @@ class _Layout:
             raise _too_large(f"{MOST_UNPACKED_BYTES:,} bytes when unpacked")
 
 
-def _open(file: Path | None) -> io.BufferedReader | io.BytesIO:
-    return file.open("rb") if file else io.BytesIO()
+def _open(file: Path | bytes) -> io.BufferedReader | io.BytesIO:
+    return file.open("rb") if isinstance(file, Path) else io.BytesIO(file)
 
 
 def digest(index: Index, files: Files) -> str:
@@ -123,7 +123,10 @@ class _Packed(io.BytesIO):
 
 def write(index: Index, files: Files) -> bytes:
     layout, packed = _Layout(index), _Packed()
-    sizes = {path: file.stat().st_size if file else 0 for path, file in sorted(files.items())}
+    sizes = {
+        path: file.stat().st_size if isinstance(file, Path) else len(file)
+        for path, file in sorted(files.items())
+    }
     for path, size in sizes.items():
         layout.add(path, size)
     with (

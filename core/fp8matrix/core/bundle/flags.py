@@ -38,6 +38,7 @@ _SWITCH = re.compile(
     r"|allow-unsupported-compiler|forward-unknown-to-host-compiler|nohdinitlist|no-host-device-initializer-list"
     r"|nohdmoveforward|no-host-device-move-forward|shared|t\d+|W(?!error$)[a-z][a-z\-]+)"
 )
+_FORWARDED = re.compile(rf"(?=-f|-march|-mtune|-pthread)(?:{_HOST})")  # CMake has nvcc pass these on.
 _SETTINGS = (
     "std|O|-optimize|Ofc|Ofast-compile|dopt|x|m|machine|t|threads|split-compile|maxrregcount|ftz|fmad|prec-div"
     "|prec-sqrt|rdc|relocatable-device-code|default-stream|cudart|cudadevrt|ftemplate-depth|jtd"
@@ -60,23 +61,23 @@ _VALUES = {
 LONGEST_FLAG = 1000
 
 
-def _refusal(flag: str) -> UsageError:
+def _refusal(flag: str, where: str) -> UsageError:
     return UsageError(
-        f"`flags`: a bundle cannot have `{flag[:200]}`. It may have only flags that are known to run no "
+        f"{where}: a bundle cannot have `{flag[:200]}`. It may have only flags that are known to run no "
         "program and to touch no outside file, which docs/trust.md lists. Remove it, or move it to a header."
     )
 
 
-def check_flags(flags: Iterable[str]) -> None:
+def check_flags(flags: Iterable[str], where: str = "`flags`") -> None:
     rest = iter(flags)
     for flag in rest:
-        if _SWITCH.fullmatch(flag):
+        if _SWITCH.fullmatch(flag) or _FORWARDED.fullmatch(flag):
             continue
         known = ((named, form) for option, form in _VALUES.items() if (named := option.fullmatch(flag)))
         if not (match := next(known, None)):
-            raise _refusal(flag)
+            raise _refusal(flag, where)
         value, shown = match[0]["value"], flag
         if not value and not flag.endswith("="):
             shown = f"{flag} {(value := next(rest, ''))}"
         if len(value) > LONGEST_FLAG or not match[1].fullmatch(value):
-            raise _refusal(shown)
+            raise _refusal(shown, where)

@@ -36,8 +36,8 @@ def _laid_out(found: Survey) -> tuple[archive.Index, archive.Files]:
     def inside(path: Path | str) -> str:
         return str(path)[len(top) + 1 :] or "."
 
-    files: dict[str, Path | None] = {inside(file): None for file in found.excluded}
-    files |= {inside(file): file for file in tree.files}
+    files: dict[str, Path | bytes] = {inside(file): b"" for file in found.excluded}
+    files |= {inside(file): tree.rewritten.get(file, file) for file in tree.files}
     links = {inside(link): inside(target) for link, target in sorted(tree.links.items())}
     folders = set(map(inside, tree.folders))
     parents = {path.rpartition("/")[0] for path in (*files, *links, *folders)}
@@ -64,7 +64,11 @@ def read_bundle(data: bytes) -> Bundle:
         _paths_from(top := Path(scratch).resolve()),
     ):
         index, files = archive.extract(data, top)
-        return _bundle(survey(top, index.manifest), index, files, data)
+        found = survey(top, index.manifest)
+        # A worker could read the paths of any other in another way than they were checked here.
+        if any(path.read_bytes() != text for path, text in found.tree.rewritten.items()):
+            raise UsageError("its `compile_commands` is not as fp8matrix packs it. Use `fp8matrix submit`.")
+        return _bundle(found, index, files, data)
 
 
 def unpack(bundle: Bundle, folder: Path) -> Path:

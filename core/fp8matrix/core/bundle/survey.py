@@ -10,9 +10,11 @@ from fp8matrix.core.bundle.record import MOST_UNPACKED_BYTES
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.fleet.contents import Contents
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
-from fp8matrix.core.kernelset.files import find_modules, find_sources, read_source
+from fp8matrix.core.kernelset.files import Module, find_sources, read_source
 from fp8matrix.core.kernelset.gather import gather, nvcc_flags
+from fp8matrix.core.kernelset.modules import commands_of, modules_of
 from fp8matrix.core.kernelset.profiles import profile_of
+from fp8matrix.core.kernelset.python_files import own_files
 from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest.functions import Function
 from fp8matrix.core.manifest.model import MAX_BYTES, Manifest, read_manifest
@@ -31,22 +33,26 @@ class Survey:
     path: Path
     excluded: set[Path]  # Sources that only `exclude` names. It must still find them.
     imports: dict[str, set[str]]
+    modules: dict[str, Module]
 
     def _stacks(self, entry: Function) -> set[str]:
         """Which function of a file uses Triton is for the worker to say, so such a file has both stacks."""
-        packages = self.imports.get((entry.call or "").rpartition(":")[0], set())
+        if entry.grid:
+            return {"triton"}
+        files = own_files(entry, self.path.parent, self.tree)
+        packages = {name for file in files for name in self.imports.get(file, ())}
         uses_triton = not entry.compiler and entry.arrays == "torch" and "triton" in packages
         return {entry.compiler or entry.arrays, *["triton"] * uses_triton}
 
     def contents(self, manifest_path: str) -> Contents:
         own, profile = self.manifest, profile_of(self.manifest)
-        has_kernels = any((own.kernel, own.resolve, profile.kernel, profile.resolve))
+        has_kernels = any((own.kernel, own.launcher, own.resolve, profile.kernel, profile.resolve))
         names = sorted({name for f in own.function if f.unsupported is None for name in self._stacks(f)})
         python = dict.fromkeys((*names, *["numpy"] * bool(own.op)))  # An op's reference is Python too.
         return Contents(
             name=own.name,
             manifest=manifest_path,
-            archs=own_archs(own, has_kernels, [STACKS[name] for name in names]),
+            archs=own_archs(own, has_kernels, [STACKS[name] for name in names], self.modules.values()),
             native=wants_native(own),
             stacks=(*[CUDA.name] * has_kernels, *python),
             packages=tuple(own.packages),
@@ -73,15 +79,23 @@ def survey(boundary: Path, name: str, *, is_commit: bool = False) -> Survey:
     manifest, root = _read(path), path.parent
     tree = Tree(boundary, MOST_STEPS, MOST_UNPACKED_BYTES, is_commit=is_commit)
     try:
-        if not any((manifest.kernel, manifest.function, manifest.resolve, manifest.profile)):
-            raise UsageError("it lists nothing to test. Add a [[kernel]], a [[function]] or a `profile`.")
-        modules = find_modules(root, manifest.sources, manifest.exclude, tree)
+        if not any(
+            (manifest.kernel, manifest.launcher, manifest.function, manifest.resolve, manifest.profile)
+        ):
+            raise UsageError(
+                "it lists nothing to test. Add a [[kernel]], a [[launcher]], a [[function]] or a `profile`."
+            )
+        modules = modules_of(tree, root, manifest)
+        for command in commands_of(modules):
+            installed = (f"-isystem={folder.lstrip('/')}" for folder in command.portable)
+            check_flags((*command.flags, *installed), f"`compile_commands`, for `{command.file}`")
         imports = gather(tree, path, manifest, modules)
         check_flags(nvcc_flags(manifest))
         for module in modules.values():
-            for file in module.files:
+            for file in module.all_files:
                 check_name(file)
         listed = {tree.find(root, file, keep=True) for file in find_sources(tree, root, manifest.sources)}
     except UsageError as error:
         raise type(error)(f"{path}: {error}") from None
-    return Survey(tree, manifest, path, set(filter(None, listed)) - tree.files - tree.left_out, imports)
+    excluded = set(filter(None, listed)) - tree.files - tree.left_out
+    return Survey(tree, manifest, path, excluded, imports, modules)

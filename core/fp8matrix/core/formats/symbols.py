@@ -2,6 +2,7 @@
 
 import re
 
+from fp8matrix.core.formats.cpp import find_name, is_cpp
 from fp8matrix.core.formats.dtypes import DTYPES, FP8, FP8_PREFIXES, DType, Format, find_dtype
 
 
@@ -23,7 +24,7 @@ _LONGEST_FIRST = sorted(
 )
 # With CUDA's own prefix, which a macro leaves when it pastes a type into a name.
 _SPELLING = re.compile(rf"(?:(?<![a-z])nv_)?(?:{'|'.join(_LONGEST_FIRST)})", re.IGNORECASE)
-_FP8_WORD = re.compile(r"fp8|float8|(?<![a-z])f8(?![\da-df])|e4m3|e5m2|e8m0", re.IGNORECASE)
+FP8_WORD = re.compile(r"fp8|float8|(?<![a-z])f8(?![\da-df])|e4m3|e5m2|e8m0", re.IGNORECASE)
 _BUILT_IN = {"f": "f32", "d": "f64", "h": "u8", "a": "i8", "s": "i16", "i": "i32", "j": "u32", "l": "i64"}
 
 
@@ -35,11 +36,11 @@ def spelled_dtypes(symbol: str) -> list[tuple[str, DType]]:
 def mentions_fp8(symbol: str) -> bool:
     """In its name, or in the types that a mangled name holds."""
     dtypes = (*map(find_dtype, source_name(symbol).split("_")), *mangled_dtypes(symbol))
-    return bool(_FP8_WORD.search(source_name(symbol))) or any(dtype in FP8 for dtype in dtypes)
+    return bool(FP8_WORD.search(source_name(symbol))) or any(dtype in FP8 for dtype in dtypes)
 
 
 def is_mangled(symbol: str) -> bool:
-    return source_name(symbol) != symbol
+    return _unmangle(symbol)[0] != symbol
 
 
 def _unmangle(symbol: str) -> tuple[str, str]:
@@ -57,8 +58,8 @@ def _unmangle(symbol: str) -> tuple[str, str]:
 
 
 def source_name(symbol: str) -> str:
-    """`cast` for `_ZN2ns4castEPKfPh`; any other name is returned as it is."""
-    return _unmangle(symbol)[0]
+    """`cast` for `_ZN2ns4castEPKfPh` and for `ns::cast<float>`; any other name is returned as it is."""
+    return name.name if is_cpp(symbol) and (name := find_name(symbol)) else _unmangle(symbol)[0]
 
 
 def is_instance(symbol: str) -> bool:

@@ -1,10 +1,11 @@
 """The architectures that a kernel set runs on when none is asked for."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from fp8matrix.core.kernelset.files import Module
 from fp8matrix.core.manifest.model import Manifest
 from fp8matrix.core.manifest.stacks import Stack
-from fp8matrix.core.results.archs import CPU, DEFAULT_ARCHS, NATIVE, in_order, parse_arch
+from fp8matrix.core.results.archs import CARDS, CPU, DEFAULT_ARCHS, NATIVE, in_order, number, parse_arch
 
 
 def wants_native(manifest: Manifest) -> bool:
@@ -12,10 +13,13 @@ def wants_native(manifest: Manifest) -> bool:
     return not manifest.archs or NATIVE in manifest.archs
 
 
-def own_archs(manifest: Manifest, has_kernels: bool, stacks: Collection[Stack]) -> tuple[str, ...]:
+def own_archs(
+    manifest: Manifest, has_kernels: bool, stacks: Collection[Stack], modules: Iterable[Module] = ()
+) -> tuple[str, ...]:
     archs = [parse_arch(arch) for arch in dict.fromkeys(manifest.archs) if arch != NATIVE]
     if not manifest.archs and (has_kernels or any(stack.builds for stack in stacks)):
-        archs += DEFAULT_ARCHS
+        built = {f"sm_{number(arch)}" for module in modules for arch in module.built_for}
+        archs += built & CARDS.keys() or DEFAULT_ARCHS
     if any(stack.on_host and not (stack.on_gpu and manifest.archs) for stack in stacks):
         archs.append(CPU)
     return tuple(in_order(archs))

@@ -3,31 +3,71 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.kernelset.images import ArchRange, Command, Image
 from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest.entries import Lookup
 
-SUFFIXES = (".cu", ".ptx", ".cubin", ".fatbin")
+BUILT = (".ptx", ".cubin", ".fatbin")
+SUFFIXES = (".cu", *BUILT)
 _PIECE, _MOST_CONTINUED = 1 << 20, 1024
 _ARCH_IN_STEM = re.compile(r"\.(sm|compute)_\d+[af]?$")
 
 
 @dataclass(frozen=True)
 class Module:
-    """One `.cu` file, or the built images that share a stem. Paths start at the target's folder."""
+    """One CUDA source, or the built images that share a stem. Paths start at the target's folder."""
 
     name: str
     files: tuple[str, ...]
+    commands: tuple[Command, ...] = ()
+    swaps: tuple[tuple[ArchRange, str], ...] = ()  # The file that takes its place on those architectures.
+    kernels: tuple[str, ...] = ()  # The C++ names that the manifest asks it for.
+    launchers: tuple[str, ...] = ()  # Host functions, whose templates may instantiate kernels.
+    installed: tuple[str, ...] = ()  # Folders of headers from installed packages.
+    # What `on` chooses:
+    flags: tuple[str, ...] = ()
+    arch: str = ""  # What it is compiled for, if the real build says.
 
     @property
     def is_source(self) -> bool:
-        return self.files[0].endswith(".cu")
+        return bool(self.files) and not self.files[0].endswith(BUILT)
+
+    @property
+    def all_files(self) -> list[str]:
+        return [*self.files, *(file for _, file in self.swaps)]
+
+    @property
+    def built_for(self) -> set[str]:
+        return {image.arch for command in self.commands for image, _ in command.images}
+
+    def on(self, arch: str) -> "Module":
+        """What a GPU of that architecture gets. It has no files if no image of the real build fits."""
+        if not self.commands and not self.swaps:
+            return self
+        plain = replace(self, commands=(), swaps=())
+        if swapped := next((file for archs, file in self.swaps if arch in archs), None):
+            plain = replace(plain, files=(swapped,))
+        if not self.commands:
+            return plain
+        anywhere = ((Image(arch, is_ptx=True), ""),)
+        fitting = [
+            (image.preference, command, compiled_for)
+            for command in self.commands
+            for image, compiled_for in (not swapped and command.images) or anywhere
+            if image.fits(arch)
+        ]
+        if not fitting:
+            return replace(plain, files=())
+        _, command, compiled_for = max(fitting, key=lambda each: each[0])
+        installed = (*command.installed, *self.installed)
+        return replace(plain, flags=command.flags, installed=installed, arch=compiled_for)
 
 
 def read_source(path: Path) -> str:
@@ -73,33 +113,39 @@ def find_sources(tree: Tree, root: Path, patterns: Iterable[str]) -> list[str]:
     return list(files)
 
 
-def find_modules(
-    root: Path, sources: Iterable[str], exclude: Iterable[str], tree: Tree | None = None
-) -> dict[str, Module]:
-    tree = tree or Tree()
-    files = everything = find_sources(tree, root.resolve(), sources)
+def without(tree: Tree, everything: list[str], exclude: Iterable[str]) -> list[str]:
+    files = everything
     for pattern in exclude:
         tree.spend((len(everything) + len(pattern)) * (4 + len(pattern) // 32))
         gone = {file for file in everything if _is_excluded(PurePosixPath(file), PurePosixPath(pattern))}
         if not gone:
             raise UsageError(f"`exclude`: `{pattern}` matches none of the sources. Correct it or remove it.")
         files = [file for file in files if file not in gone]
+    return files
+
+
+def as_modules(files: Iterable[str], name: Callable[[str], str] = module_name) -> dict[str, Module]:
     by_stem: dict[str, list[str]] = {}
     for file in files:
-        by_stem.setdefault(module_name(file), []).append(file)
+        by_stem.setdefault(name(file), []).append(file)
     for stem, group in by_stem.items():
-        if len(group) > 1 and any(file.endswith(".cu") for file in group):
+        if len(group) > 1 and not all(file.endswith(BUILT) for file in group):
             raise UsageError(
                 f"`sources`: {' and '.join(group)} would all be module `{stem}`. Exclude all but one."
             )
     return {stem: Module(stem, tuple(group)) for stem, group in by_stem.items()}
 
 
-def content_hash(files: Iterable[Path], root: Path | None = None) -> str:
-    """Of their names and bytes; with `root`, of their paths from there."""
-    names = {file: os.fsencode(os.path.relpath(file, root or file.parent)) for file in files}
+def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> dict[str, Module]:
+    return as_modules(without(tree := Tree(), find_sources(tree, root.resolve(), sources), exclude))
+
+
+def content_hash(tree: Tree, root: Path | None = None) -> str:
+    """Of its files' names and bytes; with `root`, of their paths from there."""
+    names = {file: os.fsencode(os.path.relpath(file, root or file.parent)) for file in tree.files}
     digests = sorted(
-        hashlib.sha256(name + b"\0" + file.read_bytes()).digest() for file, name in names.items()
+        hashlib.sha256(name + b"\0" + (tree.rewritten.get(file) or file.read_bytes())).digest()
+        for file, name in names.items()
     )
     return hashlib.sha256(b"".join(digests)).hexdigest()[:12]
 

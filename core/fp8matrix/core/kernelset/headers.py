@@ -43,7 +43,9 @@ class Headers:
     def __init__(self, tree: Tree, root: Path, flags: Sequence[str]) -> None:
         flags = _with_named_files(tree, root, flags)
         self._tree, self._root, self._flags = tree, root, flags
-        named = (tree.find(root, each, is_folder=True, keep=True) for each in include_folders(flags))
+        named = (
+            tree.find(root, each, is_folder=True, keep=True) for each in dict.fromkeys(include_folders(flags))
+        )
         self._folders = list(dict.fromkeys(filter(None, named)))
         self._macros: dict[str, set[str]] = {}
         for name, text in macros(flags):

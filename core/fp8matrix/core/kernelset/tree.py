@@ -35,6 +35,7 @@ class Tree:
         self._top = str(boundary or "").rstrip("/")
         self._steps_left, self._most_bytes, self._bytes = most_steps, most_bytes, 0
         self.files: set[Path] = set()
+        self.rewritten: dict[Path, bytes] = {}  # What stands for some of them in a bundle and a version.
         self.folders: set[str] = set()  # Those on the way to what was kept, as are the links.
         self.links: dict[str, str] = {}
         self.left_out: set[Path] = set()  # What a function could see in those folders, and was not taken.

@@ -4,16 +4,13 @@ import tomllib
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import (
-    Field,
-    ValidationError,
-)
+from pydantic import Discriminator, Field, Tag, ValidationError
 from pydantic_core import ErrorDetails
 
 from fp8matrix.core.errors import UsageError, suggestion
-from fp8matrix.core.manifest.entries import Cases, Lookup, Requires, Sentinel, Table, Text
+from fp8matrix.core.manifest.entries import Cases, Lookup, Requires, Sentinel, Table, Text, text_or_table
 from fp8matrix.core.manifest.functions import Function
-from fp8matrix.core.manifest.kernels import ArrayArg, Kernel
+from fp8matrix.core.manifest.kernels import ArrayArg, Kernel, Launcher
 from fp8matrix.core.manifest.ops import Input, OwnOp, SizeLimits
 from fp8matrix.core.text.toml_errors import syntax_problem
 
@@ -30,6 +27,26 @@ class Resolve(Table):
     """A list written by the host's own test: `symbol` or `module symbol` on each line."""
 
 
+class Package(Table):
+    """Headers that an installed Python package brings. It is not imported."""
+
+    package: Annotated[str, Field(pattern=r"^\w[\w.\-]*$")]
+
+
+Include = Annotated[
+    Annotated[str, Tag("<text>")] | Annotated[Package, Tag("<table>")], Discriminator(text_or_table)
+]
+
+
+class Swap(Table):
+    """Other sources, which the real build takes for some architectures."""
+
+    archs: Annotated[list[str], Field(min_length=1)]
+    """Such as `sm_75` or `<sm_80`."""
+    modules: Annotated[dict[str, str], Field(min_length=1)]
+    """The file that each module is built from there."""
+
+
 class Manifest(Table):
     """Describes a kernel set to fp8matrix."""
 
@@ -39,7 +56,9 @@ class Manifest(Table):
     sources: list[str] = []
     """Globs of `.cu`, `.ptx`, `.cubin` or `.fatbin` files."""
     exclude: list[str] = []
-    includes: list[str] = []
+    compile_commands: str | None = None
+    """The real build's `compile_commands.json`, which gives the sources, and each one's flags and `archs`."""
+    includes: list[Include] = []
     data: list[str] = []
     """Globs or folders that the functions read, and that a bundle would otherwise leave out."""
     flags: list[str] = []
@@ -62,8 +81,18 @@ class Manifest(Table):
     """What the host calls each op, such as `select = "is"` or `"index.add" = "ia"`."""
     op: Annotated[list[OwnOp], Field(max_length=1000)] = []
     kernel: list[Kernel] = []
+    launcher: list[Launcher] = []
     function: list[Function] = []
     resolve: list[Resolve] = []
+    swap: list[Swap] = []
+
+    @property
+    def include_folders(self) -> list[str]:
+        return [each for each in self.includes if isinstance(each, str)]
+
+    @property
+    def include_packages(self) -> list[str]:
+        return [each.package for each in self.includes if isinstance(each, Package)]
 
 
 _TABLES: dict[str, type[Table]] = {
@@ -71,8 +100,11 @@ _TABLES: dict[str, type[Table]] = {
     "inputs": Input,
     "sizes": SizeLimits,
     "kernel": Kernel,
+    "launcher": Launcher,
     "function": Function,
     "resolve": Resolve,
+    "swap": Swap,
+    "includes": Package,
     "requires": Requires,
     "sentinel": Sentinel,
     "cases": Cases,
@@ -81,6 +113,7 @@ _TABLES: dict[str, type[Table]] = {
 _PATTERNS = {
     "name": "have 1 to 64 characters, with no slash and no space at either end",
     "id": "be `custom.` and a name of small letters, digits and underscores",
+    "package": "be the name of a Python package",
     "reference": "be `file.py:function`",
 }
 

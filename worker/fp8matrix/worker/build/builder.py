@@ -11,7 +11,7 @@ from pydantic import TypeAdapter
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.kernelset.files import Module
-from fp8matrix.core.results.archs import number
+from fp8matrix.core.results.archs import in_order, number, suffix
 from fp8matrix.worker.build.cache import Cache, Seen, digest
 from fp8matrix.worker.build.compiler import Compiler, assemble
 from fp8matrix.worker.build.lines import Lines
@@ -27,6 +27,11 @@ _BUILD, _LINES, _OUTLINE = TypeAdapter(Build), TypeAdapter(Lines), TypeAdapter(O
 _BUILD_FILE, _LINES_FILE, _OUTLINE_FILE = "build.json", "lines.json", "outline.json"
 
 
+def _unit(module: Module, arch: str) -> tuple[Module, str]:
+    """Architectures that load one image of the real build share one compilation."""
+    return (unit := module.on(arch)), unit.arch or arch
+
+
 class Builder:
     def __init__(
         self,
@@ -36,42 +41,65 @@ class Builder:
         includes: Iterable[str] = (),
         *,
         pool: ThreadPoolExecutor,
-        on_start: Callable[[Future[Any]], None] = lambda future: None,
+        on_start: Callable[[str, Future[Any]], None] = lambda stage, future: None,
         variables: Mapping[str, str] | None = None,
     ) -> None:
         self.toolchain, self._root, self._pool, self._on_start = toolchain, root, pool, on_start
-        variables = build_variables() if variables is None else variables
-        self._compiler = Compiler(toolchain, root, flags, includes, variables)
+        self._flags, self._includes = tuple(flags), tuple(includes)
+        self._variables = build_variables() if variables is None else variables
+        self._compilers = cache(self._new_compiler)
+        self._compilers((), ())  # What is wrong with the environment's flags is said at once.
         self._cache = Cache(root)
         self._started: dict[tuple[object, ...], Future[Any]] = {}
         self.lines = cache(self._lines)
 
-    def _once(self, work: Callable[..., T], *arguments: object, key: object = None) -> Future[T]:
+    def _new_compiler(self, flags: tuple[str, ...], installed: tuple[str, ...]) -> Compiler:
+        flags = (*flags, *self._flags)
+        return Compiler(self.toolchain, self._root, flags, self._includes, self._variables, installed)
+
+    def compiler(self, unit: Module) -> Compiler:
+        """For a module as `Module.on` gives it."""
+        return self._compilers(unit.flags, unit.installed)
+
+    def once(
+        self, work: Callable[..., T], *arguments: object, key: object = None, stage: str = "building"
+    ) -> Future[T]:
         if (known := (work.__name__, key or arguments)) not in self._started:
             self._started[known] = future = self._pool.submit(work, *arguments)
-            self._on_start(future)
+            self._on_start(stage, future)
         return self._started[known]
 
     def start(self, modules: Iterable[Module], archs: Iterable[str]) -> None:
         """The largest go first, so that the cores finish together."""
         archs = list(archs)
         for module in sorted(modules, key=lambda module: -(self._root / module.files[0]).stat().st_size):
-            for arch in archs:
-                self._once(self._build, module, arch)
+            for unit, arch in (_unit(module, arch) for arch in archs):
+                if unit.files:
+                    self.once(self._build, unit, arch)
 
     def get(self, module: Module, arch: str) -> Build:
-        return self._once(self._build, module, arch).result()
+        unit, compiled_for = _unit(module, arch)
+        if not unit.files:
+            return Build(has_code=False, has_ptx=False, built_for=tuple(in_order(module.built_for)))
+        build = self.once(self._build, unit, compiled_for).result()
+        return replace(build, has_ptx=False) if compiled_for != arch and suffix(compiled_for) else build
 
     def survey(self, module: Module, arch: str) -> Future[Lines]:
         """What a source declares, without compiling it. It lists no files if that cannot be told."""
-        return self._once(self._survey, module, arch)
+        unnamed = replace(module, kernels=(), launchers=())
+        return self.once(self._survey, *_unit(unnamed, arch), stage="preprocessing")
+
+    def declared(self, module: Module, arch: str) -> Lines:
+        """The same, from the build if there is one."""
+        is_started = (self._build.__name__, _unit(module, arch)) in self._started
+        return self.lines(self.get(module, arch).folder) if is_started else self.survey(module, arch).result()
 
     def outline(self, module: Module, arch: str, conditions: tuple[str, ...]) -> Outline:
-        return self._once(self._outline, module, arch, conditions).result()
+        return self.once(self._outline, *_unit(module, arch), conditions, stage="preprocessing").result()
 
     def image(self, build: Build, arch: str, gpu_arch: str) -> Future[Path]:
         """What a GPU loads to run a build: its cubin, or its PTX assembled for that GPU."""
-        return self._once(self._image, build, arch, gpu_arch, key=(build.folder, gpu_arch))
+        return self.once(self._image, build, build.arch or arch, gpu_arch, key=(build.folder, gpu_arch))
 
     def _lines(self, folder: Path) -> Lines:
         return _LINES.validate_json((folder / _LINES_FILE).read_bytes())
@@ -81,7 +109,7 @@ class Builder:
         (folder / _LINES_FILE).write_bytes(_LINES.dump_json(lines or Lines()))
         return lines is not None
 
-    def _cached(self, kind: object, module: Module, arch: str, fill: Callable[[Path], bool]) -> Path:
+    def cached(self, kind: object, module: Module, arch: str, fill: Callable[[Path], bool]) -> Path:
         """`fill` says whether what it made may be reused."""
 
         def make(folder: Path) -> Seen | None:
@@ -91,35 +119,41 @@ class Builder:
             return seen if may_reuse else None
 
         files = [(file, self._cache.hash(file)) for file in module.files]
-        return self._cache.get(digest(kind, self._compiler.settings, arch, files), make)
+        return self._cache.get(digest(kind, self.compiler(module).settings, arch, files), make)
 
     def _survey(self, module: Module, arch: str) -> Lines:
         def fill(folder: Path) -> bool:
-            return self._keep(self._compiler.survey(module.files[0], arch, folder), folder)
+            return self._keep(self.compiler(module).survey(module.files[0], arch, folder), folder)
 
-        return self._lines(self._cached("survey", module, arch, fill)) if module.is_source else Lines()
+        return self._lines(self.cached("survey", module, arch, fill)) if module.is_source else Lines()
 
     def _outline(self, module: Module, arch: str, conditions: tuple[str, ...]) -> Outline:
         def fill(folder: Path) -> bool:
-            outline = self._compiler.outline(module.files[0], arch, conditions, folder)
+            outline = self.compiler(module).outline(module.files[0], arch, conditions, folder)
             (folder / _OUTLINE_FILE).write_bytes(_OUTLINE.dump_json(outline or Outline()))
             return outline is not None
 
-        folder = self._cached(("outline", conditions), module, arch, fill)
+        if not module.is_source:
+            return Outline()
+        folder = self.cached(("outline", conditions), module, arch, fill)
         return _OUTLINE.validate_json((folder / _OUTLINE_FILE).read_bytes())
 
     def _build(self, module: Module, arch: str) -> Build:
         def fill(folder: Path) -> bool:
             if module.is_source:
-                build, lines = self._compiler.compile(module.files[0], arch, folder)
+                build, lines = self.compiler(module).compile(module, arch, folder)
             else:
                 build, lines = choose_image(self.toolchain, self._root, module, arch, folder), Lines()
                 if build.error and arch in self.toolchain.archs:
-                    self._compiler.check_health(arch)
+                    self.compiler(module).check_health(arch)
             (folder / _BUILD_FILE).write_bytes(_BUILD.dump_json(build))
             return self._keep(lines, folder)
 
-        folder = self._cached("build", module, arch, fill)
+        if module.arch and arch not in self.toolchain.archs:
+            raise MachineError(
+                f"The real build compiles `{module.name}` for {arch}. {self.toolchain.cannot_target(arch)}"
+            )
+        folder = self.cached(("build", module.kernels, module.launchers), module, arch, fill)
         return replace(_BUILD.validate_json((folder / _BUILD_FILE).read_bytes()), folder=folder)
 
     def _image(self, build: Build, arch: str, gpu_arch: str) -> Path:

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import threading
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -10,12 +11,13 @@ from functools import cache
 from pathlib import Path
 
 from fp8matrix.core.errors import MachineError, UsageError
-from fp8matrix.core.formats.symbols import source_name
-from fp8matrix.core.kernelset.files import read_source
+from fp8matrix.core.formats.symbols import is_instance, is_mangled, source_name
+from fp8matrix.core.kernelset.files import Module, read_source
 from fp8matrix.core.kernelset.flags import host_flags, include_folders
 from fp8matrix.core.results.archs import number, suffix
-from fp8matrix.worker.build import logs, ptx, trace
+from fp8matrix.worker.build import instances, logs, ptx, trace
 from fp8matrix.worker.build.lines import Lines, Preprocessed, tidy
+from fp8matrix.worker.build.names import spelled
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError, Outline
 from fp8matrix.worker.build.toolchain import Toolchain, cores, run_tool, scratch_folder
 from fp8matrix.worker.system.environ import FLAG_VARIABLES, clean_environment
@@ -63,6 +65,23 @@ def _as_declared(kernels: dict[str, ptx.Kernel], lines: Lines) -> dict[str, ptx.
     return kernels
 
 
+def _private_names(text: str, kernels: Iterable[str], lines: Lines) -> dict[str, str]:
+    """Kernels that are `static` or in an anonymous namespace, and that the source launches itself.
+
+    No host can be asking for those by an exported name, so a name alone means them.
+    """
+    found: dict[str, list[str]] = {}
+    for symbol in (each for each in kernels if is_mangled(each) and not is_instance(each)):
+        name = source_name(symbol)
+        if (
+            name in lines.launched
+            and spelled(symbol) == f"::{name}"
+            and f".visible .entry {symbol}" not in text
+        ):
+            found.setdefault(name, []).append(symbol)
+    return {name: symbols[0] for name, symbols in found.items() if len(symbols) == 1}
+
+
 def _flags_in(variables: Mapping[str, str], name: str) -> list[str]:
     try:
         return shlex.split(variables.get(name, ""))
@@ -84,24 +103,29 @@ class Compiler:
         flags: Iterable[str],
         includes: Iterable[str],
         variables: Mapping[str, str],
+        installed: Iterable[str] = (),
     ) -> None:
-        self._toolchain, self._root, self._flags = toolchain, root, with_variables(flags, variables)
+        """Headers under `installed` are a package's, and not the kernel set's own."""
+        self._toolchain, self._root, self.flags = toolchain, root, with_variables(flags, variables)
         self._flag_variables = [name for name in FLAG_VARIABLES if name in variables]
-        self.includes = tuple(sorted(set(map(os.path.normpath, (*includes, *include_folders(self._flags))))))
+        self.includes = tuple(sorted(set(map(os.path.normpath, (*includes, *include_folders(self.flags))))))
+        self._installed = tuple(installed)
+        self.flags += tuple(f"-isystem={folder}" for folder in self._installed)
         last = filter(None, (variables.get("CPLUS_INCLUDE_PATH"), *toolchain.wheel_includes))
         given = {**clean_environment(), **variables, "CPLUS_INCLUDE_PATH": os.pathsep.join(last)}
         self._environment = {
             name: text for name, text in given.items() if text and name not in FLAG_VARIABLES
         }
         relevant = sorted(each for each in self._environment.items() if not _IRRELEVANT.fullmatch(each[0]))
-        self.settings = (toolchain.version, str(toolchain.nvcc), self._flags, self.includes, relevant)
+        self.settings = (toolchain.version, str(toolchain.nvcc), self.flags, self.includes, relevant)
         self.check_health = cache(self._check_health)
         self._tracer, self._lock = cache(lambda: trace.tracer(toolchain)), threading.Lock()
 
-    def _nvcc(self, source: str, arch: str, output: Path, *flags: str) -> str | None:
+    def nvcc(self, source: str, arch: str | None, output: Path, *flags: str) -> str | None:
         """The log, if it failed. Of two values for an option, nvcc takes the last."""
         (kept := output.with_name("kept")).mkdir(exist_ok=True)
-        ours = (f"-arch={arch.replace('sm_', 'compute_')}", "--keep-dir", kept, "-o", output)
+        target = [f"-arch={arch.replace('sm_', 'compute_')}"] if arch else []
+        ours = (*target, "--keep-dir", kept, "-o", output)
         with self._lock:
             environment = trace.traced(self._environment, self._tracer(), output.parent)
         done = run_tool(self._toolchain.nvcc, *flags, *ours, source, cwd=self._root, env=environment)
@@ -110,13 +134,14 @@ class Compiler:
         return None if output.exists() else "nvcc wrote no output."
 
     def _is_own(self, file: str) -> bool:
-        if file.startswith(f"{self._toolchain.nvcc.parent}/"):  # The toolkit may lie in the project's folder.
+        # The toolkit and the packages may lie in the project's folder.
+        if file.startswith((f"{self._toolchain.nvcc.parent}/", *self._installed)) or file == instances.FILE:
             return False
         return not file.startswith(("/", "<")) or file.startswith((f"{self._root}/", *self.includes))
 
     def _preprocess(self, source: str, arch: str, folder: Path, *flags: str) -> bytes | None:
-        flags = ("-E", *_chip_macros(arch), *self._flags, *flags)
-        if self._nvcc(source, arch, preprocessed := folder / "module.ii", *flags):
+        flags = ("-E", *_chip_macros(arch), *self.flags, *flags)
+        if self.nvcc(source, arch, preprocessed := folder / "module.ii", *flags):
             return None
         output = preprocessed.read_bytes()
         preprocessed.unlink()
@@ -136,18 +161,54 @@ class Compiler:
         holding = frozenset(conditions[int(n)] for n in re.findall(rb"fp8matrix_holds_(\d+);", output))
         return Outline(holding, Preprocessed(output, self._root, self.includes).definitions())
 
-    def compile(self, source: str, arch: str, folder: Path) -> tuple[Build, Lines | None]:
-        log = self._nvcc(source, arch, folder / PTX, "-ptx", *self._flags, "--keep")
+    def _attempt(
+        self, module: Module, names: Sequence[str], arch: str, folder: Path
+    ) -> tuple[Build, Lines | None]:
+        source, flags = module.files[0], self.flags
+        if names:
+            (wrapper := folder / instances.FILE).write_text(instances.source(names, module.launchers))
+            source, flags = str(wrapper), (*flags, "-include", source)
+        shutil.rmtree(folder / "kept", ignore_errors=True)
+        log = self.nvcc(source, arch, folder / PTX, "-ptx", *flags, "--keep")
         # The preprocessor leaves no output when it fails, and then what it read is unknown.
         output = next((folder / "kept").glob("*.cpp1.ii"), None)
         lines = Preprocessed(output.read_bytes(), self._root, self.includes).lines() if output else None
         if log:
-            return Build(error=self._source_error(log.replace(f"{folder}/", ""), arch)), lines
-        (folder / PTX).write_text(text := ptx.with_stable_names(read_source(folder / PTX)), encoding="utf-8")
+            return Build(error=self.source_error(log.replace(f"{folder}/", ""), arch)), lines
+        text, symbols = instances.symbols(ptx.with_stable_names(read_source(folder / PTX)), names)
+        (folder / PTX).write_text(text, encoding="utf-8")
         # `-ptx` does not assemble, and so accepts instructions that the architecture lacks.
         if log := assemble(self._toolchain, folder, arch):
-            return Build(error=self._assembler_error(log, source, arch, folder)), lines
-        return Build(_as_declared(ptx.ptx_kernels(text), lines or Lines())), lines
+            return Build(error=self._assembler_error(log, module, source, flags, arch, folder)), lines
+        kernels = _as_declared(ptx.ptx_kernels(text), lines or Lines())
+        symbols |= _private_names(text, kernels, lines or Lines())
+        return Build(kernels, names={name: each for name, each in symbols.items() if each in kernels}), lines
+
+    def compile(self, module: Module, arch: str, folder: Path) -> tuple[Build, Lines | None]:
+        """With the C++ names that are asked of it. One that fails is set aside, and spoils no other."""
+        names, refused = [*module.kernels, *module.launchers], dict[str, CompileError]()
+        while True:
+            build, lines = self._attempt(module, names, arch, folder)
+            if not (build.error and names and lines):
+                break
+            logged = reversed(list(instances.errors(build.error.log, names)))  # Each one's first counts.
+            blamed = {name: self.source_error(log, arch) for name, log in logged}
+            if not blamed:  # The source itself fails, or ptxas refuses an instance.
+                if (plain := self._attempt(module, (), arch, folder))[0].error:
+                    return plain
+                alone = {name: self._attempt(module, [name], arch, folder)[0].error for name in names}
+                blamed = {name: e for name, e in alone.items() if e} or dict.fromkeys(names, build.error)
+            refused |= blamed
+            names = [name for name in names if name not in blamed]
+        failed = {
+            name: error for name, error in refused.items() if not instances.is_about_the_name(error.log)
+        }
+        misfits = {
+            name: error.summary
+            for name, error in refused.items()
+            if name not in failed and not instances.is_undeclared(name, error.log)
+        }
+        return replace(build, arch=arch, failed=failed, misfits=misfits), lines
 
     def _check_health(self, arch: str) -> None:
         """A compiler or flags that cannot build a trivial kernel must not blame anyone's."""
@@ -155,12 +216,12 @@ class Compiler:
             (source := folder / "canary.cu").write_text(_CANARY)
 
             def build(*flags: str) -> str | None:
-                log = self._nvcc(str(source), arch, folder / PTX, "-ptx", *flags)
+                log = self.nvcc(str(source), arch, folder / PTX, "-ptx", *flags)
                 return log or assemble(self._toolchain, folder, arch)
 
-            if not (refusal := build(*self._flags)):
+            if not (refusal := build(*self.flags)):
                 return
-            if log := build(*host_flags(self._flags)):
+            if log := build(*host_flags(self.flags)):
                 raise MachineError(
                     f"nvcc cannot build a trivial kernel here. Repair its set-up first.\n{log}"
                 )
@@ -171,19 +232,21 @@ class Compiler:
     def _location(self, place: tuple[str, str] | None) -> str | None:
         return f"{tidy(self._root, place[0].removeprefix(f'{self._root}/'))}:{place[1]}" if place else None
 
-    def _source_error(self, log: str, arch: str) -> CompileError:
+    def source_error(self, log: str, arch: str) -> CompileError:
         self.check_health(arch)
         summary, place = logs.source_error(log, self._is_own)
         return CompileError(summary, self._location(place), log)
 
-    def _assembler_error(self, log: str, source: str, arch: str, folder: Path) -> CompileError:
+    def _assembler_error(
+        self, log: str, module: Module, source: str, flags: Sequence[str], arch: str, folder: Path
+    ) -> CompileError:
         self.check_health(arch)
-        if "Unresolved extern" in log and any(map(_RELOCATABLE.fullmatch, self._flags)):
+        if "Unresolved extern" in log and any(map(_RELOCATABLE.fullmatch, self.flags)):
             raise UsageError(
-                f"`flags`: `{source}` needs device linking, which is not done. "
+                f"`flags`: `{module.files[0]}` needs device linking, which is not done. "
                 "List your build's linked .cubin or .fatbin in `sources` instead."
             )
-        self._nvcc(source, arch, folder / PTX, "-ptx", "-lineinfo", *self._flags)
+        self.nvcc(source, arch, folder / PTX, "-ptx", "-lineinfo", *flags)
         summary, line = logs.assembler_error(assemble(self._toolchain, folder, arch) or log)
         places = ptx.source_lines(read_source(folder / PTX), line) if line else []
         own = (place for place in places if self._is_own(place[0]))

@@ -1,6 +1,7 @@
 """What the preprocessor kept of a kernel set's own files, for one architecture."""
 
 import codecs
+import hashlib
 import os
 import re
 from bisect import bisect_right
@@ -8,6 +9,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
+
+from fp8matrix.core.formats.symbols import FP8_WORD
+from fp8matrix.worker.build import instances
 
 Place = tuple[str, int]
 
@@ -21,6 +25,9 @@ _BODY = re.compile(r"[^;{]*(?=\{)")
 _BRACKETS = {"(": re.compile(r"[()]"), "{": re.compile(r"[{}]")}
 _SCOPE = re.compile(r"\bnamespace\b[\w\s:]*$|\bextern\s*$")
 _SPECIFIERS = {"template": r"\btemplate\b", "static": r"\bstatic\b", "__global__": "@", "__device__": "`"}
+_NAMESPACE = re.compile(r"\bnamespace\s+(\w[\w\s:]*)\{")
+_INSTANCE = re.compile(r"(?<!extern )\btemplate\s[^;{}<(]*?([\w$]+)\s*(?:<[^;{}]*>\s*)?\([^;{}]*;")
+_ENUM = re.compile(r"\benum\s+(?:class\s+|struct\s+)?(\w+)[^;{}()]*\{([^{}]*)\}")
 _NAME = re.compile(r"\b(?:struct|class)\s+(\w+)[^(]*$|(\w+)\s*[(=\[]")
 
 
@@ -42,6 +49,8 @@ class Declaration:
     span: Span
     included_at: tuple[Place, ...]  # From the module's own file inwards.
     parameters: tuple[str, ...]
+    scope: str = ""  # Such as `lib::detail::`.
+    mentions_fp8: bool = False
 
 
 @dataclass(frozen=True)
@@ -49,6 +58,10 @@ class Lines:
     files: list[str] = field(default_factory=list)  # Every file that was read, the toolchain's too.
     own_files: list[str] = field(default_factory=list)
     kernels: dict[str, list[Declaration]] = field(default_factory=dict)  # By their names in the source.
+    instances: dict[str, list[Declaration]] = field(default_factory=dict)  # Explicit instantiations.
+    launched: list[str] = field(default_factory=list)  # The names that stand before a `<<<`.
+    enums: dict[str, dict[int, str]] = field(default_factory=dict)
+    digest: str = ""  # Of the own code. It is equal on architectures that no guard tells apart.
 
 
 def tidy(root: Path, file: str) -> str:
@@ -84,6 +97,17 @@ def _without_arguments(text: str) -> str:
     return text if shorter == text else _without_arguments(shorter)
 
 
+def _enumerators(listed: str) -> dict[int, str]:
+    """As far as their values are plain numbers."""
+    found, value = dict[int, str](), -1
+    for each in listed.split(","):
+        if not (parts := re.fullmatch(r"\s*(\w+)\s*(?:=\s*(-?[1-9]\d*|0|0x[\da-fA-F]+)[uU]?\s*)?", each)):
+            break
+        value = int(parts[2], 0) if parts[2] else value + 1
+        found.setdefault(value, parts[1])
+    return found
+
+
 class Preprocessed:
     """The output of the preprocessor. Files of the toolkit and of the system are not a kernel set's own."""
 
@@ -99,7 +123,7 @@ class Preprocessed:
                 toolkit = file.removesuffix("cuda_runtime.h")
             if file not in self._files and (b"1" in flags or not self._files):
                 system = b"3" in flags and file[0] == "/" and not file.startswith(tuple(includes))
-                self._files[file] = not system and not file.startswith(toolkit)
+                self._files[file] = not (system or file.startswith(toolkit) or file.endswith(instances.FILE))
             stack = (*stack, place) if b"1" in flags else stack[:-1] if b"2" in flags else stack
             place = (file, int(first) + code.count(b"\n"))
             if self._files.get(file, file[0] not in "/<"):  # `#line` can name a file that was never read.
@@ -120,19 +144,36 @@ class Preprocessed:
         return Span(file, first, max(first, last) if file == last_file else first)
 
     def lines(self) -> Lines:
-        code, kernels = self._code, dict[str, list[Declaration]]()
+        code, kernels, made = self._code, dict[str, list[Declaration]](), dict[str, list[Declaration]]()
+        spaces = [
+            (m.end(), _end(code, m.end() - 1), "".join(m[1].split())) for m in _NAMESPACE.finditer(code)
+        ]
+
+        def declared(start: int, end: int, parameters: tuple[str, ...] = ()) -> Declaration:
+            scope = "".join(f"{name}::" for first, last, name in spaces if first <= start < last)
+            text = code[max(code.rfind(mark, 0, start) for mark in ";{}") + 1 : end]
+            included_at = self._chain(start)[:-1]
+            return Declaration(
+                self._span(start, end), included_at, parameters, scope, bool(FP8_WORD.search(text))
+            )
+
         for head in _KERNEL_HEAD.finditer(code):
             if body := _BODY.match(code, close := _end(code, head.end())):
                 listed = _without_arguments(code[head.end() + 1 : close - 1]).split(",")
                 parameters = (" ".join(each.partition("=")[0].split()) for each in listed)
-                kernels.setdefault(head[1], []).append(
-                    Declaration(
-                        self._span(head.start(), _end(code, body.end())),
-                        self._chain(head.start())[:-1],
-                        tuple(each for each in parameters if each not in ("", "void")),
-                    )
-                )
-        return Lines(list(self._files), [file for file, own in self._files.items() if own], kernels)
+                named = tuple(each for each in parameters if each not in ("", "void"))
+                kernels.setdefault(head[1], []).append(declared(head.start(), _end(code, body.end()), named))
+        for instance in (each for each in _INSTANCE.finditer(code) if each[1] in kernels):
+            made.setdefault(instance[1], []).append(declared(*instance.span()))
+        return Lines(
+            list(self._files),
+            [file for file, own in self._files.items() if own],
+            kernels,
+            made,
+            sorted(set(re.findall(r"\b(\w+)\s*<<<", code))),
+            {name: _enumerators(listed) for name, listed in _ENUM.findall(code)},
+            hashlib.sha256(" ".join(code.split()).encode()).hexdigest(),
+        )
 
     def _statements(self) -> Iterator[tuple[int, int]]:
         """Where each function, type or constant outside any other begins and ends."""

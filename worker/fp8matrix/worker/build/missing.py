@@ -2,14 +2,14 @@
 
 import os
 import re
-import sysconfig
 from contextlib import suppress
 from difflib import get_close_matches
-from importlib.util import find_spec
+from importlib import metadata
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.kernelset.files import read_source
 from fp8matrix.core.kernelset.flags import include_folders
+from fp8matrix.core.kernelset.modules import commands_of
 from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.logs import missing_header
 from fp8matrix.worker.build.toolchain import Toolchain
@@ -39,18 +39,18 @@ _TOOLKIT = {
     r"cudnn(_(backend|graph|ops|adv|cnn|version)\w*)?\.h": "cudnn-cu13",
     r"nvshmemx?\.h": "nvshmem-cu13",
 }
-# The package to install, and its folder of headers under the module that it brings.
+# The package that brings each.
 _PACKAGES = {
     r"torch/(all|extension|torch|script|library|types|python|version|cuda|custom_class)\.h"
-    r"|(ATen|c10|torch/(csrc|headeronly|nn))/.*": ("torch", "torch/include"),
-    r"pybind11/.*": ("pybind11", "pybind11/include"),
-    r"nanobind/.*": ("nanobind", "nanobind/include"),
-    r"numpy/.*": ("numpy", "numpy/_core/include"),
-    r"(cutlass|cute)/.*": ("nvidia-cutlass", "cutlass_library/source/include"),
-    r"(tvm/ffi|dlpack)/.*": ("apache-tvm-ffi", "tvm_ffi/include"),
-    r"xla/ffi/.*": ("jaxlib", "jaxlib/include"),
-    r"cudnn_frontend\.h": ("nvidia-cudnn-frontend", "cudnn/include"),
-    r"cutensor\.h": ("cutensor-cu13", "cutensor/include"),
+    r"|(ATen|c10|torch/(csrc|headeronly|nn))/.*": "torch",
+    r"pybind11/.*": "pybind11",
+    r"nanobind/.*": "nanobind",
+    r"numpy/.*": "numpy",
+    r"(cutlass|cute)/.*": "nvidia-cutlass",
+    r"(tvm/ffi|dlpack)/.*": "apache-tvm-ffi",
+    r"xla/ffi/.*": "jaxlib",
+    r"cudnn_frontend\.h": "nvidia-cudnn-frontend",
+    r"cutensor\.h": "cutensor-cu13",
 }
 _SYSTEM = re.compile(
     r"(mpi|omp|zlib|numa|NvInfer\w*|helper_(cuda|math))\.h|"
@@ -65,17 +65,11 @@ def _known_remedy(name: str, toolchain: Toolchain) -> str | None:
         if toolchain.is_wheel:
             return f"It is NVIDIA's: pip install nvidia-{wheel}"
         return f"It is NVIDIA's: install {wheel.removesuffix('-cu13')} for {toolchain.nvcc}, or {_ADD}."
-    for package, folder in (found for pattern, found in _PACKAGES.items() if re.fullmatch(pattern, name)):
-        module, _, inside = folder.partition("/")
-        for home in getattr(find_spec(module), "submodule_search_locations", None) or ():
-            for file in sorted(Path(home, inside).rglob(name), key=lambda file: len(file.parts))[:1]:
-                folders = dict.fromkeys((f"`{home}/{inside}`", f"`{str(file).removesuffix(f'/{name}')}`"))
-                return f"It is {package}'s: add {' and '.join(folders)} to `includes`."
-        return f"It is {package}'s: pip install {package}, and {_ADD}."
+    for package in (found for pattern, found in _PACKAGES.items() if re.fullmatch(pattern, name)):
+        install = "" if any(metadata.distributions(name=package)) else f"pip install {package}, and "
+        return f"""It is {package}'s: {install}put `{{ package = "{package}" }}` in `includes`."""
     if name == "Python.h":
-        return (
-            f"It is Python's: add `{sysconfig.get_path('include')}` to `includes`. It may need python3-dev."
-        )
+        return """It is Python's: put `{ package = "python" }` in `includes`. It may need python3-dev."""
     return f"Install the development package that has it, or {_ADD}." if _SYSTEM.fullmatch(name) else None
 
 
@@ -103,7 +97,8 @@ def _is_own(name: str, file: str, log: str, target: Target, *, is_known: bool) -
     if name[0] == "/" or not _is_in_the_set(root, file):
         return False
     is_quoted = f"<{name}>" not in log + read_source(root / file)
-    searched = (*[str(Path(file).parent)] * is_quoted, *include_folders(target.flags))
+    flags = (*(flag for command in commands_of(target.modules) for flag in command.flags), *target.flags)
+    searched = dict.fromkeys((*[str(Path(file).parent)] * is_quoted, *include_folders(flags)))
     folders = [root / each for each in searched if _is_in_the_set(root, each) and (root / each).is_dir()]
     if is_known:  # Only a copy of the library that the kernel set carries makes it its own.
         return name.count("/") > 1 and any((folder / name).parent.is_dir() for folder in folders)

@@ -1,43 +1,29 @@
 """Modules that come as PTX, cubins or fatbins from the user's own build."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.formats.cpp import parse_name
 from fp8matrix.core.kernelset.files import Module, read_source
-from fp8matrix.core.results.archs import evidence_on, in_order, number, suffix
-from fp8matrix.core.results.result import Evidence
+from fp8matrix.core.kernelset.images import Image
+from fp8matrix.core.results.archs import in_order, number, suffix
+from fp8matrix.core.results.cells import listed
 from fp8matrix.worker.build import ptx, sass
 from fp8matrix.worker.build.compiler import assemble
 from fp8matrix.worker.build.logs import assembler_error
+from fp8matrix.worker.build.names import matching, spelled
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, CompileError
 from fp8matrix.worker.build.toolchain import Toolchain, run_tool
 
-_JETSONS = (53, 62, 72, 87)  # A cubin for one of these loads on no other.
-
 
 @dataclass(frozen=True)
-class _Image:
+class _Image(Image):
     path: Path
     file: str  # The source that holds it.
-    arch: str
     text: str  # PTX, or a cubin's dump.
-
-    @property
-    def is_ptx(self) -> bool:
-        return self.path.suffix == ".ptx"
-
-    def fits(self, arch: str) -> bool:
-        """PTX loads on newer GPUs, and a cubin on those of its major version. `a` and `f` narrow both."""
-        own, gpu = number(self.arch), number(arch)
-        is_kin = own == gpu or (own // 10 == gpu // 10 and own not in _JETSONS)
-        return evidence_on(arch, self.arch) is not Evidence.COMPILED and (self.is_ptx or is_kin)
-
-    @property
-    def preference(self) -> tuple[bool, int, int]:
-        return not self.is_ptx, number(self.arch), ("", "f", "a").index(suffix(self.arch))
 
 
 def _images(toolchain: Toolchain, root: Path, module: Module, scratch: Path) -> Iterator[_Image]:
@@ -54,7 +40,7 @@ def _images(toolchain: Toolchain, root: Path, module: Module, scratch: Path) -> 
                 arch = ptx.cubin_arch(text := run_tool(toolchain.tool("cuobjdump"), "-elf", path).stdout)
             if arch is None:
                 raise UsageError(f"`sources`: `{file}` holds no CUDA code that can be read. Build it again.")
-            yield _Image(path, file, arch, text)
+            yield _Image(arch, path.suffix == ".ptx", path, file, text)
 
 
 def _load_cubin(image: _Image, images: list[_Image], folder: Path) -> Build:
@@ -86,12 +72,25 @@ def _load(toolchain: Toolchain, image: _Image, images: list[_Image], arch: str, 
     return Build(ptx.ptx_kernels(image.text), has_ptx=not suffix(image.arch))
 
 
+def _with_names(build: Build, names: Iterable[str]) -> Build:
+    found = {name: matching(parse_name(name), build.kernels) for name in names}
+    misfits = {
+        name: f"it could be {listed(f'`{spelled(symbol, among=symbols)}`' for symbol in symbols)}"
+        for name, symbols in found.items()
+        if len(symbols) > 1
+    }
+    return replace(
+        build, names={name: each[0] for name, each in found.items() if len(each) == 1}, misfits=misfits
+    )
+
+
 def choose_image(toolchain: Toolchain, root: Path, module: Module, arch: str, folder: Path) -> Build:
     """As the driver does: the newest cubin that fits, or else the newest PTX."""
     images = list(_images(toolchain, root, module, scratch := folder / "unpacked"))
     fitting = (image for image in images if image.fits(arch))
     best = max(fitting, key=lambda image: image.preference, default=None)
     build = _load(toolchain, best, images, arch, folder) if best else Build(has_code=False, has_ptx=False)
+    build = _with_names(build, module.kernels)
     shutil.rmtree(scratch, ignore_errors=True)
     loaded = best.arch + best.path.suffix if best else ""
     return replace(build, image=loaded, built_for=tuple(in_order(image.arch for image in images)))

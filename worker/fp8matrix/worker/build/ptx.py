@@ -43,6 +43,7 @@ class Parameter:
 class Kernel:
     parameters: tuple[Parameter, ...]
     inert: bool = False  # Its body writes no global memory.
+    uses_fp8: bool = False  # It has an FP8 instruction.
 
 
 _COMMENT = re.compile(r"^[ \t]*\.file\b[^\n]*|\.pragma\b[^;]*;|//[^\n]*|/\*.*?\*/", re.DOTALL | re.MULTILINE)
@@ -54,6 +55,7 @@ _STORE = re.compile(
 )
 _SPACE = re.compile(r"\.(global|param|local|shared)\b")
 _CALL = re.compile(r"(?<![\w.%$])call\b(?:\s*\.uni)?\s*(?:\([^)]*\)\s*,\s*)?([\w$%]+)")
+_FP8 = re.compile(r"\.(?:e4m3|e5m2|ue8m0)")
 _KINDS = {"f": "float", "u": "integer", "s": "integer"}
 
 
@@ -106,7 +108,7 @@ def ptx_kernels(ptx: str) -> dict[str, Kernel]:
         return any(writes(callee, callers | {name}) for callee in _CALL.findall(bodies[name]))
 
     return {
-        match[2]: Kernel(_parameters(match[3] or "", body), inert=not writes(match[2]))
+        match[2]: Kernel(_parameters(match[3] or "", body), not writes(match[2]), bool(_FP8.search(body)))
         for match, body in routines
         if match[1] == "entry"
     }

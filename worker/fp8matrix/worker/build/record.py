@@ -29,6 +29,10 @@ class Build:
     built_for: tuple[str, ...] = ()  # The architectures of a module's built images.
     image: str = ""  # The one of them that is loaded, as `sm_90.cubin` or `sm_80.ptx`.
     folder: Path = Path()
+    arch: str = ""  # What a source was compiled for. The real build may give a GPU an older one's code.
+    names: dict[str, str] = field(default_factory=dict)  # The symbol of each C++ name that is a kernel here.
+    failed: dict[str, CompileError] = field(default_factory=dict)  # The names whose instances do not compile.
+    misfits: dict[str, str] = field(default_factory=dict)  # Those that do not fit what is declared, and why.
 
 
 @dataclass(frozen=True)

@@ -1,18 +1,10 @@
-"""Says what stands behind a C++ name that no kernel is exported under, and how it can be bound."""
+"""Says what stands behind a name that is no kernel's, and how it can be bound."""
 
-import re
 from collections.abc import Sequence
 
 from fp8matrix.core.formats.symbols import is_instance, is_scoped
 from fp8matrix.core.results.cells import listed
 from fp8matrix.worker.build.lines import Definition
-
-_WRAP = 'call its code from an `extern "C" __global__` kernel'
-
-
-def bare(symbol: str) -> str:
-    """`narrow` for `lib::narrow<float>`."""
-    return re.split(r"[<(]", symbol)[0].rpartition("::")[2].strip()
 
 
 def kind_of(symbol: str, definition: Definition | None) -> str | None:
@@ -24,23 +16,19 @@ def kind_of(symbol: str, definition: Definition | None) -> str | None:
     return "a kernel in a namespace" if is_scoped(symbol) else None
 
 
-def built(kind: str, symbols: Sequence[str]) -> tuple[str, str]:
-    """What it is and what to do, for a kernel that the build has under these mangled names."""
-    names = listed(f"`{symbol}`" for symbol in symbols)
-    which = "that name" if len(symbols) == 1 else "the one that serves this op"
-    return f"{kind}, built as {names}", f"Give {which} as `symbol`, or {_WRAP}."
+def built(kind: str, names: Sequence[str]) -> tuple[str, str]:
+    """What it is and what to do, for a kernel that the build has under these C++ names."""
+    which = "that" if len(names) == 1 else "the one that serves this op"
+    advice = f"A name alone is an exported one. Give {which} as `symbol`."
+    return f"{kind}, built as {listed(f'`{name}`' for name in names)}", advice
 
 
-def unbuilt(definition: Definition) -> tuple[str, str] | None:
+def unbuilt(name: str, definition: Definition) -> tuple[str, str] | None:
     """The same for a function that the build has no kernel of."""
     words = definition.words
     template = " template" * ("template" in words)
     if "__device__" in words:
-        return f"a `__device__` function{template}", f"Only a kernel can be launched: {_WRAP}."
+        return f"a `__device__` function{template}", "Only a kernel can be launched: call it from one."
     if "__global__" not in words:
-        advice = "Give the kernel that it launches as `symbol`, or call it from a Python [[function]]."
-        return f"a host function{template}", advice
-    if template:
-        advice = f"Instantiate it and give the instance's mangled name as `symbol`, or {_WRAP}."
-        return "a kernel template that nothing instantiates", advice
-    return None
+        return f"a host function{template}", "Bind it as a [[launcher]]."
+    return ("a kernel template", f"Give its arguments, as in `{name}<{{dtype}}>`.") if template else None

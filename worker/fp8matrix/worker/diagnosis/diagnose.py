@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.formats.cpp import is_cpp
 from fp8matrix.core.formats.symbols import is_mangled, source_name
+from fp8matrix.core.results.cells import listed
 from fp8matrix.core.results.result import Cause, Result, Verdict
 from fp8matrix.suites.op import Computed, Op
 from fp8matrix.worker.bindings.kernels import KernelBinding
-from fp8matrix.worker.build.lines import Definition
 from fp8matrix.worker.build.record import Build
 from fp8matrix.worker.diagnosis import cpp_names
 from fp8matrix.worker.diagnosis.conditionals import Guard
@@ -18,16 +19,18 @@ from fp8matrix.worker.diagnosis.search import Found, Limit, Search
 @dataclass(frozen=True)
 class Diagnosis:
     result: Result  # As far as builds can tell.
-    runnable: Found | None = None  # The kernel itself, or its near miss.
+    runnable: Found | None = None  # The kernel itself, or its near miss, by its symbol.
     absent: bool = False  # The module loads, and the driver will not find the name in it.
     empty: Result | None = None  # What the runnable kernel is, unrun, when its code writes nothing.
 
 
-def _limit(arch: str, limit: Limit, *, empty: bool) -> str:
+def describe_limit(arch: str, limit: Limit, *, empty: bool) -> str:
     state = f"has an empty body on {arch}" if empty else f"is not built for {arch}"
     archs = ", ".join(limit.exists_on)
     there = f"exists on {archs}" if limit.compiles else f"is declared for {archs}, where it does not compile"
     where = f" The guard is `{limit.guard.text}` at {limit.guard.location}." if limit.guard else ""
+    where += f" The build takes {limit.swapped} there." if limit.swapped else ""
+    where += f" The build gives {arch} its code for {limit.compiled_for}." if limit.compiled_for else ""
     return f"{state}; it {there}.{where}"
 
 
@@ -43,16 +46,20 @@ def _check(guards: list[Guard]) -> str:
     return f"{under}: check that, and the manifest's `flags`."
 
 
-def _mangling(symbol: str, definitions: list[Definition]) -> str:
-    if kind := cpp_names.kind_of(symbol, next(iter(definitions), None)):
-        return f"That is {kind}: ask for it by that name, or wrap its code in a kernel with the host's."
-    return 'That is a mangled C++ name: declare the kernel `extern "C"`.'
+def _mangling(found: Found, arch: str, search: Search) -> str:
+    definitions = search.definitions(found.module, source_name(found.symbol), arch)
+    name = search.spelled(found.module, found.symbol, arch)
+    if kind := cpp_names.kind_of(found.symbol, next(iter(definitions), None)):
+        return f"That is {kind}: ask for `{name}`, or wrap its code in a kernel with the host's name."
+    return f'That is a mangled C++ name: declare it `extern "C"`. If C++ launches it, ask for `{name}`.'
 
 
 def _not_a_symbol(cell: Result, binding: KernelBinding, found: Found | None, search: Search) -> Result | None:
-    """An error, where the manifest gives the C++ name of something that is there and has no such symbol."""
-    name = cpp_names.bare(binding.symbol)
-    if is_mangled(name) or (found and (source_name(found.symbol) != name or not is_mangled(found.symbol))):
+    """An error, where the manifest names something that is there, and is not a kernel of that name."""
+    name, is_plain = source_name(binding.symbol), not is_cpp(binding.symbol)
+    if is_mangled(binding.symbol) or (
+        found and (source_name(found.symbol) != name or not is_mangled(found.symbol))
+    ):
         return None
     for module in [found.module] if found else dict.fromkeys((binding.module, *search.mentioning(name))):
         definition = next(iter(search.definitions(module, name, cell.arch)), None)
@@ -60,20 +67,28 @@ def _not_a_symbol(cell: Result, binding: KernelBinding, found: Found | None, sea
         symbols = sorted(
             each for each in {*kernels, *([found.symbol] if found else [])} if source_name(each) == name
         )
-        if symbols:
-            kind = cpp_names.kind_of(symbols[0], definition) or (name != binding.symbol and "a kernel")
-            said = cpp_names.built(kind, symbols) if kind else None
-        else:
-            said = cpp_names.unbuilt(definition) if definition else None
+        said = None
+        if symbols and is_plain and (kind := cpp_names.kind_of(symbols[0], definition)):
+            said = cpp_names.built(kind, [search.spelled(module, each, cell.arch) for each in symbols])
+        elif definition and not symbols and (is_plain or "__global__" not in definition.words):
+            said = cpp_names.unbuilt(name, definition)
         if said:
             location = f"{definition.file}:{definition.first}" if definition else None
             message = (
                 f"`{binding.place}` names `{binding.symbol}`, which is {said[0]}, "
-                f"{f'at {location} ' if location else ''}in module `{module}`. "
-                f"fp8matrix binds only a kernel, by its exported name. {said[1]}"
+                f"{f'at {location} ' if location else ''}in module `{module}`. {said[1]}"
             )
             return replace(cell.as_error(message), location=location)
     return None
+
+
+def _instances(binding: KernelBinding, arch: str, search: Search) -> str:
+    """Those that a module has of the same template, or its overloads."""
+    name, kernels = source_name(binding.symbol), search.build(binding.module, arch).kernels
+    names = sorted(
+        search.spelled(binding.module, each, arch) for each in kernels if source_name(each) == name
+    )
+    return f" It has {listed(f'`{each}`' for each in names)}." if names else ""
 
 
 def _near_miss(
@@ -100,7 +115,8 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
     arch, named, module = cell.arch, f"kernel `{binding.symbol}`", f"module `{binding.module}`"
     cell = replace(cell, module=binding.module, symbol=binding.symbol)
     build = search.build(binding.module, arch)
-    absent = build.has_code and not build.error and binding.symbol not in build.kernels
+    is_exported = not is_cpp(binding.symbol) and binding.symbol not in build.names
+    absent = is_exported and build.has_code and not build.error and binding.symbol not in build.kernels
 
     def unreachable(message: str, *causes: Cause) -> Result:
         error = (
@@ -108,8 +124,17 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         )
         return replace(cell, verdict=Verdict.UNREACHABLE, causes=causes, message=message, error=error)
 
-    if error := build.error:
-        message = f"{named} cannot be reached: {module} does not compile. {error.placed_summary}"
+    if misfit := build.misfits.get(binding.symbol):
+        raise UsageError(
+            f"`{binding.place}.symbol`: `{binding.symbol}` does not fit what {module} declares for {arch}: "
+            f"{misfit}.{_instances(binding, arch, search)} Correct its template arguments or `tokens`, "
+            "or add its parameters in brackets to choose among overloads."
+        )
+    if error := build.error or build.failed.get(binding.symbol):
+        why = (
+            f"{module} does not compile" if build.error else f"{module} compiles, but not with this instance"
+        )
+        message = f"{named} cannot be reached: {why}. {error.placed_summary}"
         result = unreachable(message, Cause.COMPILE_ERROR)
         return Diagnosis(replace(result, location=error.location, error=error.log))
     found = search.find(binding, arch)
@@ -126,11 +151,13 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         elif build.built_for:
             advice = f"Its images are for {', '.join(build.built_for)}; a guard may keep it for others."
         message = f"{named} is not in {module}, and no module declares it under any spelling. {advice}"
+        message += _instances(binding, arch, search) if is_cpp(binding.symbol) else ""
         return Diagnosis(unreachable(message, Cause.NOT_DECLARED), absent=absent)
 
     hidden = search.limit(found, arch)
-    kernel = (holder := search.build(found.module, arch)).kernels.get(found.symbol)
-    limit = _limit(arch, hidden, empty=kernel is not None) if hidden else None
+    kernel, holder = search.kernel(found, arch), search.build(found.module, arch)
+    runnable = replace(found, symbol=holder.names.get(found.symbol, found.symbol))
+    limit = describe_limit(arch, hidden, empty=kernel is not None) if hidden else None
     limit = limit if holder.has_code else _no_image(arch, holder)
     # Operands of several types are easily mixed up. Elsewhere a wrong type is the kernel's own fault.
     dtypes = op.as_called(binding.needs.traits).dtypes if op and isinstance(op.rule, Computed) else {}
@@ -160,12 +187,12 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         empty = replace(cell, verdict=Verdict.WRONG, causes=(Cause.UNWRITTEN,), message=message)
         empty = replace(empty, location=search.location(found, arch))
     if not misses and not limit:
-        return Diagnosis(cell, found, empty=empty)
+        return Diagnosis(cell, runnable, empty=empty)
 
     guarded = (Cause.ARCH_GUARD if holder.has_code else Cause.NO_IMAGE,) if limit else ()
     mangling = None
     if is_mangled(found.symbol) and not is_mangled(binding.symbol):
-        mangling = _mangling(found.symbol, search.definitions(found.module, source_name(found.symbol), arch))
+        mangling = _mangling(found, arch, search)
     message = (
         _near_miss(binding, found, mangling, limit, problem) if misses else f"{named} in {module} {limit}"
     )
@@ -184,4 +211,4 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         )
     if problem or found.rivals:
         return Diagnosis(result, absent=absent)
-    return Diagnosis(replace(result, if_renamed=Verdict.REACHABLE), found, absent, empty)
+    return Diagnosis(replace(result, if_renamed=Verdict.REACHABLE), runnable, absent, empty)

@@ -30,8 +30,10 @@ class Guards:
         source: Callable[[str], Source],
         lines: Callable[[str], Lines],
         outline: Callable[[str, tuple[str, ...]], Outline],
+        compiled_for: Callable[[str], str],
         good: str,
     ) -> None:
+        self._compiled_for = compiled_for
         self._lines, self._ask, self._good = lines, outline, good
         self._sources = {file: source(file) for file in lines(good).own_files}
 
@@ -44,7 +46,7 @@ class Guards:
         if condition == "1":
             return True
         if simple := COMPARISON.fullmatch(condition):
-            return outcomes([(simple[1], simple[2])], arch)[0]
+            return outcomes([(simple[1], simple[2])], self._compiled_for(arch))[0]
         return condition in self._ask(arch, self._conditions).holding
 
     def _taken(self, conditional: Conditional, arch: str) -> Branch | None:
@@ -55,9 +57,11 @@ class Guards:
         taken = [self._taken(conditional, each) for each in (self._good, arch)]
         return None if taken[0] is taken[1] else next(b.guard for b in conditional if b in taken)
 
-    def hiding(self, symbol: str, bad: Sequence[str]) -> Guard | None:
+    def hiding(self, symbol: str, bad: Sequence[str], instances: Sequence[Declaration] = ()) -> Guard | None:
         """`bad` runs from the architecture in question up to the good one; none of them has the kernel."""
-        declarations = self._lines(self._good).kernels.get(source_name(symbol), ())
+        declarations = self._lines(self._good).kernels.get(name := source_name(symbol), ())
+        if instances and name in self._lines(bad[0]).kernels:  # Only its explicit instantiations are hidden.
+            declarations = instances
         guards = {self._around(each, bad[0]) or self._within(each.span, bad) for each in declarations}
         return guards.pop() if len(guards) == 1 else None
 
@@ -127,4 +131,5 @@ class Guards:
         )
         if not comparisons:
             return bool(_OTHER_TEST.search(code))
-        return all(outcomes(comparisons, arch) != outcomes(comparisons, self._good) for arch in bad)
+        good, *others = (outcomes(comparisons, self._compiled_for(arch)) for arch in (self._good, *bad))
+        return good not in others

@@ -2,6 +2,7 @@
 
 from fp8matrix.core.formats.dtypes import DType, Format
 from fp8matrix.core.formats.symbols import is_mangled, mangled_dtypes, spelled_dtypes
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.ptx import Kernel
@@ -10,8 +11,8 @@ from fp8matrix.worker.build.ptx import Kernel
 class Purposes:
     def __init__(self, target: Target) -> None:
         self._dtypes: dict[tuple[str, str], set[tuple[DType, ...]]] = {}  # Of the ops behind each name.
-        for op, binding in target.kernels.items():
-            if op in target.catalog and isinstance(binding, KernelBinding):
+        for row, binding in target.kernels.items():
+            if (op := op_of(row)) in target.catalog and isinstance(binding, KernelBinding):
                 name = (binding.module, binding.symbol)
                 self._dtypes.setdefault(name, set()).add(tuple(target.catalog[op].parts.values()))
 

@@ -1,30 +1,31 @@
 """Finds a kernel, or what was meant by its name, in the builds of a kernel set."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, partial
+from itertools import chain
 
-from fp8matrix.core.formats.symbols import is_mangled, meanings, mentions_fp8, source_name
-from fp8matrix.core.kernelset.files import read_source
-from fp8matrix.core.results.archs import in_order
+from fp8matrix.core.formats.cpp import find_name, is_cpp, parse_name
+from fp8matrix.core.formats.symbols import is_mangled, meaning, meanings, mentions_fp8, source_name
+from fp8matrix.core.results.archs import in_order, number
 from fp8matrix.core.results.runs import Unreached
-from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding, LauncherBinding
 from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.builder import Builder
-from fp8matrix.worker.build.lines import Definition, Lines
+from fp8matrix.worker.build.lines import Declaration, Definition, Lines
+from fp8matrix.worker.build.names import demangled, is_for_fp8, spelled
 from fp8matrix.worker.build.ptx import Kernel
 from fp8matrix.worker.build.record import Build
-from fp8matrix.worker.diagnosis.conditionals import Guard, Source, other_kinds
+from fp8matrix.worker.diagnosis.conditionals import Guard, Source
 from fp8matrix.worker.diagnosis.guards import Guards
 from fp8matrix.worker.diagnosis.purposes import Purposes
-
-Spot = tuple[str, str]  # A module and an architecture.
+from fp8matrix.worker.diagnosis.survey import Spot, Survey
 
 
 @dataclass(frozen=True)
 class Found:
     module: str
-    symbol: str
+    symbol: str  # Or a C++ name.
     rivals: int = 0  # Other kernels of the module that it could as well be.
 
 
@@ -35,48 +36,78 @@ class Limit:
     exists_on: tuple[str, ...]
     guard: Guard | None
     compiles: bool  # False when it is declared only where its module does not compile.
+    swapped: str | None = None  # The file that the build takes here, and not there.
+    compiled_for: str | None = None  # The older architecture whose code the real build gives this one.
 
 
 class Search:
     def __init__(self, target: Target, builder: Builder, archs: Sequence[str]) -> None:
-        self._target, self._builder = target, builder
-        self._usual = [arch for arch in in_order((*target.archs, *archs)) if arch in builder.toolchain.archs]
-        self._bindings = [
-            binding for binding in target.kernels.values() if isinstance(binding, KernelBinding)
-        ]
-        self._used = {binding.module for binding in self._bindings}
-        self._meant = {key for binding in self._bindings for key in binding.meanings}
+        self._builder, self._modules = builder, dict(target.modules)
+        usual = [arch for arch in in_order((*target.archs, *archs)) if arch in builder.toolchain.archs]
+        self._survey = Survey(target.root, self._modules, builder, usual)
+        bindings = [binding for binding in target.kernels.values() if isinstance(binding, KernelBinding)]
+        self._used = {binding.module for binding in bindings}
+        self._bindings = [binding for binding in bindings if not isinstance(binding, LauncherBinding)]
         self._purposes = Purposes(target)
+        self._respelled: dict[Found, list[Found]] = {}
         self._meanings = cache(meanings)
-        self._source = cache(lambda file: Source(file, self._read(file)))
+        self._source = cache(lambda file: Source(file, self._survey.read(file)))
         self._kernels = cache(self._declared)
         self._by_meaning = cache(self._index)
-        self._probes = cache(self._probe_archs)
         self._guards = cache(self._compare)
-        self._relevant = cache(self._relevant_builds)
-        self._remote = cache(self._remote_builds)
 
     def build(self, module: str, arch: str) -> Build:
-        return self._builder.get(self._target.modules[module], arch)
+        return self._builder.get(self._modules[module], arch)
 
     def start(self, modules: Iterable[str], archs: Iterable[str]) -> None:
-        self._builder.start((self._target.modules[name] for name in modules), archs)
+        self._builder.start((self._modules[name] for name in modules), archs)
 
-    def _read(self, file: str) -> str:
-        return read_source(self._target.root / file)
+    def lines(self, module: str, arch: str) -> Lines:
+        return self._builder.declared(self._modules[module], arch)
 
-    def _lines(self, module: str, arch: str) -> Lines:
-        return self._builder.lines(self.build(module, arch).folder)
+    def kernel(self, found: Found, arch: str) -> Kernel | None:
+        return (
+            None
+            if self.build(found.module, arch).error
+            else self._kernels(found.module, arch).get(found.symbol)
+        )
+
+    def _lost_instances(self, found: Found, arch: str) -> dict[str, list[Declaration]]:
+        """By architecture, the explicit instantiations of a template that a guard keeps from this one."""
+        name, lines = source_name(found.symbol), self.lines(found.module, arch)
+        if not is_cpp(found.symbol) or not lines.files:
+            return {}
+        here = {each.span for each in lines.instances.get(name, ())}
+        others = self._survey.lines((found.module, other) for other in self._survey.kinds(found.module, arch))
+        lost = {
+            other: [each for each in theirs.instances.get(name, ()) if each.span not in here]
+            for (_, other), theirs in others.items()
+        }
+        return {other: declarations for other, declarations in lost.items() if declarations}
+
+    def _is_withheld(self, found: Found, arch: str) -> bool:
+        """Whether the source instantiates it only elsewhere. Our own instance would hide that guard."""
+        module, symbol = self._modules[found.module], self.build(found.module, arch).names[found.symbol]
+        as_written = partial(self._builder.get, replace(module, kernels=(), launchers=()))
+        others = self._lost_instances(found, arch) if "<" in found.symbol else {}
+        return (
+            any(symbol in as_written(other).kernels for other in others)
+            and symbol not in as_written(arch).kernels
+        )
 
     def _declared(self, module: str, arch: str) -> dict[str, Kernel]:
-        """A module that does not compile still shows which names it would have."""
-        build = self.build(module, arch)
-        return dict.fromkeys(self._lines(module, arch).kernels, Kernel(())) if build.error else build.kernels
+        """By symbol and by C++ name. A module that does not compile still shows which names it would have."""
+        if (build := self.build(module, arch)).error:
+            bare = self.lines(module, arch).kernels
+            asked = (name for name in self._modules[module].kernels if source_name(name) in bare)
+            return dict.fromkeys((*bare, *asked), Kernel(()))
+        named = (name for name in build.names if not self._is_withheld(Found(module, name), arch))
+        return build.kernels | {name: build.kernels[build.names[name]] for name in named}
 
     def _index(self, module: str, arch: str) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
-        for symbol in self._kernels(module, arch):
-            for key in self._meanings(symbol):
+        for symbol in self._kernels(module, arch).keys() - self.build(module, arch).names.keys():
+            for key in () if is_cpp(symbol) else self._meanings(symbol):
                 index.setdefault(key, []).append(symbol)
         return index
 
@@ -84,6 +115,10 @@ class Search:
         kernels = self._kernels(module, arch)
         if module == binding.module and binding.symbol in kernels:
             return Found(module, binding.symbol)
+        if is_cpp(binding.symbol):
+            respelled = self._respelled.get(Found(binding.module, binding.symbol), ())
+            near = [each.symbol for each in respelled if each.module == module and each.symbol in kernels]
+            return Found(module, near[0], len(near) - 1) if near else None
         index = self._by_meaning(module, arch)
         alike = {symbol for key in binding.meanings for symbol in index.get(key, ())}
         alike |= {binding.symbol} & kernels.keys()
@@ -96,148 +131,189 @@ class Search:
         plain = [symbol for symbol in near if not is_mangled(symbol)]
         return Found(module, (plain or near)[0], 0 if plain else len(near) - 1) if near else None
 
-    def _unusual(self, own_files: Iterable[str]) -> list[str]:
-        """One architecture of each kind that guards tell apart from the usual ones."""
-        return other_kinds(map(self._read, own_files), self._usual, self._builder.toolchain.archs)
+    def _may_declare(self, binding: KernelBinding, lines: Lines) -> bool:
+        """A template's name may be only the start of what is meant, as `neg` is of `neg_e4m3`."""
+        keys = {key for name in lines.kernels for key in self._meanings(name)}
+        stems = {key.rpartition("<")[0] for key in binding.meanings}
+        return not keys.isdisjoint((*binding.meanings, *stems))
 
-    def _probe_archs(self, module: str) -> list[str]:
-        """Where else to look. A header that only some architecture includes can hold further guards."""
-        archs: list[str] = []
-        wanted = self._usual
-        while len(wanted) > len(archs):
-            self.start([module], archs := wanted)
-            own_files = {file for arch in archs for file in self._lines(module, arch).own_files}
-            wanted = in_order((*archs, *self._unusual(own_files), *self.build(module, archs[0]).built_for))
-        return archs
+    def _scoped_names(self, module: str, arch: str) -> set[tuple[str, str]]:
+        if self._modules[module].is_source:
+            kernels = self.lines(module, arch).kernels
+            return {(each.scope, name) for name, declarations in kernels.items() for each in declarations}
+        built = map(find_name, map(demangled, self.build(module, arch).kernels))
+        return {(name.scope, name.name) for name in built if name}
 
-    def _worth_building(self, spots: Iterable[Spot], likely: Callable[[str], bool]) -> list[Spot]:
-        surveys = {spot: self._builder.survey(self._target.modules[spot[0]], spot[1]) for spot in spots}
-        worth = []
-        for (module, arch), survey in surveys.items():
-            if not (lines := survey.result()).files or any(map(likely, lines.kernels)):
-                self.start([module], [arch])
-                worth.append((module, arch))
-        return worth
-
-    def _is_meant(self, symbol: str) -> bool:
-        return not self._meant.isdisjoint(self._meanings(symbol))
-
-    def _relevant_builds(self, archs: tuple[str, ...]) -> list[Spot]:
-        """The builds worth a search. A module that no op uses is built only if it has a likely name."""
-        self.start(self._used, archs)
-        spots = [(name, arch) for arch in archs for name in self._target.modules]
-        unused = (spot for spot in spots if spot[0] not in self._used)
-        likely = self._worth_building(unused, lambda name: mentions_fp8(name) or self._is_meant(name))
-        return [spot for spot in spots if spot[0] in self._used or spot in likely]
-
-    def _remote_builds(self) -> list[Spot]:
-        """Builds for architectures that the manifest does not list, where they add a name that is meant."""
-        spots, known = list[Spot](), set[str]()
-        for name, module in self._target.modules.items():
-            if not module.is_source:
-                spots += ((name, arch) for arch in self._probes(name))
-                continue
-            usual = [
-                self._lines(name, arch) if name in self._used else self._builder.survey(module, arch).result()
-                for arch in self._usual
-            ]
-            known.update(*(lines.kernels for lines in usual))
-            spots += ((name, arch) for arch in self._unusual({f for lines in usual for f in lines.own_files}))
-        return self._worth_building(spots, lambda name: name not in known and self._is_meant(name))
-
-    def _works(self, found: Found | None, arch: str) -> bool:
-        kernel = self.build(found.module, arch).kernels.get(found.symbol) if found else None
-        return kernel is not None and not kernel.inert
+    def _respell(self, binding: KernelBinding, arch: str) -> None:
+        """Asks each module for the C++ names that it declares and that differ only in scope or spelling."""
+        asked, own = parse_name(binding.symbol), Found(binding.module, binding.symbol)
+        self._survey.lines((module, arch) for module in self._modules)
+        for module in self._modules:
+            for scope, name in sorted(self._scoped_names(module, arch)):
+                near = Found(
+                    module, str(replace(asked, scope=scope or "::" * (not asked.arguments), name=name))
+                )
+                if meaning(name) in binding.meanings and near not in (own, *self._respelled.get(own, ())):
+                    self._respelled.setdefault(own, []).append(near)
+                    kernels = tuple(dict.fromkeys((*self._modules[module].kernels, near.symbol)))
+                    self._modules[module] = replace(self._modules[module], kernels=kernels)
 
     def prepare(self, wanted: Iterable[tuple[KernelBinding, str]]) -> None:
-        """Starts the further builds that these names will need, so that they run side by side."""
-        lacking = {
-            binding.module: None
+        """Adds the near misses of absent C++ names to what the modules are asked for."""
+        absent = [
+            (binding, arch)
             for binding, arch in wanted
-            if not self.build(binding.module, arch).error
-            and not self._works(self._find_in(binding, binding.module, arch), arch)
-        }
-        self.start(lacking, self._usual)
+            if is_cpp(binding.symbol)
+            and not isinstance(binding, LauncherBinding)
+            and (build := self.build(binding.module, arch)).has_code
+            and not build.error
+            and binding.symbol not in {*build.names, *build.failed, *build.misfits}
+        ]
+        for binding, arch in absent:
+            self._respell(binding, arch)
+        for binding, arch in absent:
+            self.start([binding.module], [arch])
 
     def find(self, binding: KernelBinding, arch: str) -> Found | None:
-        for spots in self._spots(binding.module, arch):
+        for spots in self._spots(binding, arch):
             built_first = sorted(spots, key=lambda spot: self.build(*spot).error is not None)
             if finds := [found for spot in built_first if (found := self._find_in(binding, *spot))]:
                 return min(finds, key=lambda found: source_name(found.symbol) != source_name(binding.symbol))
         return None
 
-    def _spots(self, module: str, arch: str) -> Iterator[list[Spot]]:
-        """The likeliest first. Each step may need more builds."""
-        yield [(module, arch)]
-        yield [(module, other) for other in self._probes(module)]
-        yield self._relevant((arch,))
-        yield self._relevant(tuple(self._usual))
-        yield self._remote()
+    def _spots(self, binding: KernelBinding, arch: str) -> Iterator[list[Spot]]:
+        """The likeliest first. Only a source that declares a likely name is compiled."""
+        own, others = binding.module, [module for module in self._modules if module != binding.module]
+        worth = partial(self._survey.declaring, likely=partial(self._may_declare, binding))
+        yield [(own, arch)]
+        yield worth((own, other) for other in (arch, *self._survey.probes(own)))
+        yield worth((module, arch) for module in others)
+        yield worth(
+            (module, other) for module in others for other in (arch, *self._survey.kinds(module, arch))
+        )
 
     def dormant(self, binding: KernelBinding, arch: str) -> list[Guard]:
         """The conditions under which the source has a name that no build has."""
-        sources = map(self._source, self._lines(binding.module, arch).own_files)
-        return next(filter(None, (source.conditions_on(binding.symbol) for source in sources)), [])
+        name, sources = binding.symbol, map(self._source, self.lines(binding.module, arch).own_files)
+        name = source_name(name) if is_cpp(name) else name
+        return next(filter(None, (source.conditions_on(name) for source in sources)), [])
 
     def definitions(self, module: str, name: str, arch: str) -> list[Definition]:
         """The functions of that name in a module's own source, kernels first."""
-        if not (source := self._target.modules[module]).is_source:
+        if not (source := self._modules[module]).is_source:
             return []
         named = self._builder.outline(source, arch, ()).definitions.get(name, ())
         return sorted((each for each in named if each.is_function), key=lambda d: "__global__" not in d.words)
 
     def mentioning(self, name: str) -> list[str]:
         """The modules whose own file has a name."""
-        sources = (module for module in self._target.modules.values() if module.is_source)
-        return [module.name for module in sources if name in self._read(module.files[0])]
+        sources = (module for module in self._modules.values() if module.is_source)
+        return [module.name for module in sources if name in self._survey.read(module.files[0])]
 
     def location(self, found: Found, arch: str) -> str | None:
-        declarations = self._lines(found.module, arch).kernels.get(source_name(found.symbol), ())
+        declarations = self.lines(found.module, arch).kernels.get(source_name(found.symbol), ())
         return f"{declarations[0].span.file}:{declarations[0].span.first}" if len(declarations) == 1 else None
 
     def emptied_by(self, found: Found, arch: str) -> list[Guard]:
         """The conditions in the body of a kernel that does nothing."""
         return [
             conditional[0].guard
-            for each in self._lines(found.module, arch).kernels.get(source_name(found.symbol), ())
+            for each in self.lines(found.module, arch).kernels.get(source_name(found.symbol), ())
             for conditional in self._source(each.span.file).conditionals
             if each.span.first <= conditional[0].guard.line <= each.span.last
         ]
 
     def _compare(self, module: str, good: str) -> Guards:
-        outline = partial(self._builder.outline, self._target.modules[module])
-        return Guards(self._source, partial(self._lines, module), outline, good)
+        outline = partial(self._builder.outline, self._modules[module])
+        compiled = self._modules[module].on
+        return Guards(
+            self._source, partial(self.lines, module), outline, lambda a: compiled(a).arch or a, good
+        )
+
+    def _works(self, found: Found, arch: str) -> bool:
+        kernel = self.kernel(found, arch)
+        return kernel is not None and not kernel.inert
+
+    def _working(self, found: Found, arch: str) -> list[str]:
+        """Where it has a body. One build answers for all the architectures with the same own code."""
+        name, stand_ins = source_name(found.symbol), self._survey.stand_ins(found.module)
+        surveys = self._survey.lines((found.module, other) for other in stand_ins)
+        # A kernel of a package's header is among no own lines.
+        is_own = any(name in lines.kernels for lines in surveys.values())
+        possible = [
+            a for (_, a), lines in surveys.items() if name in lines.kernels or not (is_own and lines.files)
+        ]
+        self.start([found.module], {stand_ins[other] for other in possible})
+        working = [other for other in possible if other != arch and self._works(found, stand_ins[other])]
+        if working and stand_ins[arch] not in map(stand_ins.get, working):
+            return working
+        # The own code does not explain it. A guard in the toolkit's headers or a package's still may.
+        self.start([found.module], possible)
+        return [other for other in possible if self._works(found, other)]
 
     def limit(self, found: Found, arch: str) -> Limit | None:
         here = self.build(found.module, arch)
         if here.error or self._works(found, arch):
             return None
-        probes = self._probes(found.module)
-        exists_on = [other for other in probes if self._works(found, other)]
-        if here.image.endswith(".cubin") and found.symbol in here.kernels:
+        probes, stand_ins = self._survey.probes(found.module), self._survey.stand_ins(found.module)
+        exists_on, compiles = self._working(found, arch), True
+        if here.image.endswith(".cubin") and self.kernel(found, arch):
             twin = here.image.replace(".cubin", ".ptx")  # No guard tells these two apart: one is stale.
             exists_on = [other for other in exists_on if self.build(found.module, other).image != twin]
-        if not exists_on and found.symbol not in here.kernels:
-            exists_on = [other for other in probes if found.symbol in self._kernels(found.module, other)]
+        if not exists_on and not self.kernel(found, arch):
+            name = source_name(found.symbol)
+            spots = self._survey.declaring(
+                ((found.module, a) for a in probes), lambda lines: name in lines.kernels
+            )
+            having = {other for _, other in spots if found.symbol in self._kernels(found.module, other)}
+            built = {other for other in having if not self.build(found.module, other).error}
+            exists_on, compiles = (
+                [other for other in probes if stand_ins[other] in (built or having)],
+                bool(built),
+            )
         if not exists_on:
             return None
         start = probes.index(arch)
         end = min(map(probes.index, exists_on), key=lambda position: abs(position - start))
-        between = probes[start : end : 1 if start < end else -1]
-        lacking = [other for other in between if not self.build(found.module, other).error]
-        guard = self._guards(found.module, probes[end]).hiding(found.symbol, lacking)
-        built = tuple(other for other in exists_on if not self.build(found.module, other).error)
-        return Limit(built or tuple(exists_on), guard, compiles=bool(built))
+        unit, good = self._modules[found.module].on(arch), probes[end]
+        if unit.files != self._modules[found.module].on(good).files:
+            return Limit(tuple(exists_on), None, compiles, swapped=next(iter(unit.files), None))
+        lacking = probes[start : end : 1 if start < end else -1]
+        lost = [] if self.kernel(found, arch) else [*chain(*self._lost_instances(found, arch).values())]
+        guard = self._guards(found.module, good).hiding(found.symbol, lacking, lost)
+        older = unit.arch if unit.arch and number(unit.arch) != number(arch) else None
+        return Limit(tuple(exists_on), guard, compiles, compiled_for=older)
 
-    def unreached(self, archs: Sequence[str]) -> tuple[Unreached, ...]:
-        """FP8 kernels that no name of the host leads to, even as a near miss."""
-        spots = self._relevant(tuple(archs))
-        declared = {(name, symbol) for name, arch in spots for symbol in self.build(name, arch).kernels}
-        reached = {(binding.module, binding.symbol) for binding in self._bindings}
+    def spelled(self, module: str, symbol: str, arch: str) -> str:
+        """A built kernel's name, as its source has it."""
+        return spelled(symbol, self.lines(module, arch).enums, self.build(module, arch).kernels)
+
+    def _has_fp8(self, lines: Lines) -> bool:
+        declarations = chain(*lines.kernels.values(), *lines.instances.values())
+        return any(map(mentions_fp8, lines.kernels)) or any(each.mentions_fp8 for each in declarations)
+
+    def unreached(
+        self, archs: Sequence[str], launched: Iterable[tuple[str, str]] = ()
+    ) -> tuple[Unreached, ...]:
+        """FP8 kernels that no name of the host leads to, even as a near miss, and no launcher reaches."""
+        self.start(self._used, archs)
+        spots = [(module, arch) for module in self._modules for arch in archs]
+        unused = self._survey.declaring((spot for spot in spots if spot[0] not in self._used), self._has_fp8)
+        spots = [*(spot for spot in spots if spot[0] in self._used), *unused]
+        present = {(module, name) for module, arch in spots for name in self._kernels(module, arch)}
+        reached = {*launched, *((binding.module, binding.symbol) for binding in self._bindings)}
         for binding in self._bindings:
-            if (binding.module, binding.symbol) not in declared:
+            if (binding.module, binding.symbol) not in present:
                 finds = filter(None, (self._find_in(binding, *spot) for spot in spots))
                 reached.update((found.module, found.symbol) for found in finds)
-        return tuple(
-            Unreached(module, symbol) for module, symbol in sorted(declared - reached) if mentions_fp8(symbol)
-        )
+        fp8: dict[tuple[str, str], str] = {}
+        for module, arch in spots:
+            build, enums = self.build(module, arch), self.lines(module, arch).enums
+            reached |= {(module, symbol) for name, symbol in build.names.items() if (module, name) in reached}
+            fp8 |= {
+                (module, s): arch
+                for s, kernel in build.kernels.items()
+                if kernel.uses_fp8 or is_for_fp8(s, enums)
+            }
+        names = {(key[0], self.spelled(*key, arch)) for key, arch in fp8.items() if key not in reached}
+        return tuple(Unreached(*each) for each in sorted(names))

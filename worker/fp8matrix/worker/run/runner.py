@@ -1,11 +1,11 @@
 """Runs requests on this machine. `fp8matrix run` and a fleet's worker both come here."""
 
-import itertools
+import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -34,17 +34,24 @@ OnProgress = Callable[[Progress], None]
 
 
 class _Counter:
-    def __init__(self, stage: str, on_progress: OnProgress | None, total: int = 0) -> None:
-        self._stage, self._on_progress, self._total = stage, on_progress, total
-        self._done = itertools.count(1)
+    """A stage's total grows as a search for a missing name calls for more builds."""
 
-    def add(self, future: Future[Any]) -> None:
-        self._total += 1
-        future.add_done_callback(lambda done: None if done.cancelled() or done.exception() else self.step())
+    def __init__(self, on_progress: OnProgress | None) -> None:
+        self._on_progress, self._lock = on_progress, threading.Lock()
+        self._stages: dict[str, Progress] = {}
 
-    def step(self) -> None:
-        if self._on_progress:
-            self._on_progress(Progress(self._stage, next(self._done), self._total))
+    def count(self, stage: str, done: int = 1, more: int = 0) -> None:
+        with self._lock:
+            before = self._stages.get(stage, Progress(stage, 0, 0))
+            self._stages[stage] = now = Progress(stage, before.done + done, before.total + more)
+            if self._on_progress and now.total:
+                self._on_progress(now)
+
+    def add(self, stage: str, future: Future[Any]) -> None:
+        self.count(stage, 0, 1)
+        future.add_done_callback(
+            lambda done: None if done.cancelled() or done.exception() else self.count(stage)
+        )
 
 
 def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -> Path:
@@ -60,7 +67,8 @@ def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -
 def _check(stage: str, runs: Sequence[TargetRun], spawners: Spawners, progress: OnProgress | None) -> None:
     groups = [group for target_run in runs for group in target_run.queues.groups.values()]
     waiting = sum(len(group.items) - len(group.outcomes) for group in groups)
-    Pool(spawners, _Counter(stage, progress, waiting).step).run(groups)
+    (counter := _Counter(progress)).count(stage, 0, waiting)
+    Pool(spawners, partial(counter.count, stage)).run(groups)
 
 
 def _on_this_machine(report: Report, target: Target, toolchain: Toolchain | None) -> Report:
@@ -95,7 +103,7 @@ def run_all(
         raise UsageError(f"two of the targets are named `{name}`. Run them one at a time, or rename one.")
     if not may_be_empty:
         refuse_nothing(selections)
-    toolchain, building = machine.toolchain, _Counter("building", progress)
+    toolchain, building = machine.toolchain, _Counter(progress)
 
     with compilers() as threads, closing(Spawners()) as spawners:
 

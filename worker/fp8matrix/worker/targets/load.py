@@ -2,30 +2,36 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import cache, partial
 from importlib import metadata
 from importlib.util import find_spec
+from itertools import chain
 from pathlib import Path
 
 from fp8matrix.core.errors import UsageError, at, unknown
+from fp8matrix.core.formats.cpp import is_cpp, parse_name
 from fp8matrix.core.formats.dialects import Axis
 from fp8matrix.core.formats.dtypes import FP8, Format, parse_dtype
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
-from fp8matrix.core.kernelset.files import content_hash, find_modules
+from fp8matrix.core.kernelset.files import Module, content_hash
 from fp8matrix.core.kernelset.gather import gather, nvcc_flags
+from fp8matrix.core.kernelset.modules import modules_of
 from fp8matrix.core.kernelset.profiles import profile_of
 from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.core.manifest.bundled import BUNDLED, is_bundled
+from fp8matrix.core.manifest.kernels import CudaEntry
 from fp8matrix.core.manifest.model import FILE_NAME, Manifest, read_manifest
-from fp8matrix.core.results.cells import RESOLVE
+from fp8matrix.core.results.variants import RESOLVE, op_of
 from fp8matrix.suites.catalog import Catalog
 from fp8matrix.suites.op import Exchange
 from fp8matrix.worker.bindings import adapters
-from fp8matrix.worker.bindings.bind import Binder, assign
+from fp8matrix.worker.bindings.bind import Binder, Row, assign
 from fp8matrix.worker.bindings.functions import FunctionBinding, bind_function
-from fp8matrix.worker.bindings.kernels import KernelBinder
+from fp8matrix.worker.bindings.kernels import KernelBinder, KernelBinding, LauncherBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
 from fp8matrix.worker.bindings.target import Target, bound
+from fp8matrix.worker.build.packages import headers_of, on_this_machine
 
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
@@ -110,6 +116,22 @@ def _version(packages: Mapping[str, str], content: str | None) -> str:
     return "+".join(filter(None, (public, ".".join(filter(None, extras)))))
 
 
+def _to_build(module: Module, bindings: Iterable[object], installed: Iterable[str]) -> Module:
+    """With the C++ names that are asked of it, and this machine's packages."""
+    asked = [
+        b for b in bindings if isinstance(b, KernelBinding) and b.module == module.name and is_cpp(b.symbol)
+    ]
+    launchers = {binding.symbol for binding in asked if isinstance(binding, LauncherBinding)}
+    commands = (replace(c, installed=tuple(map(on_this_machine, c.installed))) for c in module.commands)
+    return replace(
+        module,
+        commands=tuple(commands),
+        kernels=tuple(sorted({str(parse_name(binding.symbol)) for binding in asked} - launchers)),
+        launchers=tuple(sorted(name for name in launchers if "<" in name)),
+        installed=tuple(dict.fromkeys(installed)),
+    )
+
+
 def _load(path: Path, own: Manifest) -> Target:
     root, profile = path.resolve().parent, profile_of(own)
     manifest = own.model_copy(
@@ -120,18 +142,25 @@ def _load(path: Path, own: Manifest) -> Target:
         raise UsageError(f"`name`: `{own.name}` is a bundled target. Choose another.")
     for flag in filter(_ARCH_FLAG.match, own.flags):
         raise UsageError(f"`flags`: `{flag}` would override the architecture under test. List it in `archs`.")
-    modules = find_modules(root, own.sources, own.exclude)
-    gather(tree := Tree(), path.resolve(), own, modules)
+    modules = modules_of(tree := Tree(), root, own)
+    gather(tree, path.resolve(), own, modules)
     catalog = catalog_with(own.op)
     for number, each in enumerate(own.op, 1):
         if not (root / each.place[0]).is_file():
             raise UsageError(f"`op[{number}]`: there is no `{each.place[0]}` in {root}. Correct `reference`.")
     binder = Binder(manifest, root, catalog)
     of_kernels = KernelBinder(binder, modules)
-    entries = assign(catalog, profile.kernel, f"profile {own.profile}: kernel")
-    entries |= assign(catalog, own.kernel, "kernel")
+    entries: dict[Row, tuple[str, CudaEntry]]
+    of_profile = assign(catalog, profile.kernel, f"profile {own.profile}: kernel")
+    own_kernels, launchers = assign(catalog, own.kernel, "kernel"), assign(catalog, own.launcher, "launcher")
+    for row in (row for row in launchers if row in own_kernels):
+        raise UsageError(
+            f"`{row.op.id}` is in both `{own_kernels[row][0]}` and `{launchers[row][0]}`. "
+            "Give one of them a `variant`."
+        )
+    entries = {**of_profile, **own_kernels, **launchers}
     kernels = bound(
-        {op: e for op, e in entries.items() if not isinstance(op.rule, Exchange)}, of_kernels.kernel
+        {row: e for row, e in entries.items() if not isinstance(row.op.rule, Exchange)}, of_kernels.kernel
     )
     for number, names in enumerate((*own.resolve, *profile.resolve), 1):
         named = of_kernels.names(names, f"resolve[{number}]")
@@ -140,8 +169,10 @@ def _load(path: Path, own: Manifest) -> Target:
     if is_ours:
         kernels, functions = adapters.with_tokens(kernels, own.tokens), adapters.written(functions, root)
     if not kernels and not functions:
-        raise UsageError("it lists nothing to test. Add a [[kernel]], a [[function]] or a `profile`.")
-    for op in (each.id for each in own.op if each.id not in kernels | functions):
+        raise UsageError(
+            "it lists nothing to test. Add a [[kernel]], a [[launcher]], a [[function]] or a `profile`."
+        )
+    for op in (each.id for each in own.op if each.id not in map(op_of, kernels | functions)):
         raise UsageError(
             f"nothing stands behind `{op}`. Name it in the `ops` of a [[kernel]] or a [[function]]."
         )
@@ -150,21 +181,28 @@ def _load(path: Path, own: Manifest) -> Target:
         raise UsageError(f"`{op}` has both a kernel and a function on the GPU. Keep one of them.")
 
     with at("`archs`"):
-        archs = own_archs(own, bool(kernels), {binding.stack for binding in called.values()})
+        archs = own_archs(
+            own, bool(kernels), {binding.stack for binding in called.values()}, modules.values()
+        )
     installed = _installed(own.packages)
     packages = {name: version for name, version in installed.items() if version}
-    absent = " ".join(name for name in installed if name not in packages)
+    with at("`includes`"):
+        headers = {package: headers_of(package) for package in own.include_packages}
+    lacking = (*(name for name in installed if name not in packages), *(p for p in headers if not headers[p]))
+    absent = " ".join(dict.fromkeys(lacking))
     is_release = packages and not modules and (is_ours or path in bundled().values())
-    content = None if is_release else content_hash(tree.files, root if called or own.op else None)
+    content = None if is_release else content_hash(tree, root if called or own.op else None)
     return Target(
         name=own.name,
         version=_version(packages, content),
         manifest=path.resolve(),
         archs=archs,
         packages=packages,
-        modules=modules,
+        modules={
+            name: _to_build(m, kernels.values(), chain(*headers.values())) for name, m in modules.items()
+        },
         flags=nvcc_flags(own),
-        includes=tuple(own.includes),
+        includes=tuple(own.include_folders),
         declared=_declared(catalog, {**profile.dialect, **own.dialect}),
         kernels=kernels,
         functions=functions,
