@@ -127,9 +127,8 @@ def run_all(
         for target_run in runs:
             target_run.plan()
         _check("checking", runs, spawners, progress)
-        for target_run in runs:
-            target_run.follow_up()
-        _check("probing", runs, spawners, progress)
+        while sum(target_run.follow_up() for target_run in runs):
+            _check("following up", runs, spawners, progress)
         reports = [target_run.report() for target_run in runs]
     return [
         _on_this_machine(report, selection.target, toolchain)
