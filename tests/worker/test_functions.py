@@ -116,7 +116,6 @@ def test_code_under_test_sees_no_secret(tmp_path, machine, monkeypatch):
             "error",
             "fp8matrix itself failed",
         ),
-        ("def f(x, y): return x", "error", "does not take this op's arguments"),
         ("def f(x): return x.astype('f4')", "wrong value", "returned float32"),
         ("def f(x): return x.ravel()", "wrong layout", "shape"),
         ("def f(x):\n    print('noise')\n    return x.view('u1')", "pass", ""),

@@ -5,7 +5,10 @@ from pathlib import Path
 
 import fp8matrix
 
-BUNDLED = ("builtin", "cupy", "cute", "jax", "numpy", "torch", "torch-compile", "triton")
+BUNDLED = (
+    *("builtin", "cupy", "cute", "jax", "numpy", "torch", "torch-compile", "triton"),
+    *("onnxruntime", "sglang", "torchao", "vllm"),
+)
 
 
 @cache

@@ -16,8 +16,19 @@ LIBRARY_NAMES = {"np": "numpy", "torch": "torch", "cupy": "cupy", "jax": "jax"}
 _FIELD = re.compile(r"\{(\w+(?:\.\w+)?)\}")
 _ALLOWED = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Call, ast.keyword, ast.Subscript, ast.Slice, ast.List),
-    *(ast.Tuple, ast.BinOp, ast.UnaryOp, ast.operator, ast.unaryop, ast.Load),
+    *(
+        ast.Tuple,
+        ast.BinOp,
+        ast.UnaryOp,
+        ast.operator,
+        ast.unaryop,
+        ast.Compare,
+        ast.cmpop,
+        ast.Starred,
+        ast.Load,
+    ),
 )
+_WORKING_CALL = re.compile(r"\b(?!(view|reshape|flatten|ravel|stride|size)\()\w+\(")
 _BUILTINS = {"float", "int", "list", "tuple", "min", "max"}
 
 
@@ -115,6 +126,11 @@ class Call:
     @property
     def passed(self) -> set[str]:
         return names_in(self.arguments)
+
+    @property
+    def prepared(self) -> set[str]:
+        """Those that go through a call, which may write to them, as `scale.zero_()` does."""
+        return names_in(each for each in self.arguments if _WORKING_CALL.search(each))
 
     @property
     def names(self) -> set[str]:

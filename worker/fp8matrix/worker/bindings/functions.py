@@ -13,7 +13,7 @@ from fp8matrix.core.results.result import Result, Verdict
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.worker.bindings.bind import Binder
 from fp8matrix.worker.bindings.calls import LIBRARY_NAMES, Call, expression, fields_of, in_order, names_in
-from fp8matrix.worker.bindings.modules import is_module, library_of, source_of, uses_triton
+from fp8matrix.worker.bindings.modules import is_module, libraries_of, source_of, uses_triton
 from fp8matrix.worker.bindings.needs import Needs, needs_of
 
 MISFIT = "Correct the entry in the manifest."  # Ends the message of a signature that does not fit.
@@ -105,7 +105,7 @@ def _check_call(entry: Function, root: Path) -> None:
     for each in entry.load:
         if not (each.endswith(".py") or _LIBRARY.fullmatch(each) or _DOTTED.fullmatch(each)):
             raise UsageError(f"`load` takes a module, `file.py`, `ext.so` or `package:ext.so`, not `{each}`.")
-        is_absent = each.endswith(".so") and ":" not in each and not library_of(root, each)
+        is_absent = each.endswith(".so") and ":" not in each and not libraries_of(root, each)
         if is_absent or (each.endswith(".py") and not (root / each).is_file()):
             raise UsageError(f"there is no `{each}` in {root}. Build it, or correct `load`.")
 
@@ -178,10 +178,10 @@ def bind_function(binder: Binder, op: Op, entry: Function, place: str) -> Functi
     if entry.args is not None or entry.returns is not None or entry.grid:
         with at(f"`{place}`"):
             call = binding.call(op)
-        with at(f"`{place}.args`"):
-            _check_arguments(binding, call, op, root)
         with at(f"`{place}.returns`"):
             _check_results(call, op)
+        with at(f"`{place}.args`"):
+            _check_arguments(binding, call, op, root)
         traits = replace(needs.traits, omitted=op.optional - call.passed)
         binding = replace(binding, needs=replace(needs, traits=traits))
     if entry.arrays == "torch" and not binding.compiler:

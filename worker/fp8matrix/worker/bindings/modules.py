@@ -42,11 +42,11 @@ def source_of(root: Path, where: str) -> Path | None:
     return next(filter(Path.is_file, files), None)
 
 
-def library_of(root: Path, name: str) -> Path | None:
-    """The file of a shared library, which may be given as a glob: `ext.so`, or `package:ext.so`."""
+def libraries_of(root: Path, name: str) -> list[Path]:
+    """The shared libraries that a name or a glob stands for: `ext.so`, or `package:ext.so`."""
     package, _, pattern = name.rpartition(":")
     folders = _places(root, package) if package else [root]
-    return next((file for folder in folders for file in sorted(folder.glob(pattern))), None)
+    return next(filter(None, (sorted(folder.glob(pattern)) for folder in folders)), [])
 
 
 def _needed(path: Path, name: str) -> str:

@@ -29,11 +29,11 @@ from fp8matrix.worker.child.entry_points import resolve
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.child.raised import CalleeError
 from fp8matrix.worker.child.returned import checked, misdescribed
+from fp8matrix.worker.child.watching import watching
 
 if TYPE_CHECKING:
     from fp8matrix.worker.child.gpu_memory import GpuMemory
 
-WATCHED_BYTES = 1 << 20  # Of each output, to see whether a refusal left it alone.
 USUAL_TEMPORARIES = 12  # Bytes for each element: three copies in f32.
 
 Scope = dict[str, Any]
@@ -68,6 +68,7 @@ class FunctionCallee:
         self._function, self._globals = resolve(self._blame, call)
         self._operands = [name for name in op.dtypes if name in call.names]
         self._given = [name for name in op.outputs if name in call.passed]  # It can write to these.
+        self._cleared = [name for name in self._given if name in call.prepared]
         self._sizes = [name for name in call.names if name in op.size_names and name not in op.dtypes]
         self._globals["__partial"] = partial
         self._binder = compile(f"__partial(__partial, {', '.join(call.arguments)})", "<args>", "eval")
@@ -177,27 +178,26 @@ class FunctionCallee:
     def __call__(self, case: Case) -> None:
         if is_rehearsal := kind(case.id) == RACES:
             self._arrays.peak()
-        if (error := self._prepared(case)()) is not None:
-            raise self._classify(error, case) from None
+        with self._undoing_a_refusal(case):
+            if (error := self._prepared(case)()) is not None:
+                raise self._classify(error, case) from None
         if is_rehearsal and (peak := self._arrays.peak()) is not None:
             self._temporaries = peak / _elements(case)
         self._accepted |= case.numel > 0
 
     @contextmanager
-    def _watching(self, case: Case) -> Iterator[list[str]]:
-        """Gives a list, which afterwards holds the outputs that were written to. They are then put back."""
-        views, touched = {name: case.views[name] for name in self._given}, list[str]()
-        sizes = {name: view.span * self._op.dtypes[name].size for name, view in views.items()}
+    def _undoing_a_refusal(self, case: Case) -> Iterator[None]:
+        """What its `args` wrote to the outputs of a refused case would pass for the function's stray writes."""
+        views = {name: case.views[name] for name in self._cleared if not is_long(case.id)}
         held = {
-            name: self._memory.read(views[name].offset, min(sizes[name], WATCHED_BYTES)) for name in views
+            v.offset: self._memory.read(v.offset, v.span * self._op.dtypes[n].size) for n, v in views.items()
         }
-        for name, data in held.items():
-            self._memory.write(views[name].offset, ~data)  # They may already hold what it writes.
-        yield touched
-        for name, data in held.items():
-            if (self._memory.read(views[name].offset, len(data)) != ~data).any():
-                touched.append(name)
-            self._memory.write(views[name].offset, data)
+        try:
+            yield
+        except UnsupportedError:
+            for offset, data in held.items():
+                self._memory.write(offset, data)
+            raise
 
     def _flaw(self, error: BaseException, case: Case) -> str | None:
         """Why a deliberate exception is no clean refusal. One from a compiler came before any work."""
@@ -205,7 +205,7 @@ class FunctionCallee:
         if raised.from_a_compiler(error):
             return None
         repeat = self._prepared(case)  # Its `args` may themselves write to an output, to clear it.
-        with self._watching(case) as touched:
+        with watching(self._memory, self._op, case, self._given) as touched:
             again = repeat()
         if again is None:
             return " It took the same call when that was repeated."
@@ -228,7 +228,10 @@ class CompileOnlyCallee(FunctionCallee):
     def __init__(self, op: Op, binding: FunctionBinding, root: Path) -> None:
         self._torch = import_module("torch")
         self._mode = import_module("torch._subclasses").FakeTensorMode(allow_non_fake_inputs=True)
+        # Libraries ask this before they define their kernels, and torch answers by looking for a GPU.
+        vars(import_module("torch.utils._triton"))["has_triton"] = lambda: True
         super().__init__(op, binding, root, HostMemory(0))
+        self._cleared = []  # There is no memory to put back.
 
     def _tensor(self, view: View, dtype: DType) -> Array:
         return self._torch.empty_strided(

@@ -16,7 +16,7 @@ from fp8matrix.core.kernelset.python_files import in_package, search_path
 from fp8matrix.core.manifest.model import FILE_NAME
 from fp8matrix.core.results.result import Cause, Verdict
 from fp8matrix.worker.bindings.definitions import alone
-from fp8matrix.worker.bindings.modules import library_of, source_of
+from fp8matrix.worker.bindings.modules import libraries_of, source_of
 from fp8matrix.worker.child.imports import SCRIPT, imports, is_installed
 from fp8matrix.worker.child.raised import CalleeError, is_about_the_machine, summary, whole
 
@@ -103,10 +103,12 @@ def load_alone(root: Path, where: str, names: tuple[str, ...]) -> ModuleType:
 
 def _load_library(root: Path, name: str) -> ModuleType:
     """Its ops register themselves with torch."""
-    if (path := library_of(root, name)) is None:
+    if not (paths := libraries_of(root, name)):
         raise MachineError(f"There is no `{name}` here. Install its package.")
+    torch = import_module("torch")
     try:
-        (torch := import_module("torch")).ops.load_library(path)
+        for path in paths:
+            torch.ops.load_library(path)
     except OSError as error:
         raise MachineError(f"`{name}` cannot be loaded on this machine: {summary(error)}") from None
     return torch

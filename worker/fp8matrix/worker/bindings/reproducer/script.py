@@ -79,7 +79,9 @@ class Script:
         folder = (
             f"find_spec({package!r}).submodule_search_locations[0]" if package else self._path(self._root)
         )
-        return imports, [f"torch.ops.load_library(min(Path({folder}).glob({pattern!r})))"]
+        return imports, [
+            f"for library in Path({folder}).glob({pattern!r}):\n    torch.ops.load_library(library)"
+        ]
 
     def _search_path(self, imports: list[str]) -> list[str]:
         """So that it finds the kernel set's own modules, if it imports any."""
