@@ -1,12 +1,13 @@
-"""A kernel's `args`: what each parameter is given."""
+"""The `args` of a kernel or a launcher: what each parameter is given."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import F32, F64, FP8, I64, U8, U32, DType, Format, Integer, find_dtype
+from fp8matrix.core.manifest.kernels import Arg, ArrayArg, StructArg
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.storage.sizes import DESCRIBE_A_VIEW, Expression
 
@@ -30,7 +31,20 @@ _SIZE_TYPES = {
 
 @dataclass(frozen=True)
 class Pointer:
+    """Or a tensor, where a launcher takes one."""
+
     operand: str | None  # None for a null pointer.
+    as_bytes: bool = False  # A tensor of FP8 values whose dtype is `uint8`.
+
+
+@dataclass(frozen=True)
+class Stream:
+    """The one on which the operands are made and read."""
+
+
+@dataclass(frozen=True)
+class String:
+    text: str
 
 
 @dataclass(frozen=True)
@@ -58,43 +72,78 @@ class Array:
     items: tuple[Expression, ...]
     dtype: Integer
     null_if_contiguous: bool
+    on_host: bool = False
 
 
-Argument = Pointer | Scalar | Constant | Size | Array
+@dataclass(frozen=True)
+class Struct:
+    fields: tuple["Argument", ...]
+
+    @cached_property
+    def offsets(self) -> list[int]:
+        """Of each field, and then of its end."""
+        offsets, end = [], 0
+        for each in self.fields:
+            offsets.append(end + -end % _alignment(each))
+            end = offsets[-1] + byte_size(each)
+        return [*offsets, end + -end % _alignment(self)]
+
+
+Argument = Pointer | Stream | String | Scalar | Constant | Size | Array | Struct
 
 
 def byte_size(argument: Argument) -> int:
     match argument:
-        case Pointer() | Array():
+        case Pointer() | Stream() | String() | Array():
             return POINTER_BYTES
         case Scalar(_, wide):
             return wide.size if wide else 1
+        case Struct():
+            return argument.offsets[-1]
         case _:
             return argument.dtype.size
+
+
+def _alignment(argument: Argument) -> int:
+    return max(map(byte_size, leaves([argument])))
+
+
+def leaves(arguments: Iterable[Argument]) -> Iterator[Argument]:
+    """With each struct's fields in its place."""
+    for argument in arguments:
+        yield from leaves(argument.fields) if isinstance(argument, Struct) else [argument]
+
+
+@dataclass(frozen=True)
+class Geometry:
+    """How a kernel is launched."""
+
+    threads: Expression
+    grid: tuple[Expression, ...]  # When it is given, `threads` is not used.
+    block: tuple[Expression, ...]  # Empty for the default.
+    shared_bytes: Expression | None
 
 
 @dataclass(frozen=True)
 class Signature:
     arguments: tuple[Argument, ...]
-    threads: Expression
-    block: tuple[int, ...] | None
     rank: int | None
-    grid: tuple[Expression, ...] = ()  # When it is given, `threads` is not used.
-    shared_bytes: Expression | None = None
+    geometry: Geometry | None = None  # A launcher works out its own.
 
     @cached_property
     def by_value(self) -> frozenset[str]:
-        return frozenset(argument.operand for argument in self.arguments if isinstance(argument, Scalar))
+        return frozenset(each.operand for each in leaves(self.arguments) if isinstance(each, Scalar))
 
     @cached_property
     def sizes(self) -> list[Expression]:
-        """Those that the kernel is told."""
-        sizes = [argument.expression for argument in self.arguments if isinstance(argument, Size)]
-        return sizes + [item for each in self.arguments if isinstance(each, Array) for item in each.items]
+        """Those that the callee is told."""
+        given = list(leaves(self.arguments))
+        sizes = [each.expression for each in given if isinstance(each, Size)]
+        return sizes + [item for each in given if isinstance(each, Array) for item in each.items]
 
     @cached_property
     def strided(self) -> frozenset[str]:
-        """The operands whose layout the kernel is told."""
+        """The operands whose layout the callee is told."""
         parts = (name.rpartition("_") for expression in self.sizes for name in expression.names)
         return frozenset(operand for operand, _, size in parts if size in DESCRIBE_A_VIEW)
 
@@ -115,14 +164,20 @@ def _integer(text: str, what: str) -> Integer:
     return dtype
 
 
-def parse_array(
-    items: Sequence[str], c_type: str, null_if_contiguous: bool, op: Op, rank: int | None
-) -> Array:
-    expressions = tuple(op.size(item, rank, lists=True) for item in items)
-    return Array(expressions, _integer(c_type, items[0]), null_if_contiguous)
+def parse_argument(arg: Arg, op: Op, rank: int | None) -> Argument:
+    match arg:
+        case StructArg():
+            return Struct(tuple(parse_argument(field, op, rank) for field in arg.struct))
+        case ArrayArg():
+            items = tuple(op.size(item, rank, lists=True) for item in arg.array)
+            return Array(items, _integer(arg.type, arg.array[0]), arg.null_if_contiguous, arg.host)
+        case _ if quoted := re.fullmatch(r"'(.*)'", arg):
+            return String(quoted[1])
+        case _:
+            return Stream() if arg == "stream" and arg not in op.dtypes else _parse_value(arg, op, rank)
 
 
-def parse_argument(text: str, op: Op, rank: int | None) -> Argument:
+def _parse_value(text: str, op: Op, rank: int | None) -> Argument:
     name, _, c_type = (part.strip() for part in text.partition(":"))
     if not c_type:
         if name in op.scalars:
@@ -134,7 +189,7 @@ def parse_argument(text: str, op: Op, rank: int | None) -> Argument:
             return Pointer(None if name == "null" else name)
         if name in op.size_names:
             raise UsageError(f"`{name}` needs its C type, as in `{name}:u64`.")
-        raise unknown(f"argument of `{op.id}`,", name, (*op.dtypes, *op.size_names))
+        raise unknown(f"argument of `{op.id}`,", name, (*op.dtypes, "stream", *op.size_names))
     is_value = name in op.scalars | op.may_be_scalars
     if is_value and op.operands[name] in FP8:
         dtype = None if c_type.lower() in ("fp8", "u8") else _c_type(c_type)
@@ -147,6 +202,8 @@ def parse_argument(text: str, op: Op, rank: int | None) -> Argument:
                 f"`{name}` is an {op.operands[name]}. Pass it as `{name}:f32` or as `{name}:f64`."
             )
         return Scalar(name, wide)
+    if op.dtypes.get(name) in FP8 and find_c_type(c_type) is U8:
+        return Pointer(name, as_bytes=True)
     if name in op.dtypes:
         raise UsageError(f"`{name}` is a pointer and takes no type. Write `{name}` alone.")
     if isinstance(dtype := _c_type(c_type), Format) and re.fullmatch(r"[-+]?\d+(\.\d*)?(e[-+]?\d+)?", name):
@@ -155,7 +212,7 @@ def parse_argument(text: str, op: Op, rank: int | None) -> Argument:
 
 
 def check_operands(arguments: Sequence[Argument], op: Op, in_place: bool) -> None:
-    given = {argument.operand for argument in arguments if isinstance(argument, Pointer | Scalar)}
+    given = {argument.operand for argument in leaves(arguments) if isinstance(argument, Pointer | Scalar)}
     for name in op.dtypes.keys() - given - op.optional - ({"x"} if in_place else set()):
         raise UsageError(f"`{op.id}` has the operand `{name}`, which is not among them. Add it.")
     if in_place and "x" in given:

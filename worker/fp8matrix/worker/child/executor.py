@@ -20,11 +20,13 @@ from fp8matrix.suites.op import Exchange, Op, Table
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import LauncherBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.child.interop import check_interop
+from fp8matrix.worker.child.launcher_callee import LauncherCallee
 from fp8matrix.worker.child.loading import load_function
 from fp8matrix.worker.child.messages import Item, Reply, Setup
 from fp8matrix.worker.child.raised import CalleeError, is_about_the_machine, is_gpu_fault
@@ -164,7 +166,7 @@ class Executor:
             return result
         arrays = library(binding.arrays, on_gpu)
         try:
-            self._compiler.begin()
+            self._compiler.begin(cell)
         except ImportError as error:
             raise MachineError(
                 f"`{error.name}` is not installed. Install it: pip install {error.name}"
@@ -176,8 +178,7 @@ class Executor:
                 if compile_only
                 else FunctionCallee(op, binding, root, memory)
             )
-            with self._compiler.watching(op):
-                result = self._judge(item, op, callee, memory)
+            result = self._judge(item, op, self._compiler.watched(op, callee), memory)
         except CalleeError as error:
             self.spoilt = is_gpu_fault(str(error))
             result = error.result(cell)
@@ -185,10 +186,7 @@ class Executor:
             if on_gpu and self._setup.borrows:
                 with suppress(RuntimeError):  # After a fault the executor is replaced anyway.
                     arrays.release()
-        ran = result.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.REACHABLE)
-        if (fallback := self._compiler.fallback(ran=ran)) and cell.evidence is not Evidence.NATIVE:
-            raise UntestedError(f"It fell back to {fallback}, which cannot be made to run as {cell.arch}.")
-        return replace(result, fallback=fallback)
+        return self._compiler.finish(result)
 
     def _check(self, item: Item) -> Result:
         if isinstance(memory := self._memory, Exception):
@@ -198,6 +196,9 @@ class Executor:
         op = self._catalog[item.cell.op].as_called(item.binding.needs.traits)
         if isinstance(item.binding, FunctionBinding):
             return self._function(item, op, item.binding, memory)
+        if isinstance(item.binding, LauncherBinding):
+            assert item.program
+            return self._judge(item, op, LauncherCallee(op, item.binding, item.program, memory), memory)
         from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
         assert item.image and not isinstance(memory, HostMemory)

@@ -8,6 +8,7 @@ from fp8matrix.core.results.result import Evidence, Result
 from fp8matrix.suites.check.grade import Options
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.build.programs import Program
 
 OWN_FAILURE = 98  # The exit status of an executor whose own code failed, and not the code under test.
 
@@ -40,6 +41,7 @@ class Item:
     binding: KernelBinding | FunctionBinding | None
     image: Path | None = None
     symbol: str = ""
+    program: Program | None = None  # A launcher's, in place of an image and a symbol.
     careful: bool = False  # Announce each case and wait for it, to learn which one fails.
     without: frozenset[str] = frozenset()  # Kinds of cases that are known to crash.
     probe: bool = False  # Only learn whether one call is accepted.

@@ -1,4 +1,4 @@
-"""The cells of a target's CUDA kernels: what the builds say of each, and what must run."""
+"""The cells of a target's CUDA kernels and launchers: what the builds say of each, and what must run."""
 
 from contextlib import suppress
 from dataclasses import replace
@@ -7,12 +7,13 @@ from fp8matrix.core.errors import MachineError
 from fp8matrix.core.manifest.stacks import CUDA
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Unreached
-from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding, LauncherBinding
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.diagnosis.diagnose import diagnose
 from fp8matrix.worker.diagnosis.search import Search
 from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.run.launcher_cells import LauncherCells
 from fp8matrix.worker.run.pending import PendingResult, Ticket
 from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.targets.selection import Selection
@@ -23,26 +24,30 @@ class KernelCells:
         """Starts the builds."""
         self._whole, self._machine, self._builder, self._queues = selection.whole, machine, builder, queues
         self._catalog = selection.target.catalog
-        self._wanted = [
+        wanted = [
             (binding, arch)
             for arch, bindings in selection.cells.items()
             for binding in bindings.values()
             if isinstance(binding, KernelBinding) and arch in builder.toolchain.archs
         ]
-        self._modules = list(dict.fromkeys((binding.module, arch) for binding, arch in self._wanted))
+        self._modules = list(dict.fromkeys((binding.module, arch) for binding, arch in wanted))
+        self._wanted = [each for each in wanted if not isinstance(each[0], LauncherBinding)]
         self.archs = list(dict.fromkeys(arch for _, arch in self._modules))
         self._search = Search(selection.target, builder, self.archs)
         self._search.start({module for module, _ in self._modules}, self.archs)
+        launchers = [(binding, arch) for binding, arch in wanted if isinstance(binding, LauncherBinding)]
+        self._launchers = LauncherCells(selection.target, launchers, machine, builder, self._search, queues)
 
     def prepare(self) -> tuple[Unreached, ...]:
         """Waits for the builds, and starts those that follow from them."""
         with suppress(MachineError):  # Each cell that it touches meets it again, and reports it.
-            for module, arch in self._modules:
+            self._launchers.prepare()
+            for module, arch in dict.fromkeys((binding.module, arch) for binding, arch in self._wanted):
                 if gpu := self._machine.gpu_for(arch):
                     self._builder.image(self._search.build(module, arch), arch, gpu.arch)
             self._search.prepare(self._wanted)
             if self._whole:
-                return self._search.unreached(self.archs)
+                return self._search.unreached(self.archs, self._launchers.launched())
         return ()
 
     def _evidence(self, module: str, arch: str) -> Evidence:
@@ -58,6 +63,8 @@ class KernelCells:
         return self._queues.add(Item(replace(blank, evidence=evidence), to_run, image, symbol), CUDA)
 
     def cell(self, blank: Result, binding: KernelBinding) -> PendingResult:
+        if isinstance(binding, LauncherBinding):
+            return self._launchers.cell(blank, binding, self._evidence(binding.module, blank.arch))
         diagnosis = diagnose(blank, self._catalog.get(blank.op), binding, self._search)
         cell = PendingResult(diagnosis.result, unrun=diagnosis.empty)
         named = replace(blank, module=binding.module, symbol=binding.symbol)
