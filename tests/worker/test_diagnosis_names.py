@@ -2,8 +2,8 @@
 
 import pytest
 
+from fp8matrix.core.formats.symbols import source_name
 from fp8matrix.core.results.runs import Request
-from fp8matrix.worker.diagnosis.cpp_names import bare
 from fp8matrix.worker.run.runner import run
 from tests.worker.helpers import write
 from tests.worker.kernel_sets import PRELUDE, kernel, marked, resolve, table, top, without_gpu
@@ -32,7 +32,6 @@ MAIN = """
     template __global__ void lib::made<float>(PARAMETERS);
     namespace lib { __global__ void scoped(PARAMETERS) { *out = *x; } } // scoped
     static __global__ void hidden(PARAMETERS) { *out = *x; } // hidden
-    void launch_hidden() { hidden<<<1, 1>>>(0, 0, 0); }
     KERNEL only_a_prototype(PARAMETERS);
     int a_variable = 3;
     KERNEL cos_fp8_e4m3(const u8 *x, u8 *out) { *out = *x; }
@@ -76,15 +75,15 @@ MISSING = [
 ]
 # An op, a C++ name that is no kernel's symbol, and what the message says of it.
 NOT_SYMBOLS = [
-    ("arith.sqrt.e4m3fn", "never_made", "a kernel template that nothing instantiates"),
+    ("arith.sqrt.e4m3fn", "never_made", "a kernel template"),
     ("arith.sqrt.e5m2", "on_host", "a host function"),
     ("arith.recip.e4m3fn", "helper", "a `__device__` function"),
     ("arith.recip.e5m2", "both", "a `__device__` function template"),
-    ("arith.sigmoid.e4m3fn", "made", "a kernel template, built as `_ZN3lib4madeIfEEvPKhPhm`"),
-    ("arith.sigmoid.e5m2", "lib::made<float>", "a kernel template, built as `_ZN3lib4madeIfEEvPKhPhm`"),
-    ("arith.normcdf.e4m3fn", "scoped", "a kernel in a namespace, built as `_ZN3lib6scopedEPKhPhm`"),
-    ("arith.normcdf.e5m2", "lib::scoped", "a kernel in a namespace, built as `_ZN3lib6scopedEPKhPhm`"),
-    ("arith.gelu_erf.e4m3fn", "hidden", "a `static` kernel"),
+    ("arith.sigmoid.e4m3fn", "made", "a kernel template, built as `lib::made<float>`"),
+    ("arith.normcdf.e4m3fn", "scoped", "a kernel in a namespace, built as `lib::scoped`"),
+    ("arith.normcdf.e5m2", "::on_host", "a host function"),
+    ("arith.sigmoid.e5m2", "both<1>", "a `__device__` function template"),
+    ("arith.gelu_erf.e4m3fn", "hidden", "a `static` kernel, built as `::hidden`"),
     ("arith.gelu_erf.e5m2", "launch_elsewhere", "a host function"),
 ]
 
@@ -166,12 +165,12 @@ def test_the_module_that_has_the_kernel_is_named(results, op, module, causes):
 @pytest.mark.parametrize(("op", "asked", "what"), NOT_SYMBOLS)
 def test_a_cpp_name_that_cannot_be_bound_is_described_and_not_accused(results, folder, op, asked, what):
     result = results[op]
-    assert (result.verdict, result.location) == ("error", marked(folder, bare(asked)))
+    assert (result.verdict, result.location) == ("error", marked(folder, source_name(asked)))
     assert f"names `{asked}`, which is {what}," in result.message
     assert "write the kernel" not in result.message and "declare the kernel" not in result.message
 
 
-def test_the_symbol_that_the_message_offers_can_be_bound(results):
+def test_a_mangled_name_can_be_bound(results):
     assert results["arith.gelu_tanh.e5m2"].verdict == "reachable"
 
 

@@ -24,9 +24,9 @@ def _plain() -> Listener:
             now = time.monotonic()
             furthest, last, then = printed.get(progress.stage, (-1, progress, now))
             # A stage that looked finished can grow, and a long one must show that it is alive.
-            is_news = part > furthest or last.done == last.total < progress.total or now - then > _QUIET_S
-            if progress.done and is_news:
-                printed[progress.stage] = part, progress, now
+            is_overdue = now - then > (1 if progress.done == progress.total else _QUIET_S)
+            if progress.done and (part > furthest or last.done == last.total < progress.total or is_overdue):
+                printed[progress.stage] = max(part, furthest), progress, now
                 print(f"{progress.stage} {progress.done:,}/{progress.total:,}", file=sys.stderr, flush=True)
 
     return listen

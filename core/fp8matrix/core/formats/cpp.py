@@ -39,7 +39,7 @@ def is_cpp(symbol: str) -> bool:
 def tidy(name: str) -> str:
     """With the usual spacing, and without anonymous namespaces, which source never names."""
     name = re.sub(r" ?(::|[<>(),]) ?", r"\1", " ".join(_ANONYMOUS.sub("", name).split()))
-    return re.sub(r" ?([*&]+)", r" \1", re.sub(r">(?=\w)", "> ", name)).replace(",", ", ")
+    return re.sub(r"(\b[A-Za-z_]\w*|>) ?([*&]+)", r"\1 \2", re.sub(r">(?=\w)", "> ", name)).replace(",", ", ")
 
 
 def _is_balanced(text: str) -> bool:

@@ -51,5 +51,7 @@ def is_undeclared(text: str, error: str) -> bool:
     name, unknown = parse_name(text), _UNKNOWN.search(error.partition("\n")[0])
     if unknown and not unknown[1]:  # The mark under the quoted line shows which scope it does not know.
         quoted, mark = [*error.split("\n"), "", ""][1:3]
-        return not name.arguments or "<" not in quoted[quoted.find("&") : len(mark) - 1]
+        return (
+            not re.search("[<(]", quoted[: len(mark) - 1].rpartition("&")[2]) and "&" in quoted[: len(mark)]
+        )
     return unknown is not None and unknown[1].rpartition("::")[2] in (name.name, *name.scope.split("::"))

@@ -59,7 +59,9 @@ class Lines:
     own_files: list[str] = field(default_factory=list)
     kernels: dict[str, list[Declaration]] = field(default_factory=dict)  # By their names in the source.
     instances: dict[str, list[Declaration]] = field(default_factory=dict)  # Explicit instantiations.
-    launched: list[str] = field(default_factory=list)  # The names that stand before a `<<<`.
+    launched: list[str] = field(
+        default_factory=list
+    )  # The kernels that it launches, or passes to a function.
     enums: dict[str, dict[int, str]] = field(default_factory=dict)
     digest: str = ""  # Of the own code. It is equal on architectures that no guard tells apart.
 
@@ -170,7 +172,7 @@ class Preprocessed:
             [file for file, own in self._files.items() if own],
             kernels,
             made,
-            sorted(set(re.findall(r"\b(\w+)\s*<<<", code))),
+            sorted(kernels.keys() & re.findall(r"\b(\w+)\s*(?:<<<|[,);])", code)),
             {name: _enumerators(listed) for name, listed in _ENUM.findall(code)},
             hashlib.sha256(" ".join(code.split()).encode()).hexdigest(),
         )

@@ -19,7 +19,7 @@ def kind_of(symbol: str, definition: Definition | None) -> str | None:
 def built(kind: str, names: Sequence[str]) -> tuple[str, str]:
     """What it is and what to do, for a kernel that the build has under these C++ names."""
     which = "that" if len(names) == 1 else "the one that serves this op"
-    advice = f"A name alone is an exported one. Give {which} as `symbol`."
+    advice = f"Give {which} as `symbol`: a name alone is taken for an exported one."
     return f"{kind}, built as {listed(f'`{name}`' for name in names)}", advice
 
 
