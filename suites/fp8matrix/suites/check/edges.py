@@ -83,4 +83,3 @@ class Edges:
                         offsets = moved.views[name].offset, case.views[name].offset
                         self._memory.copy(*offsets, self._bytes(case, name))
                     self._call(moved)
-        self._memory.wait()

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from fp8matrix.core.results.result import Cause, Example
 from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.grade import Grade
-from fp8matrix.suites.check.subject import Memory
+from fp8matrix.suites.check.subject import Differences, Memory
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.repeats import GAP, Placed, Repeat, Stretch
@@ -128,12 +129,17 @@ class Repeated:
         read = self._swap(name, stored_at, stretch.tile.take(stored_at % len(stretch.tile)))
         return lambda: _Sample(stored_at, sources, read())
 
-    def _compare(self, starts: Mapping[str, Bits]) -> Failure | None:
-        stretches = self._stretches()
-        marked = {name: self._take_marks(name, stretches[name])() for name in self._marked}
+    def _compare(
+        self,
+        starts: Mapping[str, Bits],
+        stretches: dict[str, Stretch],
+        marks: Mapping[str, Callable[[], _Sample]],
+        compared: Callable[[], Differences],
+    ) -> Failure | None:
+        marked = {name: read() for name, read in marks.items()}
         wrong_marks = sum(sample.differing(self._right[name]) for name, sample in marked.items())
         for _ in range(MOST_VARIANTS):
-            found = self._memory.differences([*stretches.values(), *self._guards])()
+            found = compared()
             samples, count = dict(marked), wrong_marks
             for name, (differing, first) in zip(list(stretches), found, strict=False):
                 if differing:
@@ -155,6 +161,7 @@ class Repeated:
                     return self._stray(name, side)
             if count == wrong_marks:
                 return None
+            compared = self._memory.differences([*stretches.values(), *self._guards])
         raise VariedError
 
     def _fill(self) -> dict[str, Bits]:
@@ -166,22 +173,15 @@ class Repeated:
             self._swap(name, self._operands[name].stored_at(places), starts[name].take(sources))
         return starts
 
-    def run(self, call: Calls) -> Failure | None:
-        """Also None if the callee refused it."""
+    def start(self, call: Calls) -> Callable[[], Failure | None] | None:
+        """Queues the work, unless the callee refuses it. The function that it returns waits, and judges."""
         starts = self._fill()
-        return self._compare(starts) if call(self._case) else None
-
-    def queue(self, call: Calls) -> Callable[[], int]:
-        """Like `run`, but it does not wait. The function that it returns counts the elements that differ."""
-        self._fill()
         if not call(self._case):
-            return lambda: 0
+            return None
         stretches = self._stretches()
-        marks = [(self._take_marks(name, stretches[name]), self._right[name]) for name in self._marked]
-        found = self._memory.differences([*stretches.values(), *self._guards])
-        return lambda: (
-            sum(count for count, _ in found()) + sum(read().differing(right) for read, right in marks)
-        )
+        marks = {name: self._take_marks(name, stretches[name]) for name in self._marked}
+        compared = self._memory.differences([*stretches.values(), *self._guards])
+        return partial(self._compare, starts, stretches, marks, compared)
 
 
 def _joined(one: _Sample, other: _Sample | None) -> _Sample:

@@ -4,8 +4,7 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
 
 from fp8matrix.core.results.cases import LARGE, family, is_long
 from fp8matrix.core.results.result import Cause, Depth, Result
@@ -21,18 +20,28 @@ from fp8matrix.suites.storage.packing import Draft
 from fp8matrix.suites.storage.repeats import Placed, Repeat, place
 
 MOST_FAILURES = 4
-MOST_QUEUED = 32
 TIMED_CALLS = 3  # The fastest of so many is unlikely to have included a compile.
 
 
+@dataclass(frozen=True)
+class _Queued:
+    repeat: Repeat
+    judge: Callable[[], Failure | None]
+    work: int
+    seconds: float  # That queueing it took.
+
+
 class Sizes:
+    """Waiting for a GPU that others share takes longer than most cases, so they are queued side by side."""
+
     def __init__(self, op: Op, memory: Memory, call: Calls, grade: Grade, options: Options) -> None:
         self._op, self._memory, self._call, self._grade, self._options = op, memory, call, grade, options
         self._right: dict[Draft, dict[str, Bits]] = {}  # By pattern.
         self._rates: list[float] = []  # In seconds for each unit of work.
-        self._queued: list[tuple[Repeat, Placed, Callable[[], int]]] = []
-        self._failures: list[Failure] = []
-        self._is_flaky = False
+        self._queued: list[_Queued] = []
+        self._end = 0  # Of the last one's memory.
+        self._seen: dict[Repeat, list[Failure | None]] = {}  # For each of its runs.
+        self._failures: dict[Repeat, Failure] = {}
 
     @staticmethod
     def _work(repeat: Repeat, placed: Placed) -> int:
@@ -51,84 +60,77 @@ class Sizes:
             return "at its speed it would come too near the time limit"
         return None
 
-    def _repeated(self, repeat: Repeat, placed: Placed) -> Repeated:
+    def _place(self, repeat: Repeat, end: int = 0) -> Placed:
+        return place(repeat, self._op.output, self._op.out.size, self._call.callee.traits.column_major, end)
+
+    def _queue(self, repeat: Repeat, alone: Placed) -> None:
+        room = self._memory.queue_bytes
+        if self._end + alone.size > room:
+            self._settle()
+        if not self._queued:
+            self._memory.reserve(max(alone.size, room))
         if repeat.pattern not in self._right:
             self._right[repeat.pattern] = dict(repeat.right or self._grade.expected(repeat.pattern))
-        return Repeated(self._op, repeat, placed, self._memory, self._grade, self._right[repeat.pattern])
+        started, placed = time.perf_counter(), self._place(repeat, self._end) if self._end else alone
+        case = Repeated(self._op, repeat, placed, self._memory, self._grade, self._right[repeat.pattern])
+        if judge := case.start(self._call):
+            self._queued.append(_Queued(repeat, judge, self._work(repeat, placed), time.perf_counter() - started))
+            self._end = placed.size
 
-    def _run(self, repeat: Repeat, placed: Placed) -> Failure | None:
-        started, failure = time.perf_counter(), self._repeated(repeat, placed).run(self._call)
-        if repeat.id in self._call.taken and placed.case.numel:
-            self._rates.append((time.perf_counter() - started) / self._work(repeat, placed))
-        return failure
+    def _settle(self) -> None:
+        """Waits for the queued cases, and judges them."""
+        queued, self._queued, self._end, started = self._queued, [], 0, time.perf_counter()
+        self._memory.wait()
+        waited = time.perf_counter() - started
+        self._rates += [(each.seconds + waited) / each.work for each in queued if each.work]
+        for each in queued:
+            if len(self._failures) == MOST_FAILURES and each.repeat not in self._failures:
+                self._call.taken.discard(each.repeat.id)
+                continue
+            try:
+                self._seen.setdefault(each.repeat, []).append(failure := each.judge())
+            except VariedError:
+                self._call.skip(each.repeat.id, VARIED)
+                self._call.taken.discard(each.repeat.id)
+            else:
+                if failure:
+                    self._failures.setdefault(each.repeat, failure)
 
-    def _in_room(self, placed: Placed, work: Callable[[], None]) -> Asks[None]:
-        """A callee's temporaries can only be guessed, so a case that does not fit is given all the room."""
-        for needed in (self._call.callee.footprint(placed.case, placed.size), self._memory.room()):
-            if needed > self._options.own_bytes:
-                self._memory.wait()  # Or a fault in queued work would show while another op is checked.
-                yield needed
-            with suppress(NoRoomError):
-                self._memory.reserve(placed.size)
-                work()
-                return
-        self._call.taken.discard(placed.case.id)
-        self._call.skip(placed.case.id, "its temporaries do not fit in the free memory")
-
-    def _queue(self, repeat: Repeat, placed: Placed) -> None:
-        self._queued.append((repeat, placed, self._repeated(repeat, placed).queue(self._call)))
-
-    def _judge(self, repeat: Repeat, placed: Placed, differed: int = 0) -> None:
-        """`differed`: so many outputs differed from the right ones when it was queued."""
-        try:
-            for run in range(repeat.runs):
-                if failure := self._run(repeat, placed):
-                    self._is_flaky |= run > 0 or self._run(repeat, placed) != failure
-                    self._failures.append(failure)
-                    return
-                if repeat.id not in self._call.taken:
-                    return
-        except VariedError:
-            self._call.skip(repeat.id, VARIED)
-            self._call.taken.discard(repeat.id)
-        else:
-            if differed and repeat.right:
-                self._is_flaky = True
-                self._failures.append(Failure(repeat.id, placed.case.numel, differed))
-
-    def _settle(self) -> Asks[None]:
-        """Waits for the queued cases, and runs those that differ again to judge them."""
-        queued, self._queued = self._queued, []
-        for repeat, placed, differing in queued:
-            if (count := differing()) and len(self._failures) < MOST_FAILURES:
-                yield from self._in_room(placed, partial(self._judge, repeat, placed, count))
-            elif count:
-                self._call.taken.discard(repeat.id)
-
-    def _try(self, repeat: Repeat) -> Asks[None]:
-        callee = self._call.callee
-        placed = place(repeat, self._op.output, self._op.out.size, callee.traits.column_major)
-        # Waiting for a GPU that others share takes longer than most cases, so those are queued.
-        is_queued = repeat.runs == 1 and family(repeat.id) != LARGE
-        if not is_queued or len(self._queued) == MOST_QUEUED:
-            yield from self._settle()
-        needed = callee.footprint(placed.case, placed.size)
-        if reason := callee.refusal(placed.case) or self._obstacle(repeat, placed, needed):
+    def _try(self, repeat: Repeat, runs: int) -> Asks[None]:
+        callee, alone = self._call.callee, self._place(repeat)
+        if alone.size > self._memory.queue_bytes:
+            self._settle()  # So that the callee's speed is known.
+        needed = callee.footprint(alone.case, alone.size)
+        if reason := callee.refusal(alone.case) or self._obstacle(repeat, alone, needed):
             self._call.skip(repeat.id, reason)
-        else:
-            work = self._queue if is_queued else self._judge
-            yield from self._in_room(placed, partial(work, repeat, placed))
+            return
+        # A callee's temporaries can only be guessed, so a case that does not fit is given all the room.
+        for wanted in (needed, None):
+            if (wanted := wanted or self._memory.room()) > self._options.own_bytes:
+                self._settle()  # Other ops may use the memory meanwhile.
+                yield wanted
+            with suppress(NoRoomError):
+                for _ in range(runs):
+                    self._queue(repeat, alone)
+                    if repeat.id in self._call.refused:
+                        break
+                return
+        self._call.skip(repeat.id, "its temporaries do not fit in the free memory")
 
     def run(self, plan: Plan, passed: Result) -> Asks[Result]:
-        failures, tried = self._failures, set[str]()
+        tried = set[str]()
         for repeat in plan.repeats(self._options.depth is Depth.FULL):
             is_called_for = repeat.instead_of is None or repeat.instead_of in self._call.refused
             if is_called_for and repeat.id not in tried and not self._call.leaves_out(repeat.id):
                 tried.add(repeat.id)
-                yield from self._try(repeat)
-            if len(failures) >= MOST_FAILURES:
+                yield from self._try(repeat, repeat.runs)
+            if len(self._failures) == MOST_FAILURES:
                 break
-        yield from self._settle()
+        self._settle()
+        for repeat in list(self._failures):  # To learn whether each fails the same way again.
+            yield from self._try(repeat, 1)
+        self._settle()
+        failures = list(self._failures.values())
         passed = replace(passed, dialect=self._grade.dialect)
         if not failures:
             return passed
@@ -142,4 +144,5 @@ class Sizes:
             hint=the_rest(failed, len(self._call.taken), is_all=len(failed) < MOST_FAILURES),
         )
         counted = replace(passed, checked=first.checked, mismatches=first.mismatches)
-        return as_wrong(counted, fault, None, is_flaky=self._is_flaky, is_fickle=False)
+        is_flaky = any(seen != failure for each, failure in self._failures.items() for seen in self._seen[each])
+        return as_wrong(counted, fault, None, is_flaky=is_flaky, is_fickle=False)

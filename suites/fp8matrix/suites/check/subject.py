@@ -58,6 +58,7 @@ class Memory(Protocol):
     """One buffer on the host or on a GPU, addressed by byte offset. Work may be queued until a read."""
 
     sweep_chunk: int  # The number of inputs that a sweep should convert at once.
+    queue_bytes: int  # For cases that are queued side by side.
 
     def room(self) -> int:
         """The largest buffer that `reserve` may be asked for."""

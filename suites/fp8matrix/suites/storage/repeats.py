@@ -125,12 +125,12 @@ class Grown:
 class Placed:
     case: Case
     operands: dict[str, Grown]
-    size: int  # Of the buffer.
+    size: int  # Of the buffer, up to its end.
 
 
-def place(repeat: Repeat, output: str, width: int, by_column: Collection[str]) -> Placed:
-    """`width` is that of the first output's elements."""
-    pattern, operands, end = repeat.pattern, {}, 0
+def place(repeat: Repeat, output: str, width: int, by_column: Collection[str], end: int = 0) -> Placed:
+    """`width` is that of the first output's elements. `end` is where what lies before it ends."""
+    pattern, operands = repeat.pattern, {}
     forms = {name: (data.shape, data.itemsize) for name, data in pattern.operands.items()}
     for name, (shape, size) in (forms | {output: (pattern.rows.shape, width)}).items():
         axes = repeat.axes.get(name) or tuple(cycle(length, length) for length in shape)

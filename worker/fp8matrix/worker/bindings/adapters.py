@@ -9,9 +9,12 @@ from functools import cache
 from pathlib import Path
 
 from fp8matrix.core.formats.dtypes import FP8
+from fp8matrix.core.results.variants import op_of
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.worker.bindings.definitions import definitions
-from fp8matrix.worker.bindings.target import FunctionBinding, KernelBinding, Unsupported
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import KernelBinding
+from fp8matrix.worker.bindings.target import Unsupported
 
 Kernels = dict[str, KernelBinding | Unsupported]
 Functions = dict[str, FunctionBinding | Unsupported]
@@ -21,7 +24,7 @@ def with_tokens(kernels: Kernels, tokens: Collection[str]) -> Kernels:
     """A bundled kernel set has the FP8 formats that its `tokens` list."""
     absent = [fmt for fmt in FP8 if fmt.name not in tokens]
     gaps = {op.id for fmt in absent for op in OPS.values() if fmt in op.parts.values()}
-    return {op: binding for op, binding in kernels.items() if op not in gaps}
+    return {op: binding for op, binding in kernels.items() if op_of(op) not in gaps}
 
 
 def written(functions: Functions, root: Path) -> Functions:
@@ -32,5 +35,7 @@ def written(functions: Functions, root: Path) -> Functions:
     return {
         op: binding
         for op, binding in functions.items()
-        if isinstance(binding, Unsupported) or is_defined(binding.file, binding.function)
+        if isinstance(binding, Unsupported)
+        or not binding.is_file
+        or is_defined(binding.file, binding.function)
     }

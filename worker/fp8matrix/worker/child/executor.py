@@ -18,13 +18,15 @@ from fp8matrix.suites.declared.op import exact_outputs
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
+from fp8matrix.worker.bindings.functions import FunctionBinding
+from fp8matrix.worker.bindings.kernels import LauncherBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
-from fp8matrix.worker.bindings.target import FunctionBinding
 from fp8matrix.worker.child.arrays import NumpyArrays
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.child.interop import check_interop
+from fp8matrix.worker.child.launcher_callee import LauncherCallee
 from fp8matrix.worker.child.loading import load_function
 from fp8matrix.worker.child.messages import Item, Reply, Setup
 from fp8matrix.worker.child.raised import CalleeError, is_about_the_machine, is_gpu_fault
@@ -175,7 +177,7 @@ class Executor:
         self._libraries.add(library(binding.arrays, on_gpu))
         try:
             if item.number not in self._begun:
-                self._compiler.begin()
+                self._compiler.begin(cell)
         except ImportError as error:
             raise MachineError(
                 f"`{error.name}` is not installed. Install it: pip install {error.name}"
@@ -187,15 +189,11 @@ class Executor:
                 if compile_only
                 else FunctionCallee(op, binding, root, memory)
             )
-            with self._compiler.watching(op):
-                result = self._judge(item, op, callee, memory)
+            result = self._judge(item, op, self._compiler.watched(op, callee), memory)
         except CalleeError as error:
             self.spoilt = is_gpu_fault(str(error))
             result = error.result(cell)
-        ran = result.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.REACHABLE)
-        if (fallback := self._compiler.fallback(ran=ran)) and cell.evidence is not Evidence.NATIVE:
-            raise UntestedError(f"It fell back to {fallback}, which cannot be made to run as {cell.arch}.")
-        return replace(result, fallback=fallback)
+        return self._compiler.finish(result)
 
     def _check(self, item: Item) -> Result:
         if isinstance(memory := self._memory, Exception):
@@ -205,6 +203,9 @@ class Executor:
         op = self._catalog[item.cell.op].as_called(item.binding.needs.traits)
         if isinstance(item.binding, FunctionBinding):
             return self._function(item, op, item.binding, memory)
+        if isinstance(item.binding, LauncherBinding):
+            assert item.program
+            return self._judge(item, op, LauncherCallee(op, item.binding, item.program, memory), memory)
         from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
         assert item.image and not isinstance(memory, HostMemory)

@@ -3,9 +3,11 @@
 import gc
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from weakref import WeakSet
 
 import cupy
 import numpy as np
@@ -30,12 +32,18 @@ from fp8matrix.worker.child.gpu_islands import GpuIslands
 BLOCK, WORD_BYTES, WORDS_PER_THREAD = 256, 16, 4  # As in harness.cu.
 KERNELS = ("count_up", "turn", "tally", "fill", "differences", "swap", "copy_bytes")
 GPU_IS_FULL = "The GPU is full. Stop what else runs on it, or choose another with --device."
+QUEUE_BYTES = 300 << 20
 GROWTH = 256  # A buffer gets this fraction more, since the next case may be a little larger.
 SMALLEST_BUFFER = 16 << 20  # So that a modest overrun is reported, and does not fault.
 SPARE_BYTES = 192 << 20  # For modules, stacks and the small arrays here.
 PIECE, LANES, PIECES_PER_GRAPH = 1 << 21, 3, 4  # 30 MB in all. Turns come in pairs, even and odd.
 _MOST_SHARED_BYTES = 97  # cudaDevAttrMaxSharedMemoryPerBlockOptin
 FIRST_READ = 8192  # Steps read back with their count: most casts have no more.
+
+
+@dataclass(eq=False)
+class _Unread:
+    array: Any  # On the GPU, until it has been read.
 
 
 class GpuMemory:
@@ -45,6 +53,8 @@ class GpuMemory:
         (gpu := cupy.cuda.Device(device)).use()
         self.most_shared_bytes: int = cupy.cuda.runtime.deviceGetAttribute(_MOST_SHARED_BYTES, gpu.id)
         self._room, self._borrows = room, borrows
+        self.queue_bytes = min(room // 8, QUEUE_BYTES)
+        self._unread: WeakSet[_Unread] = WeakSet()
         self._harness = cupy.RawModule(path=str(harness))
         self._kernels = {name: self._harness.get_function(name) for name in KERNELS}
         self._steps = cupy.zeros(MAX_STEPS + 1, np.uint64)
@@ -175,21 +185,34 @@ class GpuMemory:
             tile_at += len(tile)
         return uploaded[: len(found)]
 
+    def _read(self, wanted: _Unread) -> Any:
+        """Each read waits for a turn on the GPU, so all that are still wanted are read together."""
+        if wanted in self._unread:
+            unread, self._unread = list(self._unread), WeakSet()
+            starts = np.cumsum([0, *(each.array.nbytes for each in unread)]).tolist()
+            joined = cupy.empty(starts[-1], np.uint8)
+            for each, start in zip(unread, starts, strict=False):
+                (joined.data + start).copy_from_device_async(each.array.data, each.array.nbytes)
+            for each, data in zip(unread, np.split(joined.get(), starts[1:-1]), strict=True):
+                each.array = data.view(each.array.dtype)
+        return wanted.array
+
+    def _later(self, array: Any) -> Callable[[], Any]:
+        self._unread.add(unread := _Unread(array))
+        return partial(self._read, unread)
+
     def fill(self, stretches: Sequence[Stretch]) -> None:
         self._over("fill", stretches)
 
     def differences(self, stretches: Sequence[Stretch]) -> Callable[[], Differences]:
-        found = self._over("differences", stretches)
-        return lambda: [
-            (n, first * (n > 0)) for n, first in found.get().view(np.uint64).reshape(-1, 2).tolist()
-        ]
+        read = self._later(self._over("differences", stretches))
+        return lambda: [(n, first * (n > 0)) for n, first in read().view(np.uint64).reshape(-1, 2).tolist()]
 
     def swap(self, offsets: Indices, data: Bits) -> Callable[[], Bits]:
         held = cupy.asarray(data)
         arguments = self.at(0), cupy.asarray(offsets.astype(np.uint64)), held, np.uint32(data.itemsize)
         self._launch("swap", len(data), *arguments, np.uint32(len(data)))
-        read: Callable[[], Bits] = held.get
-        return read
+        return self._later(held)
 
     def copy(self, to: int, source: int, size: int) -> None:
         self._launch("copy_bytes", size, self.at(to), self.at(source), np.uint32(size))

@@ -31,6 +31,7 @@ _LIBC = ctypes.CDLL(None, use_errno=True)
 
 class HostMemory:
     sweep_chunk = 1 << 18  # Its inputs stay in the CPU's cache.
+    queue_bytes = 0
 
     def __init__(self, room: int) -> None:
         self._room = room

@@ -62,7 +62,7 @@ class Group:
     def helping(self, children: int) -> int:
         """How many cells a child takes at once: few of the slow first ones, and few near the end."""
         spare = min(len(self.items) - len(self.waiting), len(self.waiting)) // (2 * children)
-        return min(len(self.waiting), max(math.ceil(RUN_S / self.cell_s), min(NEIGHBOURS, spare)))
+        return min(len(self.waiting), max(1, min(spare, max(math.ceil(RUN_S / self.cell_s), NEIGHBOURS))))
 
 
 def _admit(gpu: Gpu | None, groups: Sequence[Group], wanted: int) -> Admission:
@@ -136,7 +136,8 @@ class Pool:
             if group.cell_s >= RUN_S or len(paused) >= MOST_PAUSED or not more():
                 return True
             needed = max(paused.values()) * group.stack.memory_factor
-            return len(paused) >= FEWEST_PAUSED and admission.has_left(needed)
+            is_idle = admission.has_left(admission.room)
+            return is_idle or (len(paused) >= FEWEST_PAUSED and admission.has_left(needed))
 
         while more():
             with self._child(group, admission) as child:
