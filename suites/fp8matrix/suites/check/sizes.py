@@ -74,15 +74,14 @@ class Sizes:
         started, placed = time.perf_counter(), self._place(repeat, self._end) if self._end else alone
         case = Repeated(self._op, repeat, placed, self._memory, self._grade, self._right[repeat.pattern])
         if judge := case.start(self._call):
-            self._queued.append(_Queued(repeat, judge, self._work(repeat, placed), time.perf_counter() - started))
+            self._queued.append(
+                _Queued(repeat, judge, self._work(repeat, placed), time.perf_counter() - started)
+            )
             self._end = placed.size
 
     def _settle(self) -> None:
         """Waits for the queued cases, and judges them."""
         queued, self._queued, self._end, started = self._queued, [], 0, time.perf_counter()
-        self._memory.wait()
-        waited = time.perf_counter() - started
-        self._rates += [(each.seconds + waited) / each.work for each in queued if each.work]
         for each in queued:
             if len(self._failures) == MOST_FAILURES and each.repeat not in self._failures:
                 self._call.taken.discard(each.repeat.id)
@@ -95,6 +94,9 @@ class Sizes:
             else:
                 if failure:
                     self._failures.setdefault(each.repeat, failure)
+        self._memory.wait()
+        waited = time.perf_counter() - started
+        self._rates += [(each.seconds + waited) / each.work for each in queued if each.work]
 
     def _try(self, repeat: Repeat, runs: int) -> Asks[None]:
         callee, alone = self._call.callee, self._place(repeat)
@@ -144,5 +146,7 @@ class Sizes:
             hint=the_rest(failed, len(self._call.taken), is_all=len(failed) < MOST_FAILURES),
         )
         counted = replace(passed, checked=first.checked, mismatches=first.mismatches)
-        is_flaky = any(seen != failure for each, failure in self._failures.items() for seen in self._seen[each])
+        is_flaky = any(
+            seen != failure for each, failure in self._failures.items() for seen in self._seen[each]
+        )
         return as_wrong(counted, fault, None, is_flaky=is_flaky, is_fickle=False)
