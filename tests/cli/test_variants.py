@@ -37,7 +37,10 @@ def test_each_variant_is_a_row_with_its_own_verdict_and_dialect(project, folder)
     assert verdicts == {None: ("pass", "nan"), "clamped": ("pass", "saturate"), FAST: ("wrong", ANY)}
     (finding,) = report["findings"]  # That two variants differ in dialect is no divergence.
     assert [(cell["op"], cell["variant"]) for cell in finding["cells"]] == [(OP, FAST)]
-    assert f"`{OP}@{FAST}` gave wrong bits" in ran.stdout and "e4m3fn@clamped: " in ran.stdout
+    assert (
+        f"`{OP}@{FAST}` gave wrong bits" in ran.stdout
+        and "e4m3fn@clamped" in ran.stdout.partition("Dialects")[2]
+    )
     failed = ElementTree.parse(project.root / "out.xml").findall(".//testcase[failure]")
     assert len(failed) == 1 and f"{OP}@{FAST}" in failed[0].get("name")
     assert f"`{OP}@{FAST}`" in (project.root / "out.md").read_text()

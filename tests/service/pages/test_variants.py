@@ -53,7 +53,7 @@ def test_the_api_keeps_the_op_and_adds_the_variant(lab, varied):
     assert lab.get(cells[1]["url"].replace("/cells/", "/curves/"))["windows"]
     (finding,) = lab.get("/api/v1/findings")["findings"]
     assert finding["witnesses"] == cells[1:2] == lab.cells(finding=finding["id"])
-    assert "matches `@quick`" in refusal(lab.http.get("/api/v1/matrix?op=@quick"), 400)
+    assert "matches `@quick`" in refusal(lab.http.get("/api/v1/matrix?op=@quick"), 422)
 
     outputs = lab.get(f"/api/v1/casts/{OP}", x="1000")["outputs"]
     assert {each["cell"].get("variant"): each["got"]["number"] for each in outputs}["clamped"] == "448"
@@ -97,7 +97,9 @@ def test_a_result_with_no_variant_keeps_its_digest(lab, varied):
         stored = session.execute(select(DetailRow.digest, DetailRow.result)).all()
     ((digest, plain),) = (each for each in stored if each.result.variant is None)
     older = {
-        key: value for key, value in json.loads(to_json(plain)).items() if key not in ("promised", "variant")
+        key: value
+        for key, value in json.loads(to_json(plain)).items()
+        if key not in ("promised", "variant", "configurations")
     }
     assert hashlib.sha256(to_json(older)).digest().startswith(digest)
 

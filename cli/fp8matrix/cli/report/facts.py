@@ -83,6 +83,18 @@ def _dialects(report: Report) -> Iterator[str]:
         yield f"{', '.join(alike)}: {text}"
 
 
+def _autotuned(report: Report) -> Iterator[str]:
+    def line(result: Result) -> str:
+        every = result.configurations
+        kernels = listed(f"`{each.kernel}`" for each in every)
+        unrun = Counter(each.skipped or "no case told it apart" for each in every if not each.verdict)
+        but = "".join(f"; {number} not, as {why}" for why, number in unrun.items())
+        return f"{len(every) - unrun.total()} of {len(every)} configurations of {kernels} checked{but}"
+
+    for text, alike in grouped((each for each in report.results if each.configurations), line).items():
+        yield f"{named_ops(each.row for each in alike)} on {_archs(alike)}: {text}"
+
+
 def _unreached(report: Report) -> Iterator[str]:
     for module, kernels in grouped(report.unreached, lambda kernel: kernel.module).items():
         yield f"`{module}`: {listed((f'`{kernel.symbol}`' for kernel in kernels), 8)}"
@@ -122,6 +134,7 @@ def facts(outcome: Outcome) -> dict[str, Iterator[str]]:
         "Eager kernels that ran in place of the compiler's own code": _fallbacks(report),
         "Workarounds that worked": _workarounds(report),
         "Skipped cases": _skips(report),
+        "Autotuned kernels": _autotuned(report),
         "Dialects": _dialects(report),
         "Kernels that no host name reaches": _unreached(report),
         "Compared": _comparisons(outcome),

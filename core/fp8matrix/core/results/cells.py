@@ -6,7 +6,6 @@ from functools import cache
 from typing import NamedTuple, TypeVar
 
 from fp8matrix.core.formats.dtypes import FP8
-from fp8matrix.core.results import variants
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.result import Result
 from fp8matrix.core.results.variants import op_of, variant_of
@@ -15,7 +14,6 @@ Item = TypeVar("Item")
 Key = TypeVar("Key", bound=Hashable)
 
 CUSTOM = "custom"  # The suite of the ops that manifests define.
-RESOLVE = variants.RESOLVE
 FORMATS = frozenset(fmt.name for fmt in FP8)
 
 # The ops that people meet first. Where one of them shows a finding, it is the example.

@@ -138,6 +138,19 @@ class Skipped:
 
 
 @dataclass(frozen=True)
+class Configuration:
+    """One of those that an autotuner may choose for a kernel."""
+
+    kernel: str
+    options: str  # As Triton prints them, less those that are not set.
+    verdict: Verdict | None = None  # None if it was not run, or only beside another that fails.
+    skipped: str | None = None  # Why the autotuner would pass it over here.
+
+    def __str__(self) -> str:
+        return f"`{self.kernel}` with {self.options}"
+
+
+@dataclass(frozen=True)
 class Steps:
     """A whole cast: inputs from `starts[i]` up to the next start, in bit order, gave `outputs[i]`."""
 
@@ -184,6 +197,7 @@ class Result:
     workaround: str | None = None  # Another way to the same end. It was tried, and it worked.
     reproducer: str | None = None  # A Python script that needs only the target's own libraries.
     variant: str | None = None  # Which of the target's implementations of the op.
+    configurations: tuple[Configuration, ...] = ()  # Of its autotuned kernels. A fault is that of the first.
 
     @property
     def row(self) -> str:

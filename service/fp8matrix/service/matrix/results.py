@@ -29,7 +29,7 @@ def store(session: Session, job: JobRow, results: Sequence[Result]) -> dict[int,
     """Returns them by the ids of their details."""
     texts = list(map(msgspec.json.encode, results))  # As pydantic writes them, in a third of the time.
     # Without the newer fields' defaults, a result has the digest under which it was stored before.
-    for default in b',"promised":false', b',"output":null', b',"variant":null':
+    for default in b',"promised":false', b',"output":null', b',"variant":null', b',"configurations":[]':
         texts = [text.replace(default, b"") for text in texts]
     hashed = {
         hashlib.sha256(text).digest(): (result, text) for result, text in zip(results, texts, strict=True)

@@ -41,10 +41,6 @@ class Row(NamedTuple):
     def id(self) -> str:
         return row_of(self.op.id, self.variant)
 
-    @property
-    def rule(self) -> object:
-        return self.op.rule
-
 
 def assign(catalog: Catalog, entries: Sequence[E], key: str) -> dict[Row, tuple[str, E]]:
     """Within a variant, an op goes to the entry that names it exactly, or else to the first that matches."""

@@ -5,22 +5,51 @@ A process does this once: Triton keeps state from the first architecture that it
 
 import os
 import re
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from importlib import import_module
-from types import SimpleNamespace
 from typing import Any
 
-from fp8matrix.core.errors import MachineError
+from fp8matrix.core.errors import MachineError, UntestedError
+from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import CPU, number
-from fp8matrix.core.results.result import Evidence
+from fp8matrix.core.results.result import Configuration, Evidence, Result, Verdict
+from fp8matrix.suites.check.subject import Callee
 from fp8matrix.suites.op import Op
+from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.build.ptx import ptx_kernels
+from fp8matrix.worker.child.autotuning import Autotuners
+from fp8matrix.worker.child.eager_work import EagerWork, profiled
+from fp8matrix.worker.child.triton_cases import BigCases
+from fp8matrix.worker.child.triton_driver import check_resources, limit_shared_memory, without_a_gpu
 
 _EAGER_CALL = re.compile(
     r"^[^#\n]*?\b(?:torch\.ops\.)?((?:aten|prims|extern_kernels)\.\w+)[\w.]*\(", re.MULTILINE
 )
-_MULTIPLIES = re.compile(r"(^|_)(b?mm|addmm|matmul|linear|einsum|gemm)(_|\.|$)")
+_EAGER = "eager PyTorch"
+
+# In place of a configuration to check: only learn what the function launches, and launch none of it.
+SURVEY = Configuration("", "")
+LAUNCHES_TRITON = 'It launches Triton kernels, which need a GPU. Say so with `compiler = "triton"`.'
+
+
+def _fell_back(fallback: str, arch: str) -> UntestedError:
+    return UntestedError(f"It fell back to {fallback}, which cannot be made to run as {arch}.")
+
+
+class _Watched:
+    def __init__(
+        self, callee: Callee, call: Callable[[Callee, Case], None], refusal: Callable[[Case], str | None]
+    ) -> None:
+        self._callee, self._call, self._refusal = callee, call, refusal
+        self.traits, self.replayable, self.footprint = callee.traits, callee.replayable, callee.footprint
+
+    def refusal(self, case: Case) -> str | None:
+        return self._refusal(case)
+
+    def __call__(self, case: Case) -> None:
+        self._call(self._callee, case)
 
 
 class Compiler:
@@ -33,16 +62,21 @@ class Compiler:
     def warm_up(*, on_gpu: bool) -> None:
         """Does once, for every child, the part of a first compile that no architecture changes."""
 
-    def begin(self) -> None:
+    def begin(self, cell: Result) -> None:
         """Before each cell."""
-
-    def watching(self, op: Op) -> AbstractContextManager[object]:
-        """Around each cell's calls."""
-        return nullcontext()
 
     def fallback(self, *, ran: bool) -> str | None:
         """What did this cell's work in place of the compiler's own code, if anything."""
         return None
+
+    def watched(self, op: Op, callee: Callee) -> Callee:
+        return callee
+
+    def finish(self, result: Result) -> Result:
+        ran = result.verdict in (Verdict.PASS, Verdict.WRONG, Verdict.REACHABLE)
+        if (fallback := self.fallback(ran=ran)) and result.evidence is not Evidence.NATIVE:
+            raise _fell_back(fallback, result.arch)
+        return replace(result, fallback=fallback)
 
 
 class _Named:
@@ -76,27 +110,6 @@ def _forward(arch: str) -> None:
     backend.make_cubin = for_the_real_gpu
 
 
-def _without_a_gpu(arch: str) -> None:
-    """A driver that only names the architecture."""
-    triton, torch = import_module("triton"), import_module("torch")
-    target = import_module("triton.backends.compiler").GPUTarget("cuda", number(arch), 32)
-
-    def benchmark(call: Callable[[], object], **options: object) -> list[float]:
-        call()  # The autotuner compiles each configuration this way.
-        return [0.0, 0.0, 0.0]
-
-    triton.runtime.driver.set_active(
-        SimpleNamespace(
-            get_current_device=lambda: 0,
-            get_current_stream=lambda device=0: 0,
-            get_current_target=lambda: target,
-            get_active_torch_device=lambda: torch.device("cuda", 0),
-            get_benchmarker=lambda: benchmark,
-        )
-    )
-    torch.cuda.get_device_capability = lambda device=None: divmod(number(arch), 10)
-
-
 def _hash_triton() -> None:
     """Its caches' keys hold a hash of its own files, which are some hundred megabytes."""
     import_module("triton.compiler.code_generator")
@@ -105,26 +118,19 @@ def _hash_triton() -> None:
 
 class Triton(Compiler):
     def __init__(self, arch: str, evidence: Evidence) -> None:
-        self._launched, self._native, self._eager = False, evidence is Evidence.NATIVE, set[str]()
-        self._is_only_built, self._writes = evidence is Evidence.COMPILED, False
+        self._arch, self._evidence = arch, evidence
         if evidence is Evidence.FORWARDED:
             _forward(arch)
+            limit_shared_memory(arch)
         elif evidence is Evidence.COMPILED:
-            _without_a_gpu(arch)
+            without_a_gpu(arch)
+        # With it on, a launch is recorded for `torch.compile`, and with no data it is dropped.
+        import_module("torch._library.triton").wrap_triton_enabled.value = False
+        self._autotuners, self._eager = Autotuners(), EagerWork()
+        self._start(())
         kernel = import_module("triton").JITFunction
-        run = kernel.run
-
-        def watched(*arguments: Any, warmup: bool, **options: Any) -> Any:
-            self._launched = True
-            compiled = run(*arguments, warmup=warmup or evidence is Evidence.COMPILED, **options)
-            if evidence is not Evidence.COMPILED or warmup:
-                return compiled
-            if not callable(grid := options["grid"]):
-                len(grid)  # As a launch would.
-            self._writes = self._writes or not all(k.inert for k in ptx_kernels(compiled.asm["ptx"]).values())
-            return compiled
-
-        kernel.run = watched
+        self._run = kernel.run
+        kernel.run = lambda jit, /, *arguments, **keywords: self._launch(jit, arguments, keywords)
 
     @staticmethod
     def warm_up(*, on_gpu: bool) -> None:
@@ -132,28 +138,90 @@ class Triton(Compiler):
             import_module("torch._dynamo")  # Tensors with no data need it.
         _hash_triton()
 
-    def begin(self) -> None:
-        self._launched = self._writes = False
-        self._eager.clear()
+    def _start(self, wanted: Sequence[Configuration]) -> None:
+        self._launches, self._writes, self._case, self._is_survey = 0, False, "", SURVEY in wanted
+        self._big = BigCases(is_further=bool(wanted))
+        self._autotuners.begin(next(iter(wanted), None))
+        self._eager.found.clear()
 
-    def watching(self, op: Op) -> AbstractContextManager[object]:
-        """A matmul may launch a Triton kernel, and still leave the product to a vendor's library."""
-        if self._native or not op.is_product:
-            return nullcontext()
+    def begin(self, cell: Result) -> None:
+        self._start(cell.configurations)
 
-        def note(mode: object, function: Any, types: Any, arguments: Any = (), keywords: Any = None) -> Any:
-            if _MULTIPLIES.search(name := getattr(function, "__name__", "")):
-                self._eager.add(f"torch's {name}")
-            return function(*arguments, **keywords or {})
+    def _launch(self, jit: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
+        only_builds, is_launch = self._evidence is Evidence.COMPILED, not keywords["warmup"]
+        self._launches += 1
+        if self._is_survey:
+            return None
+        with profiled(None):  # It would slow the compiler down.
+            compiled = self._run(jit, *arguments, **keywords | ({"warmup": True} if only_builds else {}))
+        given = dict(zip(jit.arg_names, arguments, strict=False)) | keywords
+        constants = {each.name: given.get(each.name) for each in jit.params if each.is_constexpr}
+        self._big.launched(self._case, jit.__name__, constants)
+        if only_builds and is_launch:
+            check_resources(compiled)
+            if not callable(grid := keywords["grid"]):
+                len(grid)  # As a launch would.
+            self._writes = self._writes or not all(k.inert for k in ptx_kernels(compiled.asm["ptx"]).values())
+        return compiled
 
-        base = import_module("torch.overrides").TorchFunctionMode
-        watcher: AbstractContextManager[object] = type("Watcher", (base,), {"__torch_function__": note})()
-        return watcher
+    def _call(self, callee: Callee, case: Case) -> None:
+        self._case, before, is_forwarded = case.id, self._launches, self._evidence is Evidence.FORWARDED
+        is_native = self._evidence is Evidence.NATIVE
+        with nullcontext() if is_native else self._eager.watching(extensions=is_forwarded):
+            callee(case)
+        if is_forwarded and self._launches == before and all(view.numel for view in case.views.values()):
+            self._eager.found.add(f"{_EAGER} in case `{case.id}`" if before else _EAGER)
+        if is_forwarded and self._eager.found and not self._is_survey:
+            raise _fell_back(min(self._eager.found), self._arch)
+
+    def watched(self, op: Op, callee: Callee) -> Callee:
+        return _Watched(callee, self._call, lambda case: callee.refusal(case) or self._big.refusal(case))
 
     def fallback(self, *, ran: bool) -> str | None:
-        if ran and self._is_only_built and self._launched and not self._writes:
+        if found := ", ".join(sorted(self._eager.found)):
+            return found
+        if ran and self._evidence is Evidence.COMPILED and self._launches and not self._writes:
             raise MachineError("None of the Triton kernels that it launches writes any memory. Check them.")
-        return ", ".join(sorted(self._eager)) or ("eager PyTorch" if ran and not self._launched else None)
+        return _EAGER if ran and not self._launches else None
+
+    def finish(self, result: Result) -> Result:
+        result = replace(result, configurations=self._autotuners.seen(result.verdict))
+        if self._is_survey:
+            return replace(result, fallback=None if self._launches else _EAGER)
+        return super().finish(result)
+
+
+class _LaunchedError(BaseException):
+    """It passes through the function, whatever that catches."""
+
+
+class Torch(Compiler):
+    """Eager code, unless a function is seen to launch Triton. A bundled target says which of its own do."""
+
+    def begin(self, cell: Result) -> None:
+        self._launchers: list[Any] = []
+        if cell.target not in BUNDLED:
+            with suppress(ImportError):  # Then it can launch none.
+                runtime = import_module("triton.runtime")
+                self._launchers = [runtime.JITFunction, runtime.Autotuner]
+
+    def _call(self, callee: Callee, case: Case) -> None:
+        def stop(*arguments: object, **keywords: object) -> None:
+            raise _LaunchedError
+
+        runs = {kind: kind.run for kind in self._launchers}
+        try:
+            for kind in runs:
+                kind.run = stop
+            callee(case)
+        except _LaunchedError:
+            raise UntestedError(LAUNCHES_TRITON) from None
+        finally:
+            for kind, run in runs.items():
+                kind.run = run
+
+    def watched(self, op: Op, callee: Callee) -> Callee:
+        return _Watched(callee, self._call, callee.refusal) if self._launchers else callee
 
 
 class Inductor(Compiler):
@@ -205,14 +273,14 @@ class Inductor(Compiler):
 
         module._check_triton_bf16_support = watched
 
-    def begin(self) -> None:
+    def begin(self, cell: Result) -> None:
         self._torch.compiler.reset()
         self._code.clear()
         self._gave_up = False
 
     def fallback(self, *, ran: bool) -> str | None:
         calls = sorted({call for code in self._code for call in _EAGER_CALL.findall(code)})
-        return ", ".join(calls) or ("eager PyTorch" if ran and (self._gave_up or not self._code) else None)
+        return ", ".join(calls) or (_EAGER if ran and (self._gave_up or not self._code) else None)
 
 
-COMPILERS: dict[str, type[Compiler]] = {"triton": Triton, "inductor": Inductor}
+COMPILERS: dict[str, type[Compiler]] = {"torch": Torch, "triton": Triton, "inductor": Inductor}

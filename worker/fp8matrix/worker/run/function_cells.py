@@ -1,25 +1,28 @@
 """The cells of a target's Python functions: where each runs, where else it works, and its reproducer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.manifest.bundled import is_bundled
 from fp8matrix.core.results.archs import CPU, in_order, number
-from fp8matrix.core.results.result import FAILED, Evidence, Result, Verdict
+from fp8matrix.core.results.result import FAILED, Configuration, Evidence, Result, Verdict
 from fp8matrix.core.results.variants import parts_of, row_of
 from fp8matrix.suites.op import Exchange
 from fp8matrix.worker.bindings.functions import FunctionBinding, check_fit
 from fp8matrix.worker.bindings.reproducer import reproducer
+from fp8matrix.worker.child.compilers import SURVEY
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Machine
-from fp8matrix.worker.run import second_tries
+from fp8matrix.worker.processes.process import Outcome
+from fp8matrix.worker.run import configurations, second_tries
 from fp8matrix.worker.run.pending import PendingResult, Ticket
 from fp8matrix.worker.run.probes import Probes
 from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.targets.selection import Selection, default_archs, stack_evidence
 
 _ACCEPTED = (Verdict.PASS, Verdict.REACHABLE, Verdict.WRONG)
+_CONFIGURATION_S = 3.0  # Each compiles its kernel several times, and so is worth a core of its own.
 
 
 def _may_be_of_the_architecture(result: Result) -> bool:
@@ -39,15 +42,27 @@ class FunctionCells:
             tuple[str, str], list[tuple[FunctionBinding, Ticket]]
         ] = {}  # By row and architecture.
         self._controls: dict[tuple[str, str], list[Ticket]] = {}
+        self._surveys: dict[tuple[str, str], Ticket] = {}
+        self._further: dict[tuple[str, str], dict[Configuration, Ticket]] = {}
         self._calls: dict[tuple[str, str], list[tuple[FunctionBinding, Ticket]]] = {}
+
+    def _item(self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence) -> Item:
+        op, variant = parts_of(row)
+        cell = Result(self._selection.target.name, op, arch, evidence, Verdict.REACHABLE, variant=variant)
+        return Item(replace(cell, module=binding.file or None, symbol=binding.function), binding)
+
+    def _configured(
+        self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence, wanted: Configuration
+    ) -> Ticket:
+        item = self._item(row, arch, binding, evidence)
+        item = replace(item, cell=replace(item.cell, configurations=(wanted,)), probe=wanted is SURVEY)
+        return self._queues.add(item, binding.stack)
 
     def _call(
         self, row: str, arch: str, binding: FunctionBinding, evidence: Evidence, *, probe: bool = False
     ) -> Ticket:
-        op, variant = parts_of(row)
-        cell = Result(self._selection.target.name, op, arch, evidence, Verdict.REACHABLE, variant=variant)
-        cell = replace(cell, module=binding.file or None, symbol=binding.function)
-        ticket = self._queues.add(Item(cell, binding, probe=probe), binding.stack)
+        item = replace(self._item(row, arch, binding, evidence), probe=probe)
+        ticket = self._queues.add(item, binding.stack)
         self._calls.setdefault((row, arch), []).append((binding, ticket))
         return ticket
 
@@ -76,8 +91,7 @@ class FunctionCells:
         return PendingResult(blank, self._queue(blank.row, arch, binding, evidence))
 
     def _results(self, row: str) -> dict[str, Result]:
-        outcomes = {arch: ticket.outcome for arch, ticket in self._tickets.get(row, {}).items()}
-        return {arch: outcome for arch, outcome in outcomes.items() if isinstance(outcome, Result)}
+        return {arch: outcome for arch, outcome in self.outcomes(row).items() if isinstance(outcome, Result)}
 
     def _accepted_on(self, row: str) -> list[str]:
         seen = (
@@ -85,7 +99,56 @@ class FunctionCells:
         )
         return in_order((*seen, *self._remembered.get(row, ())))
 
-    def follow_up(self) -> None:
+    def outcomes(self, row: str) -> dict[str, Outcome]:
+        """By architecture."""
+        return {arch: ticket.outcome for arch, ticket in self._tickets.get(row, {}).items()}
+
+    def trial(self, row: str, arch: str, binding: FunctionBinding) -> Ticket | None:
+        """Its result has a `fallback` unless the function launches Triton."""
+        if self._machine.gpus and self._machine.toolchain_problem:
+            return None
+        evidence = stack_evidence(binding.stack, self._machine, arch)
+        return self._configured(row, arch, binding, evidence, SURVEY) if evidence else None
+
+    def forget(self, row: str) -> None:
+        self._tickets.pop(row, None)
+
+    def follow_up(self) -> Iterator[None]:
+        """Queues more work, and yields whenever that must be done before it can go on."""
+        self._second_tries()
+        yield
+        tuned = list(self._of_triton())
+        for binding, first in tuned:
+            if configurations.may_have_some(first):
+                survey = self._configured(first.row, first.arch, binding, first.evidence, SURVEY)
+                self._surveys[first.row, first.arch] = survey
+        yield
+        for binding, first in tuned:
+            tickets = self._further[first.row, first.arch] = {
+                each: self._configured(first.row, first.arch, binding, first.evidence, each)
+                for each in configurations.further(self._surveyed(first))
+            }
+            for ticket in tickets.values():
+                ticket.group.stack = replace(binding.stack, cell_s=_CONFIGURATION_S)
+        yield
+
+    def _of_triton(self) -> Iterator[tuple[FunctionBinding, Result]]:
+        """The selected cells, each in the form of call that suits it best."""
+        for arch, bindings in self._selection.cells.items():
+            for row, binding in bindings.items():
+                if not isinstance(binding, FunctionBinding) or binding.compiler != "triton":
+                    continue
+                if result := self._results(row).get(arch):
+                    yield self._tried_again(binding, result)
+
+    def _surveyed(self, first: Result) -> Result:
+        survey = self._surveys.get((first.row, first.arch))
+        if survey and isinstance(found := survey.outcome, Result) and SURVEY not in found.configurations:
+            unrun = tuple(replace(each, verdict=None) for each in found.configurations)
+            return replace(first, configurations=unrun)
+        return first
+
+    def _second_tries(self) -> None:
         """Queues the calls that tell what a failure or a refusal means."""
         target = self._selection.target
         for row in self._tickets:
@@ -152,18 +215,25 @@ class FunctionCells:
             return any(isinstance(each, Result) and second_tries.is_called_rightly(each) for each in outcomes)
 
         by_dtype = works(self._controls.get((result.row, result.arch), ()))
-        by_arch = works(self._tickets[result.row].values())
+        by_arch = works(self._tickets.get(result.row, {}).values())
         return binding, second_tries.settled(result, by_dtype=by_dtype, by_arch=by_arch)
 
-    def complete(self, result: Result, binding: FunctionBinding) -> Result:
+    def complete(self, result: Result, binding: FunctionBinding) -> Outcome:
         """Adds what other cells and the source can tell."""
         binding, result = self._tried_again(binding, result)
+        if (result := self._surveyed(result)).configurations:
+            further = self._further.get((result.row, result.arch), {})
+            merged = configurations.merged(result, {each: ticket.outcome for each, ticket in further.items()})
+            if isinstance(merged, str):
+                return merged
+            result = merged
         if result.verdict not in FAILED:
             return result
         if (
             result.verdict is not Verdict.WRONG
             and result.arch != CPU
-            and (archs := self._accepted_on(result.row))
+            and result.arch not in (archs := self._accepted_on(result.row))  # As in another configuration.
+            and archs
         ):
             message = f"{result.message.rstrip('.')}. It is accepted on {', '.join(archs)}."
             result = replace(result, exists_on=tuple(archs), message=message)

@@ -1,6 +1,6 @@
 """One target's part of a run: plans its cells, and writes its report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -16,8 +16,10 @@ from fp8matrix.worker.bindings.kernels import KernelBinding
 from fp8matrix.worker.bindings.own_ops import described
 from fp8matrix.worker.bindings.target import Unsupported
 from fp8matrix.worker.build.builder import Builder
+from fp8matrix.worker.child.compilers import LAUNCHES_TRITON
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Gpu, Machine, package_versions
+from fp8matrix.worker.run import triton_found
 from fp8matrix.worker.run.function_cells import FunctionCells
 from fp8matrix.worker.run.kernel_cells import KernelCells
 from fp8matrix.worker.run.pending import PendingResult
@@ -36,6 +38,7 @@ class TargetRun:
         self._cells: list[PendingResult] = []
         self._untested: dict[tuple[str, str], list[str]] = {}  # Rows, by architecture and reason.
         self._unreached: tuple[Unreached, ...] = ()
+        self._stages = self._follow_up()
         self._references = {
             own.id: self.queues.add(Item(self._blank(own.id, CPU), None), STACKS["numpy"])
             for own in self._target.own_ops
@@ -89,10 +92,49 @@ class TargetRun:
                 if not bindings:
                     self._untested[arch, f"`{self._target.name}` has none of these ops on {arch}."] = []
 
-    def follow_up(self) -> None:
-        """Queues what the first results call for."""
+    def _as_triton(self, row: str, binding: FunctionBinding) -> None:
+        """Plans a row again. What it did on the host is kept if it worked there, or was asked for."""
+        selection, cells = self._selection, self._selection.cells
+        archs, on_host = triton_found.archs_for(selection, row), self._functions.outcomes(row).get(CPU)
+        dropped = archs if selection.request.archs or triton_found.gave_values(on_host) else [*archs, CPU]
+        self._cells = [
+            each for each in self._cells if each.known.row != row or each.known.arch not in dropped
+        ]
+        for place in [place for place, rows in self._untested.items() if row in rows and place[0] in dropped]:
+            self._untested[place].remove(row)
+            if not self._untested[place]:
+                del self._untested[place]
+        if CPU in dropped:
+            cells.get(CPU, {}).pop(row, None)
+        self._functions.forget(row)
+        self._target.functions[row] = binding
+        for arch in archs:
+            cells.setdefault(arch, {})[row] = binding
+            self._plan(row, arch, binding)
+
+    def _follow_up(self) -> Iterator[None]:
+        selection, trials = self._selection, {}
+        rows = dict(triton_found.candidates(selection))
+        seen = {row for row in rows if LAUNCHES_TRITON in self._functions.outcomes(row).values()}
+        for row, binding in rows.items():
+            if row not in seen and triton_found.needs_a_trial(
+                selection, row, binding, self._functions.outcomes(row)
+            ):
+                trials[row] = self._functions.trial(row, triton_found.TRIAL_ARCH, binding)
+        yield
+        for row, binding in rows.items():
+            if row in seen or triton_found.has_launched(
+                trial.outcome if (trial := trials.get(row)) else None
+            ):
+                self._as_triton(row, binding)
+        yield
+        yield from self._functions.follow_up()
+
+    def follow_up(self) -> bool:
+        """Queues what the results so far call for, and says whether there was anything."""
         with at(self._target.manifest):
-            self._functions.follow_up()
+            groups = self.queues.groups.values()
+            return any(len(group.outcomes) < len(group.items) for _ in self._stages for group in groups)
 
     def _environment(self) -> Environment:
         groups, toolchain = self.queues.groups.values(), self._machine.toolchain
@@ -108,17 +150,18 @@ class TargetRun:
         self._functions.finish()
         results, target, cells = [], self._target, self._selection.cells
         promised = cache(partial(is_promised, target, self._machine))
-        for cell in self._cells:
-            if isinstance(outcome := cell.outcome(), Result):
+        outcomes = [cell.outcome() for cell in self._cells]
+        # An op at a time, since its reproducers on every architecture share their cases.
+        for position, cell in sorted(enumerate(self._cells), key=lambda each: each[1].known.op):
+            binding = cells[cell.known.arch][cell.known.row]
+            if isinstance(outcome := outcomes[position], Result) and isinstance(binding, FunctionBinding):
+                outcomes[position] = self._functions.complete(outcome, binding)
+        for cell, outcome in zip(self._cells, outcomes, strict=True):
+            if isinstance(outcome, Result):
                 is_owed = Cause.NO_IMAGE in outcome.causes and promised(outcome.arch)
                 results.append(replace(outcome, promised=True) if is_owed else outcome)
             else:
                 self._untested.setdefault((cell.known.arch, outcome), []).append(cell.known.row)
-        # An op at a time, since its reproducers on every architecture share their cases.
-        for position in sorted(range(len(results)), key=lambda position: results[position].op):
-            result = results[position]
-            if isinstance(binding := cells[result.arch][result.row], FunctionBinding):
-                results[position] = self._functions.complete(result, binding)
         untested = tuple(
             Untested(arch, reason, () if len(ops) == len(cells[arch]) else tuple(ops))
             for (arch, reason), ops in self._untested.items()

@@ -1,0 +1,38 @@
+"""Which big cases a Triton kernel is given. There are hundreds, and each compile takes most of a second."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from fp8matrix.core.results.cases import EMPTY, FULL, LARGE, SIZE, family, kind
+from fp8matrix.suites.inputs.extents import RACES
+from fp8matrix.suites.storage.packing import Case
+
+_COMPILES_OF_A_KIND = 2
+
+
+class BigCases:
+    def __init__(self, *, is_further: bool) -> None:
+        """`is_further`: the cell has been checked before, in another configuration."""
+        self._is_further = is_further
+        self._constants: set[str] = set()
+        self._sizes: dict[tuple[str, str], set[int]] = {}  # By kernel and parameter.
+        self._compiles: Counter[str] = Counter()  # By kind of case.
+
+    def launched(self, case: str, kernel: str, constants: Mapping[str, object]) -> None:
+        """A constant that takes several values, other than powers of two, holds a size."""
+        if (key := f"{kernel} {constants}") not in self._constants:
+            self._constants.add(key)
+            self._compiles[kind(case)] += 1
+            for name, value in constants.items():
+                if isinstance(value, int) and value.bit_count() > 1:
+                    self._sizes.setdefault((kernel, name), set()).add(value)
+
+    def refusal(self, case: Case) -> str | None:
+        if family(case.id) not in (SIZE, FULL, LARGE) or kind(case.id) == EMPTY:
+            return None
+        takes_sizes = any(len(values) > 1 for values in self._sizes.values())
+        if self._is_further and (takes_sizes or (family(case.id) != SIZE and kind(case.id) != RACES)):
+            return "the first configuration is given those"
+        if takes_sizes and self._compiles[kind(case.id)] >= _COMPILES_OF_A_KIND and not case.essential:
+            return "its kernel compiles anew for each size, so it is given a few of each kind"
+        return None
