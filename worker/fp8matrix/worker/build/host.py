@@ -101,7 +101,7 @@ class HostBuilder:
                 return HostObject(read_symbols(run_tool("objdump", "-rt", folder / _OBJECT).stdout))
             if re.search(r"^ptxas.*\b(error|fatal)", log := log.replace(f"{folder}/", ""), re.MULTILINE):
                 raise MachineError(f"Code for {arch} cannot be assembled for {gpu_arch}.\n{log}")
-            if not (blamed := dict(reversed(list(instances.errors(log, wanted))))):  # Each one's first.
+            if not (blamed := instances.errors(log, wanted)):
                 return HostObject(error=compiler.source_error(log, arch))
             rest = build(folder, [symbol for symbol in wanted if symbol not in blamed])
             refused = {symbol: compiler.source_error(error, arch) for symbol, error in blamed.items()}

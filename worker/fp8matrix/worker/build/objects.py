@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from fp8matrix.worker.build.names import demangled
 from fp8matrix.worker.build.ptx import Parameter
-from fp8matrix.worker.build.toolchain import run_tool
 
 _KINDS = ("other", "pointer", "integer", "float", "struct", "tensor", "list")  # As in launcher.cuh.
 _SYMBOL = re.compile(r"^[0-9a-f]+ (.).{5}(.) (\.\S+)\t[0-9a-f]+ +(?:\.hidden )?(\S+)$", re.MULTILINE)
 _RELOCATION = re.compile(r"^[0-9a-f]+ R_\w+ +([^\s+-]+)", re.MULTILINE)
 _MARK = "_ZN9fp8matrix9parameterI"
-_DESCRIPTION = re.compile(r"fp8matrix::parameter<(\d+), (\d+), (\d+), (\d+), (true|false), (.*?) ?>")
+_DESCRIPTION = re.compile(r"fp8matrix::parameter<(\d+), (\d+), (\d+), (\d+), (true|false), (.*)>")
 _OWN_TO_NVCC = re.compile(r"(_ZL?\d+)?__+(cuda[A-Z]|nv_|sti_)")
 
 
@@ -71,7 +71,7 @@ def reached(objects: Sequence[Symbols], start: Iterable[tuple[int, str]]) -> set
 
 def parameters(names: Iterable[str]) -> list[HostParameter]:
     """What a launcher returns, and then what it takes, from the names that its entry point leads to."""
-    texts = run_tool("c++filt", *{name for name in names if name.startswith(_MARK)}).stdout.splitlines()
+    texts = {demangled(name) for name in names if name.startswith(_MARK)}
     found = sorted(filter(None, map(_DESCRIPTION.fullmatch, texts)), key=lambda each: int(each[1]))
     return [
         HostParameter(int(each[3]), _KINDS[int(each[2])], each[6], int(each[4]), each[5] == "true")

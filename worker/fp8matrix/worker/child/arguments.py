@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from importlib import import_module
 from typing import Any, Protocol
 
@@ -85,7 +85,7 @@ def _value(argument: Argument, op: Op, case: Case, sizes: Sizes) -> Value:
         case Array(_, dtype, null_if_contiguous, on_host):
             if null_if_contiguous and all(view.contiguous for view in case.views.values()):
                 return NULL
-            return _held(items(argument, sizes), dtype.array_name, on_host)[0]
+            value = _held(items(argument, sizes), dtype.array_name, on_host)[0]
         case String(text):
             return _held((*text.encode(), 0), "uint8", True)[0]
         case Scalar(operand, wide):
@@ -95,7 +95,7 @@ def _value(argument: Argument, op: Op, case: Case, sizes: Sizes) -> Value:
             value = oracle.encode(fmt, np.array([number]))[0]
         case Struct(fields):
             values = [_value(field, op, case, sizes) for field in fields]
-            return lambda memory: _packed(argument, values, memory)
+            value = partial(_packed, argument, values)
     return value
 
 

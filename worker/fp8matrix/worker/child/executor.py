@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from fp8matrix.core.errors import MachineError, UntestedError, UsageError
 from fp8matrix.core.results.cases import is_long
@@ -198,7 +198,8 @@ class Executor:
             return self._function(item, op, item.binding, memory)
         if isinstance(item.binding, LauncherBinding):
             assert item.program
-            return self._judge(item, op, LauncherCallee(op, item.binding, item.program, memory), memory)
+            callee = LauncherCallee(op, item.binding, item.program, cast("GpuMemory", memory))
+            return self._judge(item, op, callee, memory)
         from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
         assert item.image and not isinstance(memory, HostMemory)

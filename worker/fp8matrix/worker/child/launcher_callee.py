@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import replace
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.formats.dtypes import U8
-from fp8matrix.core.results.cases import EMPTY, is_long, kind
+from fp8matrix.core.results.cases import is_long
 from fp8matrix.core.results.result import Cause, Verdict
 from fp8matrix.suites import oracle
 from fp8matrix.suites.check.subject import NoRoomError, Refusal, UnsupportedError
@@ -17,7 +18,7 @@ from fp8matrix.suites.op import Op
 from fp8matrix.suites.storage.packing import Case
 from fp8matrix.suites.storage.views import View
 from fp8matrix.worker.bindings.kernels import LauncherBinding
-from fp8matrix.worker.bindings.signature import Argument, Array, Pointer, String, Struct
+from fp8matrix.worker.bindings.signature import Argument, Array, Pointer, Signature, String, Struct
 from fp8matrix.worker.build.objects import HostParameter
 from fp8matrix.worker.build.programs import TORCH, Program
 from fp8matrix.worker.child import raised
@@ -43,18 +44,27 @@ def _aligned(data: bytes) -> Any:
     return held
 
 
+def _with_host_lists(signature: Signature, program: Program) -> Signature:
+    """An array that fills a container is never on the GPU."""
+    arguments = (
+        replace(each, on_host=True) if isinstance(each, Array) and real.kind == "list" else each
+        for each, real in zip(signature.arguments, program.parameters, strict=True)
+    )
+    return replace(signature, arguments=tuple(arguments))
+
+
 class LauncherCallee:
     replayable = False  # It may wait for the GPU, or allocate.
 
-    def __init__(
-        self, op: Op, binding: LauncherBinding, program: Program, memory: "HostMemory | GpuMemory"
-    ) -> None:
+    def __init__(self, op: Op, binding: LauncherBinding, program: Program, memory: "GpuMemory") -> None:
         assert binding.signature
+        signature = _with_host_lists(binding.signature, program)
+        binding = replace(binding, signature=signature)
         self._op, self._binding, self._program, self._memory = op, binding, program, memory
-        self._rank, self.traits = binding.signature.rank, binding.needs.traits
+        self._rank, self.traits = signature.rank, binding.needs.traits
         self._named, self._on_gpu = f"launcher `{binding.symbol}`", not isinstance(memory, HostMemory)
         self._launcher = LoadedLauncher(program, self._named, on_gpu=self._on_gpu)
-        self._pairs = list(zip(binding.signature.arguments, program.parameters, strict=True))
+        self._pairs = list(zip(signature.arguments, program.parameters, strict=True))
         self._tensors = {
             each.operand: each
             for each, real in self._pairs
@@ -137,7 +147,7 @@ class LauncherCallee:
             return NoRoomError()
         if {outcome.left, outcome.taken} & ABOUT_THE_MACHINE or "out of memory" in said:
             return MachineError(f"{self._named} {said}. That is this machine's lack.")
-        if kind(case.id) == EMPTY:
+        if not case.numel:
             why += " If it is never given an empty tensor, say so with `requires.not_empty`."
         message = f"{self._named} {said} in case `{case.id}`.{why}"
         error = raised.stable((outcome.what or outcome.error_text).decode(errors="replace"))

@@ -22,8 +22,9 @@ from fp8matrix.worker.diagnosis.parameters import misfit
 from fp8matrix.worker.diagnosis.search import Found, Limit, Search
 
 _LAUNCHES = re.compile(r"__cudaPushCallConfiguration|cuda(Launch|GraphAdd)")
+_TORCH_OP = re.compile(r"(aoti_)?torch_(call|copy|cuda_)|_ZN2at4_ops")
 # What may fill an output with no kernel of the kernel set's own.
-_OTHER_WORK = re.compile(r"cuda(Mem(cpy|set)|Graph)|cu[A-Z]|cublas|dlsym|(aoti_)?torch_call|_ZN2at4_ops")
+_OTHER_WORK = re.compile(rf"cuda(Mem(cpy|set)|Graph)|cu[A-Z]|cublas|dlsym|{_TORCH_OP.pattern}")
 _ASKS_THE_DEVICE = re.compile(r"DeviceProperties|DeviceGetAttribute|FuncGetAttributes")
 # The ways to the GPU's own architecture that launcher_runtime.cpp does not stand in.
 _SEES_THE_GPU = re.compile(
@@ -41,7 +42,9 @@ class LauncherDiagnosis:
 
 def sees_the_gpu(program: Program) -> str | None:
     """A call through which forwarded host code could learn that it is forwarded."""
-    calls = filter(_SEES_THE_GPU.search, sorted(program.calls | program.calls_first))
+    calls = [*filter(_SEES_THE_GPU.search, sorted(program.calls | program.calls_first))]
+    if not program.kernels:  # All of its work is then done by torch's own kernels.
+        calls += filter(_TORCH_OP.match, sorted(program.calls))
     return next((demangled(name).partition("(")[0] for name in calls), None)
 
 
@@ -160,7 +163,7 @@ class Launchers:
         error = host.refused[binding.symbol]
         if not instances.is_about_the_name(error.log) and not (error.location or "").startswith(HEADER.name):
             return _not_compiled(cell, "that instance of its template", error)
-        if instances.is_undeclared(binding.symbol, error.log):
+        if instances.undeclared({binding.symbol: error.log}, [binding.symbol]):
             return self._undeclared(replace(cell, error=error.summary), binding)
         raise UsageError(
             f"`{binding.place}.symbol`: `{binding.symbol}` is not one host function of {module} "

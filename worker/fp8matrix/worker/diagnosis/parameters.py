@@ -68,7 +68,7 @@ def _fits_launcher(argument: Argument, parameter: HostParameter) -> bool:
         case _, "pointer" if _is_stream(parameter):
             return isinstance(argument, Stream)
         case Stream(), "pointer":
-            return parameter.declared == "void*"
+            return parameter.declared == "void *"
         case Pointer(), "tensor":
             return True
         case Array(), "list" | "pointer":
