@@ -28,7 +28,7 @@ RULES = {
         lambda *given: np.exp2(np.floor(np.log2(bounded(*given)))),
         {"scale_rule": "power_of_two"},
     ),
-    "one": (lambda amax, largest: np.where(amax == 0, F32(1), largest / amax), {"zero_block": "one"}),
+    "one": (lambda amax, largest: np.where(amax < 1e-30, F32(1), largest / amax), {"zero_block": "one"}),
     "f32's largest": (lambda amax, largest: np.minimum(largest / amax, top(F32)), {"zero_block": "floor"}),
 }
 
@@ -74,7 +74,7 @@ def test_dividing_and_returning_the_reciprocal(types):
 
 @pytest.mark.parametrize(("empty", "causes"), [(np.inf, "nan"), (0, "inf")])
 def test_an_all_zero_block_that_cannot_be_read_back(empty, causes):
-    kernel = multiplying(lambda amax, largest: np.where(amax == 0, F32(empty), largest / amax))
+    kernel = multiplying(lambda amax, largest: np.where(amax == 0, F32(empty), bounded(amax, largest)))
     assert outcome(check("quantize.row_dynamic.f32.e4m3fn", kernel, inverse_scale=True)) == causes
 
 

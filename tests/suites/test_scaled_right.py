@@ -70,9 +70,9 @@ def test_a_scale_that_is_multiplied_by():
 
 
 def by_multiplier(x, granularity, kind):
-    """It works out the multiplier first, and gives an empty or non-finite block the scale 1."""
+    """It works out the multiplier first, and gives an empty, tiny or non-finite block the scale 1."""
     amax = amax_of(x, granularity)
-    multiplier = np.where((amax == 0) | ~np.isfinite(amax), F32(1), top(kind) / amax)
+    multiplier = np.where((amax < 1e-30) | ~np.isfinite(amax), F32(1), top(kind) / amax)
     return clamped(wide(x) * spread(multiplier, x, granularity), kind), 1 / multiplier
 
 
@@ -86,7 +86,7 @@ def by_scale(rule, larger=np.maximum):
 
 def zeros_under_zero(x, granularity, kind):
     scale = amax_of(x, granularity) / top(kind)
-    return clamped(wide(x) * spread(np.where(scale == 0, F32(0), 1 / scale), x, granularity), kind), scale
+    return clamped(wide(x) * spread(np.where(scale < 1e-38, F32(0), 1 / scale), x, granularity), kind), scale
 
 
 RECIPES = {

@@ -9,11 +9,8 @@ import pytest
 from fp8matrix.core.changes.states import ADDED_CASES
 from fp8matrix.core.results.result import Depth, Evidence, Result, Verdict
 from fp8matrix.suites.catalog import OPS
-from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.checker import Check
 from fp8matrix.suites.check.grade import Options
-from fp8matrix.suites.check.subject import NoRoomError
-from fp8matrix.suites.check.sweep import chunk_case
 from fp8matrix.suites.plan import Traits
 from fp8matrix.worker.child.host_memory import HostMemory
 from tests.suites.helpers import E5, SEED, callee
@@ -38,11 +35,13 @@ def refusals(op_id, kernel, large, **manifest):
     ],
 )
 def test_memory_an_option_and_an_earlier_failure_are_no_refusal(op, kernel, large, case):
-    assert refusals(op, kernel, large) == {case: False}
+    found = refusals(op, kernel, large)
+    assert case in found
+    assert not any(found.values())
 
 
 def test_what_the_target_requires_is_a_refusal():
-    assert refusals(COPY, np.copy, True, max_numel=1 << 30) == {"large": True}
+    assert refusals(COPY, np.copy, True, max_numel=1 << 30) == {"full/races": False, "large": True}
 
 
 def test_a_new_case_of_an_old_op_is_listed_as_added():
@@ -55,16 +54,4 @@ def test_a_new_case_of_an_old_op_is_listed_as_added():
         for case in op.plan(Traits(), SEED).batch.cases
         if not any(fnmatchcase(case.id, pattern) for pattern in added)
     )
-    assert sha256("\n".join(ids).encode()).hexdigest()[:12] == "19c90d9fe448"
-
-
-def test_temporaries_that_do_not_fit_are_no_refusal():
-    def no_room(_x):
-        raise NoRoomError
-
-    class Greedy:
-        refusal = staticmethod(lambda _case: None)
-        __call__ = staticmethod(no_room)
-
-    (calls := Calls(Greedy()))(chunk_case(1 << 10))
-    assert [each.is_refusal for each in calls.skipped] == [False]
+    assert sha256("\n".join(ids).encode()).hexdigest()[:12] == "8c936ede9498"

@@ -11,7 +11,10 @@ from fp8matrix.core.results.runs import Environment
 
 # Patterns of the ids of the cases that each version of the suites added, which no older run can have had.
 # A version that is not listed may have added any.
-ADDED_CASES: dict[int, tuple[str, ...]] = {4: (), 5: ("edge*", "size/*", "full/*", "large*", "shape/*x32768")}
+ADDED_CASES: dict[int, tuple[str, ...]] = {
+    4: (),
+    5: ("edge*", "size/*", "full/*", "large*", "values/pattern", "values/1[34]"),
+}
 
 # Causes that a build may not show.
 SEEN_BY_RUNNING = frozenset({Cause.NOT_IMPLEMENTED, Cause.DTYPE_REJECTED})

@@ -40,6 +40,8 @@ def fits_another_scale(
     fmt: Format, block_of: Indices, x: Numbers, got: Numbers, scale: Numbers, wrong: Mask
 ) -> bool:
     """Whether each block with a wrong element is right under some scale, and one clearly not its own."""
+    if not (np.isfinite(x[wrong]) & (x[wrong] != 0)).all():  # No scale changes those.
+        return False
     grid = oracle.decode(fmt, CODES[: fmt.max_code + 1])
     ties = np.concatenate([[0], (grid[:-1] + grid[1:]) / 2, [np.inf]])
     among = np.isin(block_of, block_of[wrong]) & np.isfinite(x) & (x != 0)
