@@ -135,3 +135,8 @@ def test_a_file_that_is_no_database_is_named(tmp_path, text, problem):
     write(project(tmp_path), {"build/compile_commands.json": text})
     with pytest.raises(UsageError, match=f"`compile_commands`: .*{problem}"):
         modules(tmp_path)
+
+
+def test_cuda_that_another_compiler_takes_is_not_passed_over(tmp_path):
+    with pytest.raises(UsageError, match=r"`b\.cu` does not run nvcc"):
+        modules(project(tmp_path, ("a.cu", "nvcc ../a.cu"), ("b.cu", "clang++ -x cuda ../b.cu")))

@@ -32,7 +32,7 @@ def _own_cache(tmp_path, monkeypatch):
 def compiled(monkeypatch):
     """The sources that nvcc has been given."""
     sources, real = [], Compiler.compile
-    monkeypatch.setattr(Compiler, "compile", lambda *given: sources.append(given[1]) or real(*given))
+    monkeypatch.setattr(Compiler, "compile", lambda *given: sources.extend(given[1].files) or real(*given))
     return sources
 
 

@@ -69,7 +69,8 @@ OTHERS = {
     "arith.log.e4m3fn": "lib::withheld<1>",
     "arith.sin.e4m3fn": "wrong::Emptied<2>",
     "arith.cos.e4m3fn": "lib::moved<1>",
-    "arith.sqr.e4m3fn": "lib::nowhere<1>",
+    "arith.sqr.e4m3fn": "nowhere<float>",
+    "arith.sqrt.e4m3fn": "nowhere<half>",
 }
 
 
@@ -116,7 +117,7 @@ def test_a_near_miss_is_a_cpp_name_too(results):
     renamed, moved, absent = (results[f"arith.{op}.e4m3fn", "sm_89"] for op in ("sin", "cos", "sqr"))
     assert (renamed.causes, renamed.near_miss) == (("name_mismatch",), "lib::emptied<2>")
     assert (moved.causes, moved.if_renamed) == (("wrong_module",), "reachable")
-    assert absent.causes == ("not_declared",)
+    assert absent.causes == results["arith.sqrt.e4m3fn", "sm_89"].causes == ("not_declared",)
 
 
 def test_unreached_instances_are_listed_by_their_arguments(report):
@@ -135,7 +136,8 @@ def test_a_name_that_fits_no_declaration_is_the_manifests_fault(tmp_path, machin
 
 def test_a_built_image_is_asked_by_the_same_names(tmp_path, machine):
     source = """
-        namespace lib { template <class T, unsigned N = 4> __global__ void put(const T *x, T *out, long n) { *out = *x; } }
+        namespace lib { template <class T, unsigned N = 4>
+        __global__ void put(const T *x, T *out, long n) { *out = *x; } }
         template __global__ void lib::put<unsigned char>(const unsigned char *, unsigned char *, long);
         """
     asked = {"neg": "lib::put<uint8_t>", "abs": "lib::put<unsigned char,4>", "exp": "lib::put<uint8_t, 2>"}
@@ -156,5 +158,5 @@ def test_only_a_name_is_written_into_a_source(text):
 
 def test_a_format_that_cuda_has_no_type_for_needs_a_token(tmp_path):
     write(tmp_path, {"a.cu": "", "fp8matrix.toml": top() + kernel("arith.neg.e4m3fnuz", "neg<{dtype}>")})
-    with pytest.raises(UsageError, match="no type for e4m3fnuz.*`tokens`"):
+    with pytest.raises(UsageError, match=r"no type for e4m3fnuz.*`tokens`"):
         load_target(str(tmp_path))

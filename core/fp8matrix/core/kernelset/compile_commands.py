@@ -43,17 +43,20 @@ class Database:
                 f"there is no `{name}` in {root}. CMake writes it with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON."
             )
         self._path = path
-        entries = [(entry, words) for entry in self._entries() if (words := self._nvcc_words(entry))]
+        listed = ((entry, self._nvcc_words(entry)) for entry in self._entries())
+        entries = [(entry, words) for entry, words in listed if words or entry.file.endswith(".cu")]
         self._old, self._new = self._move([entry for entry, _ in entries])
         files = (self._absolute(entry.directory, entry.file) for entry, _ in entries)
         self._top = tree.boundary or commonpath([root, path.parent, *files])
-        self.commands: dict[str, list[Command]] = {}
+        self.commands: dict[str, list[Command]] = {}  # A .cu file has none if another compiler takes it.
         for entry, words in entries:
             place, read = partial(self._place, entry.directory), partial(self._response, entry.directory)
             with at(f"the command for `{entry.file[:200]}`"):
-                if command := read_command(place(entry.file), words, place, read):
+                if not words:
+                    self.commands.setdefault(place(entry.file), [])
+                elif command := read_command(place(entry.file), words, place, read):
                     self.commands.setdefault(command.file, []).append(command)
-        if not self.commands:
+        if not any(self.commands.values()):
             raise UsageError(f"no command in `{name}` has nvcc compile CUDA. Use `sources` and `flags`.")
 
     def _read(self, path: Path) -> str:

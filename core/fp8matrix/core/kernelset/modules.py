@@ -47,6 +47,10 @@ def _from_database(
     chosen = files or without(tree, list(database.commands), manifest.exclude)
     for file in (file for file in chosen if not tree.find(root, file)):
         raise UsageError(f"it compiles `{file}`, which is not in {root}. Run the build, or `exclude` it.")
+    for file in (file for file in chosen if database.commands.get(normpath(file)) == []):
+        raise UsageError(
+            f"the command for `{file}` does not run nvcc, whose flags alone are read. `exclude` it."
+        )
     names = _distinct_names([file for file in chosen if not file.endswith(BUILT)])
     modules = {
         stem: replace(module, commands=tuple(database.commands.get(normpath(module.files[0]), ())))

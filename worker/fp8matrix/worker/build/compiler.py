@@ -125,7 +125,7 @@ class Compiler:
         """The log, if it failed. Of two values for an option, nvcc takes the last."""
         (kept := output.with_name("kept")).mkdir(exist_ok=True)
         target = [f"-arch={arch.replace('sm_', 'compute_')}"] if arch else []
-        ours = (*target, "--keep-dir", kept, "-o", output)
+        ours = (*target, "--keep-dir", str(kept), "-o", str(output))
         with self._lock:
             environment = trace.traced(self._environment, self._tracer(), output.parent)
         done = run_tool(self._toolchain.nvcc, *flags, *ours, source, cwd=self._root, env=environment)
@@ -191,8 +191,11 @@ class Compiler:
             build, lines = self._attempt(module, names, arch, folder)
             if not (build.error and names and lines):
                 break
-            logged = reversed(list(instances.errors(build.error.log, names)))  # Each one's first counts.
-            blamed = {name: self.source_error(log, arch) for name, log in logged}
+            errors = instances.errors(build.error.log, names)
+            if absent := instances.undeclared(errors, names):  # Other errors may only follow from these.
+                names = [name for name in names if name not in absent]
+                continue
+            blamed = {name: self.source_error(log, arch) for name, log in errors.items()}
             if not blamed:  # The source itself fails, or ptxas refuses an instance.
                 if (plain := self._attempt(module, (), arch, folder))[0].error:
                     return plain
@@ -200,14 +203,8 @@ class Compiler:
                 blamed = {name: e for name, e in alone.items() if e} or dict.fromkeys(names, build.error)
             refused |= blamed
             names = [name for name in names if name not in blamed]
-        failed = {
-            name: error for name, error in refused.items() if not instances.is_about_the_name(error.log)
-        }
-        misfits = {
-            name: error.summary
-            for name, error in refused.items()
-            if name not in failed and not instances.is_undeclared(name, error.log)
-        }
+        misfits = {name: e.summary for name, e in refused.items() if instances.is_about_the_name(e.log)}
+        failed = {name: error for name, error in refused.items() if name not in misfits}
         return replace(build, arch=arch, failed=failed, misfits=misfits), lines
 
     def _check_health(self, arch: str) -> None:

@@ -4,13 +4,13 @@ It alone knows the source's typedefs, default arguments and `using` declarations
 """
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from fp8matrix.core.formats.cpp import parse_name
 
 FILE = "fp8matrix_names.cu"
 
-_ADDRESS = re.compile(r"^.*\bfp8matrix_name_(\d+) = (?:generic\()?([\w$]+).*", re.MULTILINE)
+_ADDRESS = re.compile(r"\b(fp8matrix_name_(\d+)) = (?:generic\()?([\w$]+)[^;]*")
 _PLACE = re.compile(rf"{FILE}\((\d+)\)|at line (\d+) of \S*{FILE}")
 _ERROR = re.compile(r"^\S.*?: (?:catastrophic )?error\b[^:\n]*: .*(?:\n(?!\S).*)*", re.MULTILINE)
 _UNKNOWN = re.compile(r'(?:identifier|has no member|global scope has no) "([\w:]+)"|name followed by "::"')
@@ -30,15 +30,17 @@ def source(names: Sequence[str], launchers: Collection[str]) -> str:
 
 
 def symbols(ptx: str, names: Sequence[str]) -> tuple[str, dict[str, str]]:
-    """The PTX without our variables, and the symbol that each name stands for."""
-    return _ADDRESS.sub("", ptx), {names[int(n)]: symbol for n, symbol in _ADDRESS.findall(ptx)}
+    """The PTX with no kernel's address in our variables, and the symbol that each name stands for."""
+    return _ADDRESS.sub(r"\1", ptx), {names[int(n)]: symbol for _, n, symbol in _ADDRESS.findall(ptx)}
 
 
-def errors(log: str, names: Sequence[str]) -> Iterator[tuple[str, str]]:
-    """Each error that one of the names led to, with that name."""
+def errors(log: str, names: Sequence[str]) -> dict[str, str]:
+    """The first error that each of the names led to."""
+    found: dict[str, str] = {}
     for error in _ERROR.findall(log):
         if (place := _PLACE.search(error)) and (line := int(place[1] or place[2])) <= len(names):
-            yield names[line - 1], error.strip()
+            found.setdefault(names[line - 1], error.strip())
+    return found
 
 
 def is_about_the_name(error: str) -> bool:
@@ -46,12 +48,20 @@ def is_about_the_name(error: str) -> bool:
     return f"{FILE}(" in error.partition(": error")[0]
 
 
-def is_undeclared(text: str, error: str) -> bool:
-    """Whether no kernel has the name at all, whatever its arguments."""
+def _is_undeclared(text: str, error: str) -> bool:
     name, unknown = parse_name(text), _UNKNOWN.search(error.partition("\n")[0])
+    if not is_about_the_name(error):
+        return False
     if unknown and not unknown[1]:  # The mark under the quoted line shows which scope it does not know.
         quoted, mark = [*error.split("\n"), "", ""][1:3]
         return (
             not re.search("[<(]", quoted[: len(mark) - 1].rpartition("&")[2]) and "&" in quoted[: len(mark)]
         )
     return unknown is not None and unknown[1].rpartition("::")[2] in (name.name, *name.scope.split("::"))
+
+
+def undeclared(errors: Mapping[str, str], names: Sequence[str]) -> set[str]:
+    """Those that no kernel has, whatever their arguments. The compiler says so only once of each template."""
+    heads = {text: re.split("[<(]", text)[0] for text in names}
+    unknown = {heads[text] for text, error in errors.items() if _is_undeclared(text, error)}
+    return {text for text in names if heads[text] in unknown}

@@ -59,9 +59,11 @@ class Guards:
 
     def hiding(self, symbol: str, bad: Sequence[str], instances: Sequence[Declaration] = ()) -> Guard | None:
         """`bad` runs from the architecture in question up to the good one; none of them has the kernel."""
-        declarations = self._lines(self._good).kernels.get(name := source_name(symbol), ())
-        if instances and name in self._lines(bad[0]).kernels:  # Only its explicit instantiations are hidden.
-            declarations = instances
+        # A template that is declared here can still lack these explicit instantiations.
+        is_declared = (name := source_name(symbol)) in self._lines(bad[0]).kernels
+        declarations = (
+            instances if instances and is_declared else self._lines(self._good).kernels.get(name, ())
+        )
         guards = {self._around(each, bad[0]) or self._within(each.span, bad) for each in declarations}
         return guards.pop() if len(guards) == 1 else None
 

@@ -1,5 +1,6 @@
 """Finds a kernel, or what was meant by its name, in the builds of a kernel set."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -20,6 +21,8 @@ from fp8matrix.worker.diagnosis.conditionals import Guard, Source
 from fp8matrix.worker.diagnosis.guards import Guards
 from fp8matrix.worker.diagnosis.purposes import Purposes
 from fp8matrix.worker.diagnosis.survey import Spot, Survey
+
+_EXPLICIT_INSTANCE = re.compile(r"\btemplate[\s\\]+(?:__global__|void)\b")
 
 
 @dataclass(frozen=True)
@@ -75,7 +78,8 @@ class Search:
     def _lost_instances(self, found: Found, arch: str) -> dict[str, list[Declaration]]:
         """By architecture, the explicit instantiations of a template that a guard keeps from this one."""
         name, lines = source_name(found.symbol), self.lines(found.module, arch)
-        if not is_cpp(found.symbol) or not lines.files:
+        texts = map(self._survey.read, lines.own_files)
+        if not is_cpp(found.symbol) or not any(map(_EXPLICIT_INSTANCE.search, texts)):
             return {}
         here = {each.span for each in lines.instances.get(name, ())}
         others = self._survey.lines((found.module, other) for other in self._survey.kinds(found.module, arch))

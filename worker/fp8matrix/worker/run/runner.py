@@ -128,7 +128,7 @@ def run_all(
             target_run.plan()
         _check("checking", runs, spawners, progress)
         while sum(target_run.follow_up() for target_run in runs):
-            _check("following up", runs, spawners, progress)
+            _check("probing", runs, spawners, progress)
         reports = [target_run.report() for target_run in runs]
     return [
         _on_this_machine(report, selection.target, toolchain)
