@@ -1,4 +1,4 @@
-"""Functions as they are: `call`, `args`, `returns` and `load`, and the reproducers that make the same call."""
+"""Functions as they are: `call`, `args`, `returns` and `load`, and reproducers that make the same call."""
 
 import subprocess
 import sys
@@ -141,7 +141,8 @@ def test_a_read_past_an_operand_has_a_reproducer(tmp_path, machine):
     source = """
         import numpy as np
         def copy(count, x):
-            return np.lib.stride_tricks.as_strided(x.view("u1"), (count + 1,), (1,)).copy()[:-1].reshape(x.shape)
+            longer = np.lib.stride_tricks.as_strided(x.view("u1"), (count + 1,), (1,))
+            return longer.copy()[:-1].reshape(x.shape)
     """
     entries = {"edge": ("copy.contiguous.e5m2", "ops:copy", 'args = ["numel", "x"]')}
     result = results(kernel_set(tmp_path, entries, {"ops.py": source}), machine)["edge"]
@@ -191,7 +192,7 @@ def test_a_signature_that_does_not_fit_is_bad_input(tmp_path, machine, call, key
 def test_alone_runs_only_what_the_function_needs(tmp_path, machine):
     files = {
         "heavy/__init__.py": "import not_installed",
-        "heavy/casts.py": "import absent_too, heavy\nSHIFT = 1\ndef cast(x, dtype): return (x * SHIFT).astype(dtype)",
+        "heavy/casts.py": "import heavy\nONE = 1\ndef cast(x, dtype): return (x * ONE).astype(dtype)",
     }
     keys = (CAST, "heavy.casts:cast", 'args = ["x", "{dst}"]')
     found = results(kernel_set(tmp_path, {"whole": keys, "alone": (*keys, "alone = true")}, files), machine)
@@ -210,9 +211,12 @@ def test_a_bundle_takes_the_modules_that_an_entry_names(tmp_path):
 OPS = """
     import torch
 
-    @torch.library.custom_op("quantlib::narrow", mutates_args=["out"])
-    def narrow(out: torch.Tensor, x: torch.Tensor, mask: int) -> None:
+    def narrow(out, x, mask):
         out.copy_(x.to(torch.float8_e5m2).view(torch.uint8) & mask)
+
+    library = torch.library.Library("quantlib", "DEF")
+    library.define("narrow(Tensor! out, Tensor x, int mask) -> ()")
+    library.impl("narrow", narrow, "CPU")
 """
 
 
@@ -227,7 +231,7 @@ def test_an_op_of_torch_is_called_by_its_name(tmp_path, machine):
     assert found["right"].verdict == "pass"
     assert "Did you mean `narrow`" in found["absent"].message
     assert_reproduced(found["wrong"], tmp_path)
-    with pytest.raises(UsageError, match=r"takes `quantlib::narrow\(Tensor.* out, Tensor x, SymInt mask"):
+    with pytest.raises(UsageError, match=r"takes `quantlib::narrow\(Tensor.* out, Tensor x, int mask"):
         results(kernel_set(tmp_path, {"short": narrow("")}), machine, archs=("cpu",))
 
 

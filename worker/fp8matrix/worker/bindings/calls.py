@@ -29,7 +29,7 @@ _ALLOWED = (
     ),
 )
 _WORKING_CALL = re.compile(r"\b(?!(view|reshape|flatten|ravel|stride|size)\()\w+\(")
-_BUILTINS = {"float", "int", "list", "tuple", "min", "max"}
+BUILTINS = {"float", "int", "list", "tuple", "min", "max"}
 
 
 def dtype_source(arrays: str, dtype: DType) -> str:
@@ -92,7 +92,7 @@ def expression(value: object, op: Op, arrays: str) -> str:
         call = ast.parse(f"_({_filled(value, op, arrays)})", mode="eval").body
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
             raise SyntaxError
-        (node,) = (*call.args, *call.keywords)
+        (node,) = list(ast.iter_child_nodes(call))[1:]
         if not all(isinstance(each, _ALLOWED) for each in ast.walk(node)):
             raise SyntaxError
         return ast.unparse(_Spelling(op).visit(node))
@@ -104,7 +104,7 @@ def expression(value: object, op: Op, arrays: str) -> str:
 
 
 def names_in(sources: Iterable[str]) -> set[str]:
-    return {name for source in sources for name in _names(ast.parse(f"_({source})"))} - {"_", *_BUILTINS}
+    return {name for source in sources for name in _names(ast.parse(f"_({source})"))} - {"_"}
 
 
 def in_order(outputs: list[str]) -> dict[str, str]:
@@ -135,7 +135,7 @@ class Call:
     @property
     def names(self) -> set[str]:
         """Of operands, sizes, modules and what its own module defines."""
-        return names_in((*self.arguments, *self.grid, *self.results.values())) - {RESULT}
+        return names_in((*self.arguments, *self.grid)) | names_in(self.results.values()) - {RESULT}
 
     def source(self, function: str) -> str:
         constants = (f"{key}={value!r}" for key, value in self.constants.items())

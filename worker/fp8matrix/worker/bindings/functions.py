@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,15 @@ from fp8matrix.core.manifest.stacks import STACKS, Stack
 from fp8matrix.core.results.result import Result, Verdict
 from fp8matrix.suites.op import Exchange, Op
 from fp8matrix.worker.bindings.bind import Binder
-from fp8matrix.worker.bindings.calls import LIBRARY_NAMES, Call, expression, fields_of, in_order, names_in
+from fp8matrix.worker.bindings.calls import (
+    BUILTINS,
+    LIBRARY_NAMES,
+    Call,
+    expression,
+    fields_of,
+    in_order,
+    names_in,
+)
 from fp8matrix.worker.bindings.modules import is_module, libraries_of, source_of, uses_triton
 from fp8matrix.worker.bindings.needs import Needs, needs_of
 
@@ -77,7 +86,7 @@ class FunctionBinding:
 
 def foreign_names(call: Call, op: Op) -> list[str]:
     """Those that stand for a module, or for something that the function's module defines."""
-    return sorted(call.names - {*op.dtypes, *op.size_names, *LIBRARY_NAMES})
+    return sorted(call.names - {*op.dtypes, *op.size_names, *LIBRARY_NAMES, *BUILTINS})
 
 
 def check_fit(result: Result) -> None:
@@ -160,6 +169,12 @@ def _check_results(call: Call, op: Op) -> None:
             raise UsageError(f'`{name} = "{part}"` must be a part of `result`, such as `result.{name}`.')
 
 
+@lru_cache(maxsize=256)
+def _uses_triton(binder: Binder, where: str, name: str, own: tuple[str, ...]) -> bool:
+    """Once for each loading of a target, since its files may change in between."""
+    return uses_triton(binder.root, where, name, own)
+
+
 def bind_function(binder: Binder, op: Op, entry: Function, place: str) -> FunctionBinding:
     where, root = entry.place[0], binder.root
     with at(f"`{place}`"):
@@ -167,11 +182,22 @@ def bind_function(binder: Binder, op: Op, entry: Function, place: str) -> Functi
         _check_keys(entry, op)
         needs = needs_of(entry, op)
     name = binder.spell(entry.place[1], op, entry, place)[0]
-    loads = tuple(each for each in entry.loads if entry.load or is_module(root, each))
     binding = FunctionBinding(
-        *(where, name, entry.arrays, needs, entry.out or entry.in_place, entry.kwargs),
-        *(entry.compiler or ("triton" if entry.grid else None), entry.wrap, entry.native_only),
-        *(entry.args, entry.returns, tuple(entry.grid or ()), loads, entry.alone, place),
+        where,
+        name,
+        entry.arrays,
+        needs,
+        out=entry.out or entry.in_place,
+        kwargs=entry.kwargs,
+        compiler=entry.compiler or ("triton" if entry.grid else None),
+        wrap=entry.wrap,
+        native_only=entry.native_only,
+        args=entry.args,
+        returns=entry.returns,
+        grid=tuple(entry.grid or ()),
+        loads=tuple(each for each in entry.loads if entry.load or is_module(root, each)),
+        alone=entry.alone,
+        place=place,
     )
     if isinstance(op.rule, Exchange):
         return binding
@@ -185,6 +211,6 @@ def bind_function(binder: Binder, op: Op, entry: Function, place: str) -> Functi
         traits = replace(needs.traits, omitted=op.optional - call.passed)
         binding = replace(binding, needs=replace(needs, traits=traits))
     if entry.arrays == "torch" and not binding.compiler:
-        is_triton = uses_triton(root, where, name, own_files(entry, root))
+        is_triton = _uses_triton(binder, where, name, tuple(own_files(entry, root)))
         return replace(binding, compiler="triton" if is_triton else None)
     return binding

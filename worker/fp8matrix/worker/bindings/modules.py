@@ -19,13 +19,14 @@ MOST_HOPS = 4
 def _places(root: Path, top: str) -> list[Path]:
     """Where a top-level module may lie, less its suffix. The kernel set's own come first."""
     own = [folder / top for folder in search_path(root / FILE_NAME, root)]
-    if (spec := find_spec(top)) is None:
+    if top == "__main__" or (spec := find_spec(top)) is None:
         return own
-    return [*own, *map(Path, spec.submodule_search_locations or [Path(str(spec.origin)).with_name(top)])]
+    installed = [Path(folder) for folder in spec.submodule_search_locations or ()]
+    return own + (installed or [Path(str(spec.origin)).with_name(top)])
 
 
 def is_module(root: Path, top: str) -> bool:
-    if not top.isidentifier():
+    if not top.isidentifier() or top == "__main__":
         return False
     return bool(find_spec(top)) or any(
         place.with_suffix(".py").is_file() or any(place.glob("*.py")) for place in _places(root, top)

@@ -49,7 +49,9 @@ def _resolve(blame: Blame, call: Call) -> tuple[Any, dict[str, Any]]:
         function := _attribute(module, binding.function.removeprefix("torch." * (not binding.file)))
     ):
         raise _absent(blame, binding.function, module)
-    scope = {name: import_module(LIBRARY_NAMES[name]) for name in call.names & LIBRARY_NAMES.keys()}
+    scope: dict[str, Any] = {
+        name: import_module(LIBRARY_NAMES[name]) for name in call.names & LIBRARY_NAMES.keys()
+    }
     for name in names:
         scope[name] = _attribute(module if name in own else others, name)
         if scope[name] is None and name == binding.wrap and binding.file:

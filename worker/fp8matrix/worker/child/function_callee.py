@@ -187,7 +187,7 @@ class FunctionCallee:
 
     @contextmanager
     def _undoing_a_refusal(self, case: Case) -> Iterator[None]:
-        """What its `args` wrote to the outputs of a refused case would pass for the function's stray writes."""
+        """What `args` wrote to the outputs of a refused case would pass for the function's stray writes."""
         views = {name: case.views[name] for name in self._cleared if not is_long(case.id)}
         held = {
             v.offset: self._memory.read(v.offset, v.span * self._op.dtypes[n].size) for n, v in views.items()

@@ -21,6 +21,7 @@ from fp8matrix.worker.bindings.definitions import alone, definitions
 from fp8matrix.worker.bindings.functions import FunctionBinding, foreign_names
 from fp8matrix.worker.bindings.modules import CUSTOM_OP, is_own_name, source_of
 from fp8matrix.worker.bindings.reproducer.operands import GROWN, Operands, Speller
+from fp8matrix.worker.bindings.reproducer.pinning import pinning
 
 _SANITIZER = (
     "# Where memory happens to follow an operand, a read past it goes unseen. To see it, run this under\n"
@@ -124,7 +125,7 @@ class Script:
         future = sorted({line for line in imports if "__future__" in line})
         lines = sorted(set(imports) - set(future), key=lambda line: ("import " not in line, line))
         first = "\n".join((header, *future, *self._search_path(imports), *lines))
-        return [first, *blocks, *[GROWN] * ("grown(" in body)]
+        return [first, *blocks, *pinning(result), *[GROWN] * ("grown(" in body)]
 
     def _calling(self, output: str) -> list[str]:
         """The lines that leave an output in `got`."""
