@@ -6,11 +6,14 @@ from dataclasses import replace
 
 import pytest
 
+from fp8matrix.core.results.result import Cause, Configuration, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Request
+from fp8matrix.worker.child.eager_work import EagerWork
+from fp8matrix.worker.run.configurations import further, merged
 from fp8matrix.worker.run.runner import run
 from tests.worker.helpers import write
 
-pytest.importorskip("torch")
+torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
 
 KERNELS = """
@@ -108,7 +111,7 @@ def report_of(folder, machine, entries, archs=("sm_75",)):
         for variant, (call, *more) in entries.items()
     )
     files = {"fp8matrix.toml": manifest, "kernels.py": KERNELS, "hidden.py": HIDDEN, "shelf.py": SHELF}
-    return run(Request(str(write(folder, files)), archs=archs), machine)
+    return run(Request(str(write(folder, files)), archs=archs, large=False), machine)
 
 
 def outcome(result):
@@ -180,6 +183,51 @@ def test_a_function_that_launches_on_the_host_is_not_accused_there(tmp_path, mac
     entries = {"hidden": ("hidden.py:on_any_device",)}
     report = report_of(tmp_path, replace(machine, gpus=()), entries, archs=("cpu",))
     assert not report.results and 'compiler = "triton"' in report.untested[0].reason
+
+
+def test_eager_work_is_told_from_moving_data_also_inside_a_custom_op():
+    @torch.library.custom_op("watched::narrow", mutates_args=("out",))
+    def narrow(x: torch.Tensor, out: torch.Tensor) -> None:
+        out.copy_(x)
+
+    x, eager = torch.full((4, 4), 3.0), EagerWork()
+    with eager.watching(extensions=True):
+        out = torch.zeros(4, 4, dtype=torch.float8_e5m2)
+        out.T.contiguous().view(torch.uint8)[1:].clone(), x.abs().amax(1).half()
+        assert not eager.found
+        narrow(x, out), x @ x
+    assert eager.found == {"torch's copy_", "torch's mm"} and out.float().equal(x)
+
+
+A, B, C, D = (Configuration(*each.split()) for each in ("one a", "one b", "two c", "two d"))
+
+
+def ran(verdict, *used, **more):
+    listing = tuple(replace(each, verdict=verdict if each in used else None) for each in (A, B, C, D))
+    causes = () if verdict is Verdict.PASS else (Cause.VALUE,)
+    return Result("t", "op", "sm_90", Evidence.NATIVE, verdict, causes, configurations=listing, **more)
+
+
+def test_a_fault_of_one_kernel_is_not_laid_to_the_configurations_of_another():
+    first = ran(Verdict.WRONG, A, C, message="It is off.")
+    assert further(first) == [B, D]
+    result = merged(first, {B: ran(Verdict.WRONG, B, C), D: ran(Verdict.PASS, A, D)})
+    assert result.message == "It is off. That is in `two` with c. It fails in 1 of 3 configurations."
+    assert [each.verdict for each in result.configurations] == ["wrong", "pass", None, "pass"]
+
+
+def test_a_crash_is_laid_to_the_configuration_that_was_asked_for():
+    died = replace(ran(Verdict.CRASHED), configurations=(D,))
+    result = merged(ran(Verdict.PASS, A, C), {B: ran(Verdict.PASS, B, C), D: died})
+    assert result.verdict == "crashed" and result.configurations[0] == replace(D, verdict=Verdict.CRASHED)
+
+
+def test_a_pass_needs_every_configuration_and_claims_only_the_dialect_that_they_share():
+    first = ran(Verdict.PASS, A, C, dialect={"overflow": "nan", "nan": "keep"})
+    other = ran(Verdict.PASS, B, C, dialect={"overflow": "saturate"})
+    assert merged(first, {B: other}).dialect == {"nan": "keep"}
+    assert merged(first, {B: other, D: first.as_error("No memory.")}).verdict == "error"
+    assert merged(first, {D: "It fell back."}) == "In `two` with d: It fell back."
 
 
 @pytest.mark.gpu

@@ -41,6 +41,10 @@ class Autotuners:
         self._offered: dict[Configuration, str | None] = {}  # With why it could not run, if so.
         self._used: set[Configuration] = set()
 
+    @property
+    def has_met_wanted(self) -> bool:
+        return self._wanted in self._used
+
     def _candidates(self, tuner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
         self._chosen.setdefault(tuner, None)
         tuner.nargs = dict(zip(tuner.arg_names, arguments, strict=False))

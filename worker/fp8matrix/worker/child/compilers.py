@@ -174,8 +174,13 @@ class Triton(Compiler):
         if is_forwarded and self._eager.found and not self._is_survey:
             raise _fell_back(min(self._eager.found), self._arch)
 
+    def _refusal(self, case: Case) -> str | None:
+        if self._evidence is Evidence.COMPILED and self._autotuners.has_met_wanted:
+            return "this configuration has been built"
+        return self._big.refusal(case)
+
     def watched(self, op: Op, callee: Callee) -> Callee:
-        return _Watched(callee, self._call, lambda case: callee.refusal(case) or self._big.refusal(case))
+        return _Watched(callee, self._call, lambda case: callee.refusal(case) or self._refusal(case))
 
     def fallback(self, *, ran: bool) -> str | None:
         if found := ", ".join(sorted(self._eager.found)):

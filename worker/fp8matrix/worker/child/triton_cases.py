@@ -7,7 +7,7 @@ from fp8matrix.core.results.cases import EMPTY, FULL, LARGE, SIZE, family, kind
 from fp8matrix.suites.inputs.extents import RACES
 from fp8matrix.suites.storage.packing import Case
 
-_COMPILES_OF_A_KIND = 2
+_OFFSET = "offset"  # Each of those cases is one more compile.
 
 
 class BigCases:
@@ -28,11 +28,13 @@ class BigCases:
                     self._sizes.setdefault((kernel, name), set()).add(value)
 
     def refusal(self, case: Case) -> str | None:
-        if family(case.id) not in (SIZE, FULL, LARGE) or kind(case.id) == EMPTY:
-            return None
-        takes_sizes = any(len(values) > 1 for values in self._sizes.values())
-        if self._is_further and (takes_sizes or (family(case.id) != SIZE and kind(case.id) != RACES)):
-            return "the first configuration is given those"
-        if takes_sizes and self._compiles[kind(case.id)] >= _COMPILES_OF_A_KIND and not case.essential:
+        group, takes_sizes = family(case.id), any(len(values) > 1 for values in self._sizes.values())
+        is_big = group in (SIZE, FULL, LARGE) and kind(case.id) != EMPTY
+        if self._is_further:
+            is_slow = is_big and (takes_sizes or (group != SIZE and kind(case.id) != RACES))
+            is_left = is_slow or (takes_sizes and group == _OFFSET)
+            return "only the first configuration is given them" if is_left else None
+        is_spent = self._compiles[kind(case.id)] >= (2 if group == SIZE else 1)
+        if is_big and takes_sizes and is_spent and not case.essential:
             return "its kernel compiles anew for each size, so it is given a few of each kind"
         return None
