@@ -179,7 +179,11 @@ class Compiler:
         (folder / PTX).write_text(text, encoding="utf-8")
         # `-ptx` does not assemble, and so accepts instructions that the architecture lacks.
         if log := assemble(self._toolchain, folder, arch):
-            return Build(error=self._assembler_error(log, module, source, flags, arch, folder)), lines
+            error = self._assembler_error(log, module, source, flags, arch, folder)
+            refused = ptx.routines_at(text, {*logs.lines_with(log, error.summary)})
+            return Build(
+                error=error, failed={n: error for n, each in symbols.items() if each in refused}
+            ), lines
         kernels = _as_declared(ptx.ptx_kernels(text), lines or Lines())
         symbols |= _private_names(text, kernels, lines or Lines())
         return Build(kernels, names={name: each for name, each in symbols.items() if each in kernels}), lines
@@ -195,8 +199,8 @@ class Compiler:
             if absent := instances.undeclared(errors, names):  # Other errors may only follow from these.
                 names = [name for name in names if name not in absent]
                 continue
-            blamed = {name: self.source_error(log, arch) for name, log in errors.items()}
-            if not blamed:  # The source itself fails, or ptxas refuses an instance.
+            blamed = build.failed | {name: self.source_error(log, arch) for name, log in errors.items()}
+            if not blamed:  # The source itself fails, or ptxas refuses a function that an instance calls.
                 if (plain := self._attempt(module, (), arch, folder))[0].error:
                     return plain
                 alone = {name: self._attempt(module, [name], arch, folder)[0].error for name in names}

@@ -72,3 +72,8 @@ def assembler_error(log: str) -> tuple[str, int | None]:
     if not first:
         raise MachineError(f"ptxas failed without naming an error.\n{log}")
     return first["what"], int(first["line"]) if first["line"] else None
+
+
+def lines_with(log: str, what: str) -> list[int]:
+    """The lines of PTX for which ptxas gives that error."""
+    return [int(line) for line, said in _PTXAS_ERROR.findall(log) if line and said == what]

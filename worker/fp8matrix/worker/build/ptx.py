@@ -86,6 +86,16 @@ def ptx_bodies(ptx: str) -> dict[str, str]:
     return {match[2]: body for match, body in _routines(ptx)}
 
 
+def routines_at(ptx: str, lines: Collection[int]) -> set[str]:
+    """The kernels and functions that these lines belong to."""
+    found, current = set(), ""
+    for number, text in enumerate(ptx.split("\n"), 1):
+        current = start[2] if (start := _ROUTINE.search(text)) else current
+        if number in lines:
+            found.add(current)
+    return found
+
+
 def _stores(body: str) -> bool:
     """Whether an instruction may write global memory. Of two state spaces, the first is the destination."""
     for modifiers, operands in _STORE.findall(body):

@@ -1,28 +1,25 @@
 """Finds a kernel, or what was meant by its name, in the builds of a kernel set."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import chain
 
-from fp8matrix.core.formats.cpp import find_name, is_cpp, parse_name
+from fp8matrix.core.formats.cpp import is_cpp, parse_name
 from fp8matrix.core.formats.symbols import is_mangled, meaning, meanings, mentions_fp8, source_name
-from fp8matrix.core.results.archs import in_order, number
+from fp8matrix.core.results.archs import number
 from fp8matrix.core.results.runs import Unreached
 from fp8matrix.worker.bindings.kernels import KernelBinding, LauncherBinding
 from fp8matrix.worker.bindings.target import Target
 from fp8matrix.worker.build.builder import Builder
-from fp8matrix.worker.build.lines import Declaration, Definition, Lines
-from fp8matrix.worker.build.names import demangled, is_for_fp8, spelled
+from fp8matrix.worker.build.lines import Lines
+from fp8matrix.worker.build.names import is_for_fp8
 from fp8matrix.worker.build.ptx import Kernel
-from fp8matrix.worker.build.record import Build
 from fp8matrix.worker.diagnosis.conditionals import Guard, Source
 from fp8matrix.worker.diagnosis.guards import Guards
+from fp8matrix.worker.diagnosis.inventory import Inventory
 from fp8matrix.worker.diagnosis.purposes import Purposes
-from fp8matrix.worker.diagnosis.survey import Spot, Survey
-
-_EXPLICIT_INSTANCE = re.compile(r"\btemplate[\s\\]+(?:__global__|void)\b")
+from fp8matrix.worker.diagnosis.survey import Spot
 
 
 @dataclass(frozen=True)
@@ -43,11 +40,9 @@ class Limit:
     compiled_for: str | None = None  # The older architecture whose code the real build gives this one.
 
 
-class Search:
+class Search(Inventory):
     def __init__(self, target: Target, builder: Builder, archs: Sequence[str]) -> None:
-        self._builder, self._modules = builder, dict(target.modules)
-        usual = [arch for arch in in_order((*target.archs, *archs)) if arch in builder.toolchain.archs]
-        self._survey = Survey(target.root, self._modules, builder, usual)
+        super().__init__(target, builder, archs)
         bindings = [binding for binding in target.kernels.values() if isinstance(binding, KernelBinding)]
         self._used = {binding.module for binding in bindings}
         self._bindings = [binding for binding in bindings if not isinstance(binding, LauncherBinding)]
@@ -55,58 +50,12 @@ class Search:
         self._respelled: dict[Found, list[Found]] = {}
         self._meanings = cache(meanings)
         self._source = cache(lambda file: Source(file, self._survey.read(file)))
-        self._kernels = cache(self._declared)
         self._by_meaning = cache(self._index)
         self._guards = cache(self._compare)
 
-    def build(self, module: str, arch: str) -> Build:
-        return self._builder.get(self._modules[module], arch)
-
-    def start(self, modules: Iterable[str], archs: Iterable[str]) -> None:
-        self._builder.start((self._modules[name] for name in modules), archs)
-
-    def lines(self, module: str, arch: str) -> Lines:
-        return self._builder.declared(self._modules[module], arch)
-
     def kernel(self, found: Found, arch: str) -> Kernel | None:
-        return (
-            None
-            if self.build(found.module, arch).error
-            else self._kernels(found.module, arch).get(found.symbol)
-        )
-
-    def _lost_instances(self, found: Found, arch: str) -> dict[str, list[Declaration]]:
-        """By architecture, the explicit instantiations of a template that a guard keeps from this one."""
-        name, lines = source_name(found.symbol), self.lines(found.module, arch)
-        texts = map(self._survey.read, lines.own_files)
-        if not is_cpp(found.symbol) or not any(map(_EXPLICIT_INSTANCE.search, texts)):
-            return {}
-        here = {each.span for each in lines.instances.get(name, ())}
-        others = self._survey.lines((found.module, other) for other in self._survey.kinds(found.module, arch))
-        lost = {
-            other: [each for each in theirs.instances.get(name, ()) if each.span not in here]
-            for (_, other), theirs in others.items()
-        }
-        return {other: declarations for other, declarations in lost.items() if declarations}
-
-    def _is_withheld(self, found: Found, arch: str) -> bool:
-        """Whether the source instantiates it only elsewhere. Our own instance would hide that guard."""
-        module, symbol = self._modules[found.module], self.build(found.module, arch).names[found.symbol]
-        as_written = partial(self._builder.get, replace(module, kernels=(), launchers=()))
-        others = self._lost_instances(found, arch) if "<" in found.symbol else {}
-        return (
-            any(symbol in as_written(other).kernels for other in others)
-            and symbol not in as_written(arch).kernels
-        )
-
-    def _declared(self, module: str, arch: str) -> dict[str, Kernel]:
-        """By symbol and by C++ name. A module that does not compile still shows which names it would have."""
-        if (build := self.build(module, arch)).error:
-            bare = self.lines(module, arch).kernels
-            asked = (name for name in self._modules[module].kernels if source_name(name) in bare)
-            return dict.fromkeys((*bare, *asked), Kernel(()))
-        named = (name for name in build.names if not self._is_withheld(Found(module, name), arch))
-        return build.kernels | {name: build.kernels[build.names[name]] for name in named}
+        kernels = {} if self.build(found.module, arch).error else self._kernels(found.module, arch)
+        return kernels.get(found.symbol)
 
     def _index(self, module: str, arch: str) -> dict[str, list[str]]:
         index: dict[str, list[str]] = {}
@@ -140,13 +89,6 @@ class Search:
         keys = {key for name in lines.kernels for key in self._meanings(name)}
         stems = {key.rpartition("<")[0] for key in binding.meanings}
         return not keys.isdisjoint((*binding.meanings, *stems))
-
-    def _scoped_names(self, module: str, arch: str) -> set[tuple[str, str]]:
-        if self._modules[module].is_source:
-            kernels = self.lines(module, arch).kernels
-            return {(each.scope, name) for name, declarations in kernels.items() for each in declarations}
-        built = map(find_name, map(demangled, self.build(module, arch).kernels))
-        return {(name.scope, name.name) for name in built if name}
 
     def _respell(self, binding: KernelBinding, arch: str) -> None:
         """Asks each module for the C++ names that it declares and that differ only in scope or spelling."""
@@ -201,18 +143,6 @@ class Search:
         name, sources = binding.symbol, map(self._source, self.lines(binding.module, arch).own_files)
         name = source_name(name) if is_cpp(name) else name
         return next(filter(None, (source.conditions_on(name) for source in sources)), [])
-
-    def definitions(self, module: str, name: str, arch: str) -> list[Definition]:
-        """The functions of that name in a module's own source, kernels first."""
-        if not (source := self._modules[module]).is_source:
-            return []
-        named = self._builder.outline(source, arch, ()).definitions.get(name, ())
-        return sorted((each for each in named if each.is_function), key=lambda d: "__global__" not in d.words)
-
-    def mentioning(self, name: str) -> list[str]:
-        """The modules whose own file has a name."""
-        sources = (module for module in self._modules.values() if module.is_source)
-        return [module.name for module in sources if name in self._survey.read(module.files[0])]
 
     def location(self, found: Found, arch: str) -> str | None:
         declarations = self.lines(found.module, arch).kernels.get(source_name(found.symbol), ())
@@ -283,14 +213,14 @@ class Search:
         if unit.files != self._modules[found.module].on(good).files:
             return Limit(tuple(exists_on), None, compiles, swapped=next(iter(unit.files), None))
         lacking = probes[start : end : 1 if start < end else -1]
-        lost = [] if self.kernel(found, arch) else [*chain(*self._lost_instances(found, arch).values())]
+        lost = (
+            []
+            if self.kernel(found, arch)
+            else [*chain(*self._lost_instances(found.module, found.symbol, arch).values())]
+        )
         guard = self._guards(found.module, good).hiding(found.symbol, lacking, lost)
         older = unit.arch if unit.arch and number(unit.arch) != number(arch) else None
         return Limit(tuple(exists_on), guard, compiles, compiled_for=older)
-
-    def spelled(self, module: str, symbol: str, arch: str) -> str:
-        """A built kernel's name, as its source has it."""
-        return spelled(symbol, self.lines(module, arch).enums, self.build(module, arch).kernels)
 
     def _has_fp8(self, lines: Lines) -> bool:
         declarations = chain(*lines.kernels.values(), *lines.instances.values())

@@ -22,6 +22,7 @@ from fp8matrix.worker.build.toolchain import Toolchain, compilers
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.processes.pool import Pool
 from fp8matrix.worker.processes.spawner import Spawners
+from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.run.target_run import TargetRun
 from fp8matrix.worker.system.environ import build_notes, build_variables
 from fp8matrix.worker.targets.load import load_target
@@ -64,8 +65,10 @@ def harness_image(toolchain: Toolchain, gpu: Gpu, threads: ThreadPoolExecutor) -
     return builder.image(build, arch, gpu.arch).result()
 
 
-def _check(stage: str, runs: Sequence[TargetRun], spawners: Spawners, progress: OnProgress | None) -> None:
-    groups = [group for target_run in runs for group in target_run.queues.groups.values()]
+def check_queued(
+    stage: str, queues: Sequence[Queues], spawners: Spawners, progress: OnProgress | None
+) -> None:
+    groups = [group for each in queues for group in each.groups.values()]
     waiting = sum(len(group.items) - len(group.outcomes) for group in groups)
     (counter := _Counter(progress)).count(stage, 0, waiting)
     Pool(spawners, partial(counter.count, stage)).run(groups)
@@ -123,12 +126,13 @@ def run_all(
         runs = [TargetRun(selection, machine, builder(selection.target), harness) for selection in selections]
         for stack, gpu in (each for target_run in runs for each in target_run.queues.foreseen()):
             spawners.get(stack, gpu)  # They import while the kernels are built.
-        _check("checking references", runs, spawners, None)
+        queues = [target_run.queues for target_run in runs]
+        check_queued("checking references", queues, spawners, None)
         for target_run in runs:
             target_run.plan()
-        _check("checking", runs, spawners, progress)
+        check_queued("checking", queues, spawners, progress)
         while sum(target_run.follow_up() for target_run in runs):
-            _check("probing", runs, spawners, progress)
+            check_queued("probing", queues, spawners, progress)
         reports = [target_run.report() for target_run in runs]
     return [
         _on_this_machine(report, selection.target, toolchain)

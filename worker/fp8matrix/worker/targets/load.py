@@ -132,7 +132,7 @@ def _to_build(module: Module, bindings: Iterable[object], installed: Iterable[st
     )
 
 
-def _load(path: Path, own: Manifest) -> Target:
+def target_of(path: Path, own: Manifest) -> Target:
     root, profile = path.resolve().parent, profile_of(own)
     manifest = own.model_copy(
         update={"tokens": profile.tokens | own.tokens, "names": profile.names | own.names}
@@ -218,4 +218,4 @@ def load_target(typed: str) -> Target:
     path = locate(typed)
     manifest = read_manifest(path)
     with at(path):
-        return _load(path, manifest)
+        return target_of(path, manifest)
