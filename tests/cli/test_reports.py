@@ -157,10 +157,10 @@ def test_evidence_gaps_and_skips_are_visible_without_colour(printed):
         )
     )
     rows = [re.split(r"\s{2,}", line.strip()) for line in text.splitlines()]
-    assert ["no evidence", "native", "built, not run"] in rows
+    assert ["no evidence", "native", "build only"] in rows
     assert [OP, "untested", "pass*", "reachable"] in rows
     assert ["arith.add.e5m2", "untested", "UNREACHABLE [b]", "untested", "compile_error"] in rows
-    assert "native: 2 pass\nbuilt, not run: 1 reachable, 1 unreachable\n" in text
+    assert "native: 2 pass\nbuild only: 1 reachable, 1 unreachable\n" in text
     assert "- sm_70: it needs CUDA 12" in text
     assert "- it requires a multiple of 4 (odd, tail; in 1 op)" in text
 
@@ -222,7 +222,7 @@ def test_junit_passes_only_checked_values():
         ("set.sm_70", "untested"): ["skipped"],
     }
     assert [root.get(count) for count in ("tests", "failures", "errors", "skipped")] == ["7", "1", "1", "4"]
-    assert "set on sm_100 (built, not run)" in [suite.get("name") for suite in root]
+    assert "set on sm_100 (build only)" in [suite.get("name") for suite in root]
 
 
 def test_an_annotation_is_placed_relative_to_the_workspace(tmp_path):

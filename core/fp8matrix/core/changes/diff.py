@@ -172,7 +172,7 @@ def _values(before: State, after: State) -> Found:
         yield ChangeKind.FIXED, False, "it wrote nothing, and now has a body"
     elif before.values and not after.values:
         if after.evidence is Evidence.COMPILED:
-            yield ChangeKind.NEWLY_UNTESTED, False, "built, not run, so its values were not compared"
+            yield ChangeKind.NEWLY_UNTESTED, False, "it was not run, so its values were not compared"
         else:
             lost = any(values.evidence is not Evidence.COMPILED for values in before.values)
             yield ChangeKind.NEWLY_UNTESTED, lost, "every case that checks its values is now skipped"

@@ -22,7 +22,7 @@ class Evidence(StrEnum):
     @property
     def label(self) -> str:
         """For people, who would read `compiled` as `torch.compile`."""
-        return "built, not run" if self is Evidence.COMPILED else self.value
+        return "build only" if self is Evidence.COMPILED else self.value
 
 
 _STRENGTH = {evidence: strength for strength, evidence in enumerate(Evidence)}

@@ -7,7 +7,7 @@ from functools import cache
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import BF16, F16, F32, Integer, parse_dtype
 from fp8matrix.core.manifest.entries import Entry
-from fp8matrix.core.results.cases import SWEEP
+from fp8matrix.core.results.cases import SWEEP, is_extreme
 from fp8matrix.suites.op import Op
 from fp8matrix.suites.plan import Traits
 from fp8matrix.suites.storage.packing import Case
@@ -30,6 +30,7 @@ class Needs:
     not_empty: bool = False
     only: tuple[str, ...] | None = None  # Patterns of the cases' ids.
     why_only: str = ""
+    small_only: bool = False  # For `init`, which only asks whether a call fits.
 
     def strided(self, case: Case) -> set[str]:
         """The operands that are not dense, in the order that the callee takes them."""
@@ -42,6 +43,8 @@ class Needs:
 
     def refusal(self, op: Op, case: Case) -> str | None:
         views, traits = case.views.values(), self.traits
+        if self.small_only and is_extreme(case.id):
+            return "only small cases are tried"
         if self.only is not None and not case.essential and not _is_among(case.id, self.only):
             return self.why_only
         if self.contiguous and self.strided(case):
