@@ -133,7 +133,9 @@ class Pool:
 
         def is_due() -> bool:
             """Allocating gigabytes takes longer than a quick cell, so many of those share one loan."""
-            if group.cell_s >= RUN_S or len(paused) >= MOST_PAUSED or not more():
+            if mine and group.cell_s < RUN_S:
+                return False  # They would wait with it.
+            if group.cell_s >= RUN_S or len(paused) >= MOST_PAUSED or not group.waiting:
                 return True
             needed = max(paused.values()) * group.stack.memory_factor
             is_idle = admission.has_left(admission.room)
@@ -144,6 +146,8 @@ class Pool:
                 while child.usable and (paused or more()):
                     if paused and is_due():
                         self._resume(group, child, paused)
+                    elif not more():
+                        continue
                     elif isinstance(outcome := child.begin(group.item(position := mine.popleft())), int):
                         paused[position] = outcome
                     else:
