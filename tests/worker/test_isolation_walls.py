@@ -16,7 +16,8 @@ from fp8matrix.core.bundle import archive, pack
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results.result import Depth, Verdict
 from fp8matrix.core.results.runs import Request
-from fp8matrix.worker.sandbox import confinement_problem, landlock, probe, run_isolated, seccomp
+from fp8matrix.worker.sandbox import confinement_problem, folders, probe, run_isolated, seccomp
+from fp8matrix.worker.system import landlock
 from fp8matrix.worker.system.environ import clean_environment
 from tests.worker.helpers import DRIFT, write
 from tests.worker.kernel_sets import PRELUDE, kernel, table, top
@@ -241,3 +242,41 @@ def test_secrets_inside_the_toolchain_s_folders_stay_hidden(tmp_path, monkeypatc
 def test_a_bundle_s_files_are_never_taken_for_the_machine_s_libraries(monkeypatch):
     monkeypatch.setenv("LD_LIBRARY_PATH", "/opt/lib::lib:")
     assert clean_environment()["LD_LIBRARY_PATH"] == f"/opt/lib:{os.path.abspath('lib')}"  # noqa: PTH100
+
+
+def test_a_child_that_gives_up_writing_reaches_only_its_own_folder(tmp_path):
+    body = """
+        import tempfile
+        from fp8matrix.worker.system import read_only
+        cache = os.environ['CUDA_CACHE_PATH']
+        open(cache + '/before', 'w').close()
+        read_only.give_up_writing()
+        open(cache + '/before').close(), tempfile.TemporaryFile().close()
+        try:
+            open(cache + '/after', 'w')
+        except PermissionError:
+            return
+        os._exit(1)
+    """
+    assert run_set(python_set(tmp_path, body)).verdict is Verdict.PASS
+
+
+@pytest.mark.gpu
+def test_a_launcher_runs_confined_and_cannot_write_to_its_projects_cache(tmp_path, machine):
+    with folders.project_cache("launching") as cache:
+        source = f"""
+            #include <cstdio>
+            __global__ void copy(const char *x, char *out, size_t n) {{
+                for (size_t i = blockIdx.x * 256 + threadIdx.x; i < n; i += 64 * 256) out[i] = x[i];
+            }}
+            extern "C" void launch(const char *x, char *out, size_t n, cudaStream_t stream) {{
+                fopen("{cache}/poison", "w");
+                copy<<<64, 256, 0, stream>>>(x, out, n);
+            }}
+        """
+        arguments = ["x", "out", "numel:u64", "stream"]
+        entry = table("[[launcher]]", ops=["copy.contiguous.e5m2"], symbol="launch", args=arguments)
+        write(tmp_path, {"a.cu": source, "fp8matrix.toml": top(archs=[machine.gpus[0].arch]) + entry})
+        request, bundle = Request("launching", depth=Depth.QUICK), pack(tmp_path / "fp8matrix.toml", tmp_path)
+        (result,) = run_isolated(request, machine.gpus[0].index, threading.Event(), bundle).results
+        assert (result.verdict, (cache / "poison").exists()) == (Verdict.PASS, False)

@@ -19,6 +19,7 @@ from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.executor import Executor
 from fp8matrix.worker.child.left_out import LeftOut
 from fp8matrix.worker.child.messages import OWN_FAILURE, Reply, Setup
+from fp8matrix.worker.system import read_only
 
 RESTART = 97  # The exit status of an executor that has answered, and wants to be replaced.
 POLL_S = 0.01
@@ -79,6 +80,8 @@ def _supervise(descriptor: int, lifeline: int, log: int) -> NoReturn:
     setup: Setup = (connection := Connection(descriptor)).recv()
     os.environ.update(setup.environment)
     os.chdir(setup.root)
+    if read_only.VARIABLE in os.environ:
+        read_only.give_up_writing()
     while True:
         if not (executor := os.fork()):
             os.close(lifeline)

@@ -4,8 +4,9 @@ import os
 import socket
 from pathlib import Path
 
-from fp8matrix.worker.sandbox import access, landlock, linux, syscalls
+from fp8matrix.worker.sandbox import access, syscalls
 from fp8matrix.worker.sandbox.order import Order, Place
+from fp8matrix.worker.system import landlock, linux
 
 _READ = landlock.READ_FILE | landlock.READ_DIR
 _DEVICE = _READ | landlock.WRITE_FILE | landlock.TRUNCATE | landlock.IOCTL_DEV

@@ -16,8 +16,9 @@ from fp8matrix.core.errors import MachineError, UsageError, unknown
 from fp8matrix.worker.sandbox.abilities import abilities
 from fp8matrix.worker.sandbox.confine import confine
 from fp8matrix.worker.sandbox.limits import disk_use
-from fp8matrix.worker.sandbox.linux import die_with_parent
 from fp8matrix.worker.sandbox.order import ANSWER, Order, Place, Response
+from fp8matrix.worker.system import read_only
+from fp8matrix.worker.system.linux import die_with_parent
 
 SCANNED_BYTES_PER_S = 8 << 20  # At the least. Loading also reads every header.
 SLOW_MANIFEST = (
@@ -63,6 +64,7 @@ def _move_in(data: Path, place: Place) -> None:
 
 def _work(order: Order, place: Place) -> Response:
     # Imported after the fork, so that the warden stays small and has no threads when it forks.
+    from fp8matrix.worker.bindings.kernels import LauncherBinding
     from fp8matrix.worker.machine import discover
     from fp8matrix.worker.run.runner import run_all
     from fp8matrix.worker.targets.load import bundled, load_target
@@ -73,7 +75,14 @@ def _work(order: Order, place: Place) -> Response:
         raise unknown("bundled target", order.request.target, bundled())
     if order.limits:
         with _patience(order.limits.load_s + disk_use(place.bundle) / SCANNED_BYTES_PER_S):
-            load_target(order.request.target)
+            kernels = load_target(order.request.target).kernels.values()
+        # Only a job with no Python has a cache that outlives it.
+        if (
+            order.confined
+            and order.data != place.scratch
+            and any(isinstance(k, LauncherBinding) for k in kernels)
+        ):
+            os.environ[read_only.VARIABLE] = "1"
     try:
         machine = discover(order.device)
     except UsageError as error:  # The worker chose the GPU, so the bundle must not be rejected for it.

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from functools import cache
 
 from fp8matrix.core.errors import MachineError
-from fp8matrix.worker.sandbox.linux import syscall
+from fp8matrix.worker.system.linux import syscall
 
 ALLOW, NOTIFY, ERRNO, _KILL_PROCESS = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
 NEW_LISTENER, WAIT_KILLABLE_RECV = 1 << 3, 1 << 5
@@ -17,6 +17,9 @@ _NOT_EQUAL, _MASKED_EQUAL, _ON_BAD_ARCH, _SET_MODE_FILTER = 1, 7, 2, 1
 _CONDITION = struct.Struct("IIQQ")  # struct scmp_arg_cmp
 # Some releases of libseccomp 2.5 lack these names. Calls this new have one number on every architecture.
 _RECENT = {
+    "landlock_create_ruleset": 444,
+    "landlock_add_rule": 445,
+    "landlock_restrict_self": 446,
     "close_range": 436,
     "epoll_pwait2": 441,
     "futex_waitv": 449,

@@ -30,6 +30,7 @@ _ALLOWED = """
     clock_getres gettimeofday time timer_create timer_settime timer_gettime timer_getoverrun timer_delete
     timerfd_create timerfd_settime timerfd_gettime
     bind listen shutdown getsockname getpeername getsockopt setsockopt sendto sendmsg recvfrom recvmsg
+    landlock_create_ruleset landlock_add_rule landlock_restrict_self
 """.split()  # noqa: SIM905 - A list would take a line for each.
 
 # Landlock does not check these, so they could change any of the user's files. Tools expect them to work.

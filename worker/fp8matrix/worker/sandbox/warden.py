@@ -15,8 +15,8 @@ from fp8matrix.worker.sandbox import family
 from fp8matrix.worker.sandbox.broker import Broker
 from fp8matrix.worker.sandbox.inside import SLOW_MANIFEST, run_job
 from fp8matrix.worker.sandbox.limits import Limits
-from fp8matrix.worker.sandbox.linux import adopt_orphans
 from fp8matrix.worker.sandbox.order import ANSWER, ORDER, Order, Place, Response
+from fp8matrix.worker.system.linux import adopt_orphans
 
 POLL_S = 0.1
 

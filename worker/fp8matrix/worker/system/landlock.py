@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from fp8matrix.core.errors import MachineError
-from fp8matrix.worker.sandbox.linux import syscall
+from fp8matrix.worker.system.linux import syscall
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # On x86-64 and AArch64 alike.
 _ASK_FOR_ABI = _PATH_BENEATH = 1
