@@ -80,6 +80,7 @@ CALLED = {
     launcher("needs_hopper"): "pass",
     launcher("wrong_on_ampere"): "pass",
     launcher("asks_the_driver"): "pass",
+    launcher("aborts"): "crashed",
 }
 
 
@@ -103,6 +104,7 @@ def test_each_is_called_and_judged(called):
         ("leaves_error", "say so with `requires.not_empty`"),
         ("returns_error", "returned 1 after `CUDA error: invalid argument`"),
         ("ignores_error", "ignored `CUDA error: invalid argument`, and wrote nothing"),
+        ("exits", "called `exit(98)` after `CUDA error: invalid argument`"),
         ("exits", "It printed: error: no blocks"),
         ("counts", "set `success` in `launcher[13]`"),
         ("throws_late", "threw `too late`"),
@@ -146,6 +148,7 @@ BUILT = {
     "guarded": (launcher("guarded<2>", variant="guarded"), "unreachable arch_guard", "reachable"),
     "dispatches": (launcher("dispatches"), "reachable", "reachable"),
     "does_nothing": (launcher("does_nothing"), "wrong unwritten", "wrong unwritten"),
+    "never_launches": (launcher("never_launches"), "wrong unwritten", "wrong unwritten"),
     "through_other": (launcher("through_other"), "reachable", "reachable"),
     "through_nothing": (launcher("through_nothing"), "error", "error"),
     "assertion": (launcher("guarded<0>", variant="assertion"), *["unreachable compile_error"] * 2),

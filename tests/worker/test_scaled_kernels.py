@@ -18,6 +18,7 @@ from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.check.checker import Check
 from fp8matrix.suites.check.grade import Options
 from fp8matrix.worker.bindings.signature import Scalar
+from fp8matrix.worker.child.arguments import _held
 from fp8matrix.worker.child.host_memory import HostMemory
 from fp8matrix.worker.run.runner import run_all
 from fp8matrix.worker.targets.load import load_target
@@ -137,7 +138,9 @@ def on_host(tmp_path_factory, machine):
 
         return check
 
-    return build
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fp8matrix.worker.child.arguments._held", lambda *array: _held(*array[:2], True))
+        yield build
 
 
 def test_planted_faults_on_the_host(plants, on_host):

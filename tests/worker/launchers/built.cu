@@ -29,9 +29,17 @@ void dispatches(PARAMETERS) {
 
 void does_nothing(PARAMETERS) { hollow<<<1, 1>>>(x, out, n); }
 
+void never_launches(PARAMETERS) {
+#if __CUDA_ARCH__ >= 890  // The host's compiler never has it.
+    anywhere<<<1, 1>>>(x, out, n);
+#endif
+}
+
 void in_other(PARAMETERS);
 void nowhere(PARAMETERS);
 void through_other(PARAMETERS) { in_other(x, out, n); }
 void through_nothing(PARAMETERS) { nowhere(x, out, n); }
 
-extern "C" void launch_fp8_e4m3(const u8 *x, u8 *out, int n, cudaStream_t stream) { anywhere<<<1, 1, 0, stream>>>(x, out, n); }
+extern "C" void launch_fp8_e4m3(const u8 *x, u8 *out, int n, cudaStream_t stream) {
+    anywhere<<<1, 1, 0, stream>>>(x, out, n);
+}

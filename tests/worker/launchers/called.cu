@@ -43,6 +43,9 @@ void ignores_error(PARAMETERS) { launch(out, 0), cudaGetLastError(); }
 void exits(PARAMETERS) {
     if (returns_error(x, out, n)) fprintf(stderr, "error: no blocks\n"), exit(98);
 }
+void aborts(PARAMETERS) {
+    if (returns_error(x, out, n)) abort();
+}
 
 int refuses_odd(PARAMETERS) { return n % 2 ? -1 : (work(x, out, n), 0); }
 int counts(PARAMETERS) { return work(x, out, n), 3; }

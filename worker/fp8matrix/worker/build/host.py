@@ -90,7 +90,9 @@ class HostBuilder:
         compiler, arch = self._builder.compiler(unit), unit.arch or arch
         if gpu_arch and suffix(arch) == "a" and number(arch) != number(gpu_arch):
             gpu_arch = None  # Such code runs on its own chip only.
-        ours = ("-c", "-w", "-rdc=false", _SECTIONS, *self._device_code(arch, gpu_arch))
+        ours: tuple[str, ...] = ("-c", "-w", "-rdc=false", _SECTIONS, *self._device_code(arch, gpu_arch))
+        if self._toolchain.release >= (13, 0):  # A kernel that is only declared would stop the linker.
+            ours += ("-device-entity-has-hidden-visibility=false",)
 
         def build(folder: Path, wanted: Sequence[str]) -> HostObject:
             (source := folder / instances.FILE).write_text(_entry_points(wanted))

@@ -17,7 +17,9 @@ struct Valid { using type = void; };
 template <class T, class = void>
 struct SizeOf { static constexpr int value = 0; };
 template <class T>
-struct SizeOf<T, std::enable_if_t<std::is_object<T>::value && sizeof(T) != 0>> { static constexpr int value = sizeof(T); };
+struct SizeOf<T, std::enable_if_t<std::is_object<T>::value && sizeof(T) != 0>> {
+    static constexpr int value = sizeof(T);
+};
 
 template <Kind its_kind, int its_size = 0, int its_inner_size = 0, bool is_optional = false>
 struct Described {
@@ -54,7 +56,8 @@ struct Argument<T, typename Valid<decltype(std::declval<T>().unsafeGetTensorImpl
 
 // A tensor of torch's stable ABI owns its handle, which is the address of an `at::Tensor`.
 template <class T>
-struct Argument<T, typename Valid<decltype(std::declval<T>().get()), decltype(std::declval<T>().get_device_index())>::type>
+struct Argument<T, typename Valid<decltype(std::declval<T>().get()),
+                                  decltype(std::declval<T>().get_device_index())>::type>
     : Described<tensor> {
     using Handle = decltype(std::declval<T>().get());
     static Handle another(Handle handle) {
@@ -66,7 +69,8 @@ struct Argument<T, typename Valid<decltype(std::declval<T>().get()), decltype(st
 };
 
 template <class T, class Item = typename T::value_type>
-using IfList = std::enable_if_t<std::is_integral<Item>::value && std::is_constructible<T, const Item *, const Item *>::value,
+using IfList = std::enable_if_t<std::is_integral<Item>::value &&
+                                    std::is_constructible<T, const Item *, const Item *>::value,
                                 typename Valid<decltype(std::declval<T>().size())>::type>;
 
 template <class T>

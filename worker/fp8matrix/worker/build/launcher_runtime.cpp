@@ -4,6 +4,7 @@
 #include <cuda_runtime.h>
 #include <unistd.h>
 
+#include <csetjmp>
 #include <cstdio>
 #include <exception>
 
@@ -14,11 +15,14 @@
 
 struct Outcome {  // As in launcher_callee.py.
     long returned;
-    int threw, left, taken;  // The CUDA error that it left behind, and the last that it took itself.
+    int threw, exited;
+    int left, taken;  // The CUDA error that it left behind, and the last that it took itself.
     char what[4096], error_text[256];
 };
 
 static cudaError_t taken;
+static jmp_buf way_back;
+static thread_local Outcome *under_way;
 
 // Forwarded host code must choose what it would choose on the architecture under test.
 static void as_under_test(int attribute, int *value) {
@@ -59,17 +63,19 @@ WRAP(cudaGetLastError, () -> cudaError_t) {
     return status;
 }
 
-// The exit handlers are the checker's, and so are the statuses 97 and 98, which CUDA also uses.
+// A CUDA_CHECK that exits may have met a full GPU, which is not the launcher's fault. Its caller decides.
 void __wrap_exit(int status) {
     fflush(nullptr);
-    _exit(status % 256 == 97 || status % 256 == 98 ? 1 : status);
+    if (!under_way) _exit(1);  // Another thread has no way back.
+    under_way->exited = true, under_way->returned = status;
+    longjmp(way_back, 1);
 }
 
 __attribute__((visibility("default"))) void fp8matrix_call(long (*launcher)(void *), void *given, Outcome *outcome) {
     REAL(cudaGetLastError)();
-    taken = cudaSuccess;
+    taken = cudaSuccess, under_way = outcome;
     try {
-        outcome->returned = launcher(given);
+        if (!setjmp(way_back)) outcome->returned = launcher(given);
     } catch (const std::exception &error) {
         outcome->threw = true;
         snprintf(outcome->what, sizeof outcome->what, "%s", error.what());
@@ -77,7 +83,7 @@ __attribute__((visibility("default"))) void fp8matrix_call(long (*launcher)(void
         outcome->threw = true;
     }
     cudaError_t left = REAL(cudaGetLastError)();
-    outcome->left = left, outcome->taken = taken;
+    outcome->left = left, outcome->taken = taken, under_way = nullptr;
     snprintf(outcome->error_text, sizeof outcome->error_text, "%s", cudaGetErrorString(left ? left : taken));
     fflush(nullptr);
 }

@@ -22,6 +22,7 @@ from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import LauncherBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
+from fp8matrix.worker.build.programs import TORCH
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory
@@ -188,6 +189,17 @@ class Executor:
                     arrays.release()
         return self._compiler.finish(result)
 
+    def _launcher(self, item: Item, op: Op, binding: LauncherBinding, memory: "GpuMemory") -> Result:
+        assert item.program
+        callee = LauncherCallee(op, binding, item.program, memory)
+        try:
+            return self._judge(item, op, callee, memory)
+        finally:
+            self.spoilt = callee.has_exited
+            if self._setup.borrows and TORCH in item.program.providers:
+                with suppress(RuntimeError):
+                    library(TORCH, self._setup.device is not None).release()
+
     def _check(self, item: Item) -> Result:
         if isinstance(memory := self._memory, Exception):
             return _trouble(item.cell, memory)
@@ -197,9 +209,7 @@ class Executor:
         if isinstance(item.binding, FunctionBinding):
             return self._function(item, op, item.binding, memory)
         if isinstance(item.binding, LauncherBinding):
-            assert item.program
-            callee = LauncherCallee(op, item.binding, item.program, cast("GpuMemory", memory))
-            return self._judge(item, op, callee, memory)
+            return self._launcher(item, op, item.binding, cast("GpuMemory", memory))
         from fp8matrix.worker.child.kernel_callee import KernelCallee, get_function
 
         assert item.image and not isinstance(memory, HostMemory)

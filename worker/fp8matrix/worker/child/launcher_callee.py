@@ -44,6 +44,11 @@ def _aligned(data: bytes) -> Any:
     return held
 
 
+def _is_cudas(complaint: str) -> bool:
+    """For a failed call in another library, which has a runtime of its own."""
+    return raised.is_failed_cuda_call(complaint) or "out of memory" in complaint
+
+
 def _with_host_lists(signature: Signature, program: Program) -> Signature:
     """An array that fills a container is never on the GPU."""
     arguments = (
@@ -70,6 +75,7 @@ class LauncherCallee:
             for each, real in self._pairs
             if isinstance(each, Pointer) and each.operand and real.kind == "tensor"
         }
+        self.has_exited = False  # Its destructors did not run then, so its locks may still be held.
         self._given = cache(self._work_out)
 
     def _work_out(self, case: Case) -> Given | str:
@@ -126,11 +132,14 @@ class LauncherCallee:
         given = [self._argument(*pair, value, case, kept) for pair, value in values]
         self._memory.wait()  # It may use streams of its own, which wait for no other.
         outcome = self._launcher(given)
+        self.has_exited |= bool(outcome.exited)
         self._memory.wait()  # This raises if the GPU's context is lost.
         return outcome
 
     def _complaint(self, outcome: Outcome) -> str | None:
         """How it said that it had not done its work."""
+        if outcome.exited:
+            return f"called `exit({outcome.returned})`"
         if outcome.threw:
             first = outcome.what.decode(errors="replace").strip().partition("\n")[0]
             return f"threw `{raised.stable(first)[:300]}`" if first else "threw an exception"
@@ -161,8 +170,8 @@ class LauncherCallee:
     def _refusal(self, complaint: str, case: Case, outcome: Outcome) -> Exception:
         """It is one only if it leaves the outputs alone, and is repeated."""
         again, touched = self._repeated(case)
-        is_cudas = self._program.returns.declared in ("cudaError", "cudaError_enum")
-        if touched and not outcome.threw and not is_cudas and self._binding.success is None:
+        is_cuda_status = self._program.returns.declared in ("cudaError", "cudaError_enum")
+        if touched and not outcome.threw and not is_cuda_status and self._binding.success is None:
             return MachineError(
                 f"{self._named} wrote `{touched[0]}` and {complaint}. If that is no failure, "
                 f'set `success` in `{self._binding.place}` to that number, or to "any".'
@@ -172,7 +181,9 @@ class LauncherCallee:
         if not self._complaint(again):
             return self._crash(complaint, case, outcome, " It took the same call when that was repeated.")
         is_absent = (
-            outcome.returned == NOT_SUPPORTED if is_cudas else re.search("not ?implemented", complaint, re.I)
+            outcome.returned == NOT_SUPPORTED
+            if is_cuda_status
+            else re.search("not ?implemented", complaint, re.I)
         )
         refusal = Refusal(Cause.NOT_IMPLEMENTED, tries=math.inf, certain=bool(is_absent))
         whole = raised.stable(outcome.what.decode(errors="replace"))
@@ -181,10 +192,10 @@ class LauncherCallee:
     def __call__(self, case: Case) -> None:
         complaint = self._complaint(outcome := self._try(case))
         failed = f"`CUDA error: {outcome.error_text.decode()}`"
-        if complaint and (raised.is_failed_cuda_call(complaint) or "out of memory" in complaint):
-            raise self._crash(complaint, case, outcome)
-        if complaint and (outcome.left or outcome.taken):
+        if complaint and (outcome.left or outcome.taken) and outcome.error_text.decode() not in complaint:
             raise self._crash(f"{complaint} after {failed}", case, outcome)
+        if complaint and (outcome.left or outcome.taken or outcome.exited or _is_cudas(complaint)):
+            raise self._crash(complaint, case, outcome)
         if complaint:
             raise self._refusal(complaint, case, outcome)
         if outcome.left:

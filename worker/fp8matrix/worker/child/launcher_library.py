@@ -21,7 +21,7 @@ class Outcome(ctypes.Structure):
 
     _fields_ = (
         ("returned", ctypes.c_long),
-        *((name, ctypes.c_int) for name in ("threw", "left", "taken")),
+        *((name, ctypes.c_int) for name in ("threw", "exited", "left", "taken")),
         ("what", ctypes.c_char * 4096),
         ("error_text", ctypes.c_char * 256),
     )

@@ -49,7 +49,8 @@ def sees_the_gpu(program: Program) -> str | None:
 
 
 def _does_other_work(program: Program) -> bool:
-    launches_others = not program.kernels and any(map(_LAUNCHES.match, program.calls))
+    # It may get to its kernels through a table that an initializer fills.
+    launches_others = not program.kernels and any(map(_LAUNCHES.match, program.calls | program.calls_first))
     return launches_others or any(map(_OTHER_WORK.match, program.calls))
 
 
@@ -203,8 +204,8 @@ class Launchers:
                 "`sources`. Of libraries, only CUDA's runtime and driver, cuBLAS and torch are linked."
             )
         if not limits:
-            if works or (not launched and self._search.build(binding.module, arch).kernels):
-                return LauncherDiagnosis(cell, program)  # It may get to its kernels through a table.
+            if works:
+                return LauncherDiagnosis(cell, program)
             said = "launches only kernels that write no global memory" if launched else "launches nothing"
             message = f"{named} {said}, so it cannot give its output. Write it, or mark the op `unsupported`."
             empty = replace(cell, verdict=Verdict.WRONG, causes=(Cause.UNWRITTEN,), message=message)
