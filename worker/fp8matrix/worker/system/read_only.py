@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fp8matrix.worker.system import landlock
 
-VARIABLE = "FP8MATRIX_READ_ONLY_CHILDREN"  # A confined job sets it for the children that will run such code.
+VARIABLE = "JOB_CHILDREN_READ_ONLY"  # A confined job sets it for the children that will run such code.
 
 
 def give_up_writing() -> None:
