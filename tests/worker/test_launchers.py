@@ -260,7 +260,7 @@ def test_a_kernel_is_given_its_struct_and_a_block_of_each_cases_size(tmp_path):
     (binding,) = load_target(str(kernel_set(tmp_path, top() + in_one_block(), "on_gpu.cu"))).kernels.values()
     check = Check(OPS[OP], KernelCallee(OPS[OP], binding, in_python, memory), memory, Options(Depth.QUICK, 8))
     result = check.run(Result("planted", OP, "cpu", Evidence.NATIVE, Verdict.REACHABLE))
-    assert result.checked and not result.is_fault
+    assert result.verdict is Verdict.PASS
     assert "its `block` would not have 1 to 1024 threads" in [skip.reason for skip in result.skipped]
 
 
