@@ -60,7 +60,7 @@ def _entry_points(symbols: Sequence[str]) -> str:
         address = f"&{(name := parse_name(symbol)).callee}"
         if name.parameters is not None:
             address = f"fp8matrix::Overload<{name.parameters.strip()}>::of({address})"
-        lines.append(f"FP8MATRIX_LAUNCHER({entry_point(symbol)}, {address})")
+        lines.append(f"FP8M_LAUNCHER({entry_point(symbol)}, {address})")
     return "\n".join((*lines, ""))
 
 
@@ -120,7 +120,7 @@ class HostBuilder:
         compiler = self._builder.compiler(unit)
         # NVIDIA's wheels keep the runtime in `lib`, where nvcc looks in `lib64`.
         wheel = [f"-L{self._toolchain.nvcc.parents[1] / 'lib'}"] * self._toolchain.is_wheel
-        flags = (*host_flags(compiler.flags), *LINK_FLAGS, *wheel, f"-DFP8MATRIX_SM={number(arch)}")
+        flags = (*host_flags(compiler.flags), *LINK_FLAGS, *wheel, f"-DTESTED_SM={number(arch)}")
 
         def fill(folder: Path) -> bool:
             # Copies, since what lies in the scratch folder is no part of a build's state.

@@ -128,7 +128,7 @@ struct Overload {
 
 }  // namespace fp8matrix
 
-#define FP8MATRIX_LAUNCHER(name, ...)                                                                  \
+#define FP8M_LAUNCHER(name, ...)                                                                  \
     extern "C" __attribute__((visibility("default"))) long name(const fp8matrix::Given *fp8matrix_given) { \
         return fp8matrix::call(__VA_ARGS__, fp8matrix_given);                                          \
     }

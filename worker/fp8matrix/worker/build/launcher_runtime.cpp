@@ -26,15 +26,15 @@ static thread_local Outcome *under_way;
 
 // Forwarded host code must choose what it would choose on the architecture under test.
 static void as_under_test(int attribute, int *value) {
-    if (attribute == cudaDevAttrComputeCapabilityMajor) *value = FP8MATRIX_SM / 10;
-    if (attribute == cudaDevAttrComputeCapabilityMinor) *value = FP8MATRIX_SM % 10;
+    if (attribute == cudaDevAttrComputeCapabilityMajor) *value = TESTED_SM / 10;
+    if (attribute == cudaDevAttrComputeCapabilityMinor) *value = TESTED_SM % 10;
 }
 
 extern "C" {
 
 WRAP(cudaGetDeviceProperties, (cudaDeviceProp *properties, int device) -> cudaError_t) {
     cudaError_t status = REAL(cudaGetDeviceProperties)(properties, device);
-    if (!status) properties->major = FP8MATRIX_SM / 10, properties->minor = FP8MATRIX_SM % 10;
+    if (!status) properties->major = TESTED_SM / 10, properties->minor = TESTED_SM % 10;
     return status;
 }
 
@@ -46,7 +46,7 @@ WRAP(cudaDeviceGetAttribute, (int *value, cudaDeviceAttr attribute, int device) 
 
 WRAP(cudaFuncGetAttributes, (cudaFuncAttributes *attributes, const void *kernel) -> cudaError_t) {
     cudaError_t status = REAL(cudaFuncGetAttributes)(attributes, kernel);
-    if (!status && attributes->binaryVersion > FP8MATRIX_SM) attributes->binaryVersion = FP8MATRIX_SM;
+    if (!status && attributes->binaryVersion > TESTED_SM) attributes->binaryVersion = TESTED_SM;
     return status;
 }
 
