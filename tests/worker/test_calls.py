@@ -2,15 +2,19 @@
 
 import subprocess
 import sys
+import threading
 
 import pytest
 
+from fp8matrix.core.bundle import pack
 from fp8matrix.core.bundle.survey import survey
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.results.runs import Request
 from fp8matrix.worker.run.runner import run
+from fp8matrix.worker.sandbox.isolated import run_isolated
 from fp8matrix.worker.targets.load import load_target
 from tests.worker.helpers import write
+from tests.worker.test_isolation_walls import needs_landlock
 
 ROW, CAST = "scaled.quantize.row_dynamic.f32.e4m3fn", "cast.bf16.e4m3fn"
 MATMUL = "scaled.matmul.tensor.e4m3fn.e4m3fn"
@@ -80,7 +84,7 @@ def results(folder, machine, **options):
 
 
 def last_words(result, folder):
-    """Of its reproducer, which runs away from the kernel set and must fail."""
+    """Of its reproducer, which must fail when it is run in this folder."""
     (script := folder / f"{result.variant}_script.py").write_text(result.reproducer)
     ended = subprocess.run([sys.executable, script], cwd=folder, capture_output=True, text=True)
     assert ended.returncode, result.reproducer
@@ -199,13 +203,19 @@ def test_alone_runs_only_what_the_function_needs(tmp_path, machine):
     assert (found["whole"].verdict, found["alone"].verdict) == ("error", "pass")
 
 
-def test_a_bundle_takes_the_modules_that_an_entry_names(tmp_path):
-    files = LIBRARY | {"other.py": "", "ext.so": ""}
-    entry = (ROW, "quantlib.ops:fast", 'args = ["x", "other.MODE"]', 'load = ["ext*.so"]')
-    folder = kernel_set(tmp_path, {"v": entry}, files).resolve()
-    assert survey(folder, "fp8matrix.toml").tree.files == {
-        folder / name for name in (*files, "fp8matrix.toml")
-    }
+def test_a_bundle_takes_the_libraries_that_an_entry_loads(tmp_path):
+    folder = kernel_set(tmp_path, {"v": (ROW, "torch.ops.ext.fast", 'load = ["ext*.so"]')}, {"ext.so": ""})
+    assert (folder / "ext.so").resolve() in survey(folder.resolve(), "fp8matrix.toml").tree.files
+
+
+@needs_landlock
+def test_modules_are_called_confined_and_their_reproducer_runs_in_the_checkout(tmp_path):
+    entry = (ROW, "quantlib.ops:fast", 'args = ["x", "other.LOW"]', 'returns = ["scale", "out"]')
+    files = LIBRARY | {"other.py": "from quantlib.modes import Mode\nLOW = Mode.LOW"}
+    folder = kernel_set(tmp_path, {"v": entry}, files)
+    bundle = pack(folder / "fp8matrix.toml", folder)
+    (result,) = run_isolated(Request("sample"), None, threading.Event(), bundle).results
+    assert_reproduced(result, folder)
 
 
 OPS = """

@@ -1,6 +1,6 @@
 """The kinds of code that a child can run: where each runs, and what it costs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from fp8matrix.core.results.archs import number
 
@@ -16,7 +16,7 @@ class Stack:
     builds: bool = False  # It can generate and assemble code with no GPU.
     # Rough costs, only for sharing out cores and memory.
     start_s: float = 0.8
-    cell_s: float = 0.01
+    cell_s: float = field(default=0.01, compare=False)  # A group may raise it, and keep its spawner.
     memory_factor: float = 1  # Its peak memory, over that of the operands.
     patience: float = 1  # Times the time limit, since a call may compile.
 
