@@ -16,6 +16,7 @@ from fp8matrix.core.bundle import archive, pack
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.results.result import Depth, Verdict
 from fp8matrix.core.results.runs import Request
+from fp8matrix.worker.fleet.offer import stacks_offered
 from fp8matrix.worker.sandbox import confinement_problem, folders, probe, run_isolated, seccomp
 from fp8matrix.worker.system import landlock
 from fp8matrix.worker.system.environ import clean_environment
@@ -280,3 +281,11 @@ def test_a_launcher_runs_confined_and_cannot_write_to_its_projects_cache(tmp_pat
         request, bundle = Request("launching", depth=Depth.QUICK), pack(tmp_path / "fp8matrix.toml", tmp_path)
         (result,) = run_isolated(request, machine.gpus[0].index, threading.Event(), bundle).results
         assert (result.verdict, (cache / "poison").exists()) == (Verdict.PASS, False)
+
+
+def test_launchers_are_host_code_that_a_worker_must_agree_to(tmp_path, machine):
+    entry = table("[[launcher]]", ops=["copy.contiguous.e5m2"], symbol="launch", args=["x", "out"])
+    write(tmp_path, {"a.cu": "", "fp8matrix.toml": top() + entry})
+    contents = pack(tmp_path / "fp8matrix.toml", tmp_path).contents
+    takes = [stacks_offered(machine, allowed).keys() >= set(contents.stacks) for allowed in (False, True)]
+    assert (takes, contents.has_python) == ([False, True], False)

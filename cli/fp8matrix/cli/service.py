@@ -66,7 +66,7 @@ def worker(
     device: Annotated[int | None, typer.Option(min=0, help="Use only this GPU. Default: all.")] = None,
     drain: Annotated[bool, typer.Option("--drain", help="Exit when no work is left.")] = False,
     allow_python: Annotated[
-        bool, typer.Option("--allow-python", help="Also take bundles that have Python kernels.")
+        bool, typer.Option("--allow-python", help="Also take bundles that have Python kernels or launchers.")
     ] = False,
     disposable: Annotated[
         bool, typer.Option("--disposable", help="Take bundles even if they cannot be confined here.")

@@ -8,7 +8,7 @@ from fp8matrix.core.bundle.archive import check_name
 from fp8matrix.core.bundle.flags import check_flags
 from fp8matrix.core.bundle.record import MOST_UNPACKED_BYTES
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.fleet.contents import Contents
+from fp8matrix.core.fleet.contents import LAUNCHERS, Contents
 from fp8matrix.core.kernelset.defaults import own_archs, wants_native
 from fp8matrix.core.kernelset.files import Module, find_sources, read_source
 from fp8matrix.core.kernelset.gather import gather, nvcc_flags
@@ -54,7 +54,7 @@ class Survey:
             manifest=manifest_path,
             archs=own_archs(own, has_kernels, [STACKS[name] for name in names], self.modules.values()),
             native=wants_native(own),
-            stacks=(*[CUDA.name] * has_kernels, *python),
+            stacks=(*[CUDA.name] * has_kernels, *[LAUNCHERS] * bool(own.launcher), *python),
             packages=tuple(own.packages),
         )
 

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from fp8matrix.core.manifest.stacks import CUDA
 
+LAUNCHERS = "launchers"  # Listed among the stacks, since a worker must agree to run host code.
+
 
 @dataclass(frozen=True)
 class Contents:
@@ -11,10 +13,11 @@ class Contents:
     manifest: str  # Its path inside the bundle.
     archs: tuple[str, ...]  # What runs when none is asked for.
     native: bool  # Whether a machine's own architectures join them.
-    stacks: tuple[str, ...]  # `cuda` and keys of `STACKS`, as far as the manifest and the imports tell.
+    stacks: tuple[
+        str, ...
+    ]  # `cuda`, `launchers` and keys of `STACKS`, as far as the manifest and the imports tell.
     packages: tuple[str, ...]
 
     @property
     def has_python(self) -> bool:
-        """Whether running it runs its own code on the host."""
-        return any(stack != CUDA.name for stack in self.stacks)
+        return any(stack not in (CUDA.name, LAUNCHERS) for stack in self.stacks)

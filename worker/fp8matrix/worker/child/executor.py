@@ -21,8 +21,8 @@ from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import LauncherBinding
 from fp8matrix.worker.bindings.own_ops import catalog_with
-from fp8matrix.worker.child.arrays import NumpyArrays
 from fp8matrix.worker.build.programs import TORCH
+from fp8matrix.worker.child.arrays import NumpyArrays
 from fp8matrix.worker.child.compilers import COMPILERS, Compiler
 from fp8matrix.worker.child.function_callee import CompileOnlyCallee, FunctionCallee, library
 from fp8matrix.worker.child.host_memory import HostMemory

@@ -12,6 +12,7 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.fleet.contents import LAUNCHERS
 from fp8matrix.core.fleet.protocol import ARCHS, Offer, OfferedGpu, OfferedTarget
 from fp8matrix.core.manifest.stacks import CUDA, STACKS
 from fp8matrix.core.results.archs import CPU
@@ -72,6 +73,8 @@ def _by_arch(best: Callable[[str], Evidence | None]) -> dict[str, Evidence]:
 def stacks_offered(machine: Machine, python: bool) -> dict[str, dict[str, Evidence]]:
     """The kinds of code that it can take in a bundle, with the evidence that it can give for each."""
     stacks = {CUDA.name: _by_arch(lambda arch: None if arch == CPU else machine.evidence_for(arch))}
+    if python:
+        stacks[LAUNCHERS] = stacks[CUDA.name]
     for stack in STACKS.values() if python else ():
         if all(map(find_spec, stack.preload)):
             stacks[stack.name] = _by_arch(partial(stack_evidence, stack, machine))

@@ -22,7 +22,9 @@ STOP_TIMEOUT_S = 10
 
 _REPLY = TypeAdapter(Reply)
 _SIGNALS = {each.value: each.name for each in signal.Signals}
-_COMPLAINT = re.compile(r"(?:LLVM ERROR|\berror):\s.*|Assertion .* failed|^Unsupported .*|CUDA [Ee]rror.*", re.MULTILINE)
+_COMPLAINT = re.compile(
+    r"(?:LLVM ERROR|\berror):\s.*|Assertion .* failed|^Unsupported .*|CUDA [Ee]rror.*", re.MULTILINE
+)
 
 Outcome = Result | str  # Or why the cell is untested.
 Lend = Callable[[int], None]  # It returns once the child may hold that many bytes of GPU memory.
@@ -60,10 +62,10 @@ class Child:
         """Compilers and assertions say what went wrong on standard error, not in what they raise."""
         output = self._log.text()
         complaint = _COMPLAINT.search(output)
-        message = f"{result.message.rstrip('.')}. It printed: {complaint[0][:300]}" if complaint else result.message
-        return replace(
-            result, message=message, error="\n".join(filter(None, (result.error, output)))
+        message = (
+            f"{result.message.rstrip('.')}. It printed: {complaint[0][:300]}" if complaint else result.message
         )
+        return replace(result, message=message, error="\n".join(filter(None, (result.error, output))))
 
     def _crash(self, cell: Result, cause: Cause, what: str, case: str | None, error: str | None) -> Result:
         message = what.format(f" in case `{case}`" if case else "")
