@@ -4,7 +4,7 @@ import pytest
 
 from fp8matrix.core.errors import UntestedError
 from fp8matrix.core.formats.dtypes import F32, FP8, Format, Specials
-from fp8matrix.core.manifest.bundled import BUNDLED
+from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES
 from fp8matrix.suites import oracle
 from fp8matrix.suites.catalog import OPS
 from fp8matrix.suites.inputs import domains
@@ -27,7 +27,7 @@ def ops_of(name):
     return target.kernels.keys() | target.functions.keys()
 
 
-@pytest.mark.parametrize("name", BUNDLED)
+@pytest.mark.parametrize("name", [*BUNDLED, *LIBRARIES])
 def test_no_bundled_target_is_accused_of_lacking_a_new_op(name, monkeypatch):
     assert add_op(monkeypatch, "novel", FP8[0]) not in ops_of(name)
 
@@ -57,4 +57,4 @@ def test_a_format_with_a_small_range_has_cast_inputs():
 
 def test_each_bundled_folder_has_its_name_listed():
     folder = load_target("builtin").root.parent
-    assert sorted(path.parent.name for path in folder.glob("*/fp8matrix.toml")) == sorted(BUNDLED)
+    assert sorted(path.parent.name for path in folder.glob("*/fp8matrix.toml")) == sorted(BUNDLED + LIBRARIES)

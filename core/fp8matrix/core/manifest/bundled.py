@@ -5,10 +5,9 @@ from pathlib import Path
 
 import fp8matrix
 
-BUNDLED = (
-    *("builtin", "cupy", "cute", "jax", "numpy", "torch", "torch-compile", "triton"),
-    *("onnxruntime", "sglang", "torchao", "vllm"),
-)
+BUNDLED = ("builtin", "cupy", "cute", "jax", "numpy", "torch", "torch-compile", "triton")
+# These are bundled too, but their names are not reserved: their maintainers' own kernel sets may have them.
+LIBRARIES = ("onnxruntime", "sglang", "torchao", "vllm")
 
 
 @cache
