@@ -3,18 +3,21 @@
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import pytest
 
 from fp8matrix.core.results.result import Cause, Configuration, Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Request
+from fp8matrix.suites.storage.packing import Case
 from fp8matrix.worker.child.eager_work import EagerWork
+from fp8matrix.worker.child.triton_cases import BigCases
 from fp8matrix.worker.run.configurations import further, merged
 from fp8matrix.worker.run.runner import run
 from tests.worker.helpers import write
 
 torch = pytest.importorskip("torch")
-pytest.importorskip("triton")
+next_power_of_2 = pytest.importorskip("triton").next_power_of_2
 
 KERNELS = """
     import torch, triton, triton.language as tl
@@ -36,10 +39,11 @@ KERNELS = """
             value = tl.reshape(value, (2, 2))
         tl.store(out + i, value.to(out.dtype.element_ty), i < n)
 
-    first = triton.heuristics({"FLAW": lambda arguments: ""})(tuned(32, 64, 128)(plain))
+    zeroed = tuned(32, 64, 128, reset_to_zero=["out"])(plain)
+    first = triton.heuristics({"FLAW": lambda arguments: ""})(zeroed)
     pruned = {"early_config_prune": lambda configs, arguments, **_: configs[1:]}
 
-    @tuned(16, 256, 512, 1024, prune_configs_by=pruned)
+    @tuned(16, 256, 512, 1024, prune_configs_by=pruned, restore_value=["out"])
     @triton.jit
     def second(x, out, n, BLOCK: tl.constexpr, FLAW: tl.constexpr):
         plain(x, out, n, BLOCK, FLAW)
@@ -67,15 +71,14 @@ KERNELS = """
     def opaque(x: torch.Tensor) -> torch.Tensor:
         return untuned(x)
 
-    @triton.autotune([Config({"SIDE": side}, num_stages=1) for side in (32, 256)], key=[])
+    @triton.autotune([Config({"TABLE": size}, num_warps=32) for size in (2048, 32768)], key=[])
     @triton.jit
-    def product(x, out, SIDE: tl.constexpr):
-        square = tl.arange(0, 32)[:, None] * SIDE * 4 + tl.arange(0, SIDE * 4)[None, :]
-        tile = tl.load(x + square).to(tl.float16)
-        tl.store(out + tl.arange(0, 32)[:, None] * 32 + tl.arange(0, 32)[None, :], tl.dot(tile, tile.T))
+    def look_up(x, out, TABLE: tl.constexpr):
+        table, i = tl.load(out + tl.arange(0, TABLE)), tl.arange(0, 64)
+        tl.store(out + i, tl.gather(table, tl.load(x + i).to(tl.float32).to(tl.int32), 0))
 
     def greedy(x):
-        product[(1,)](x, out := torch.empty(x.shape, dtype=torch.float32, device=x.device))
+        look_up[(1,)](x, out := torch.empty(x.shape, dtype=torch.float32, device=x.device))
         return out
 """
 # Nothing in this file's source leads to Triton.
@@ -165,7 +168,7 @@ def test_a_fault_names_its_configuration_and_the_reproducer_pins_it(built):
 
 def test_a_configuration_that_does_not_fit_the_architecture_is_no_fault(built):
     assert outcome(built["greedy"]) == "reachable"
-    assert states(built["greedy"])["product", 256] == "it needs more shared memory than the limit of 65,536"
+    assert states(built["greedy"])["look_up", 32768] == "it needs more shared memory than the limit of 65,536"
 
 
 def test_triton_is_found_by_what_a_call_launches(built):
@@ -197,6 +200,20 @@ def test_eager_work_is_told_from_moving_data_also_inside_a_custom_op():
         assert not eager.found
         narrow(x, out), x @ x
     assert eager.found == {"torch's copy_", "torch's mm"} and out.float().equal(x)
+
+
+def test_a_kernel_that_compiles_for_each_size_is_given_a_few_big_cases_of_each_kind():
+    def taken(constant, is_further=False):
+        big, ids = BigCases(), []
+        big.is_further = is_further
+        for name, size in product(("shape", "size/k", "full/k"), (48, 80, 144, 400)):
+            if not big.refusal(case := Case(f"{name}/{size}", {}, {})):
+                big.launched(case.id, "gemm", {"K": constant(size + len(ids))})
+                ids.append(name)
+        return [ids.count(name) for name in ("shape", "size/k", "full/k")]
+
+    assert [taken(int), taken(int, is_further=True)] == [[4, 2, 1], [4, 0, 0]]
+    assert [taken(next_power_of_2), taken(next_power_of_2, is_further=True)] == [[4, 4, 4], [4, 4, 0]]
 
 
 A, B, C, D = (Configuration(*each.split()) for each in ("one a", "one b", "two c", "two d"))

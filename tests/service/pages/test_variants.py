@@ -55,10 +55,11 @@ def test_the_api_keeps_the_op_and_adds_the_variant(lab, varied):
     assert finding["witnesses"] == cells[1:2] == lab.cells(finding=finding["id"])
     assert "matches `@quick`" in refusal(lab.http.get("/api/v1/matrix?op=@quick"), 422)
 
-    outputs = lab.get(f"/api/v1/casts/{OP}", x="1000")["outputs"]
-    assert {each["cell"].get("variant"): each["got"]["number"] for each in outputs}["clamped"] == "448"
+    example = detail["result"]["examples"][0]
+    outputs = lab.get(f"/api/v1/casts/{OP}", x=example["input"]["x"]["bits"])["outputs"]
+    assert [each["cell"] for each in outputs] == cells and outputs[1]["got"] == example["got"]
     sides = {"a": "kernels/sm_86", "b": f"kernels/sm_86/{FAST}"}
-    assert lab.get(f"/api/v1/casts/{OP}/differences", **sides)["inputs"] > 0
+    assert lab.get(f"/api/v1/casts/{OP}/differences", **sides)["b"] == cells[1]
 
     rows = csv.DictReader(io.StringIO(lab.http.get(f"/api/v1/matrix.csv?op={OP}").text))
     assert [(row["op"], row["variant"]) for row in rows] == [(OP, ""), (OP, FAST), (OP, "clamped")]

@@ -26,7 +26,8 @@ def _once(call: Callable[[], object], **options: object) -> list[float]:
 
 
 class Autotuners:
-    def __init__(self) -> None:
+    def __init__(self, *, only_builds: bool) -> None:
+        self._only_builds = only_builds
         errors, compiler = import_module("triton.runtime.errors"), import_module("triton.compiler.errors")
         self._passed_over = errors.OutOfResources, errors.PTXASError, compiler.CompileTimeAssertionFailure
         self.begin(None)
@@ -42,8 +43,12 @@ class Autotuners:
         self._used: set[Configuration] = set()
 
     @property
-    def has_met_wanted(self) -> bool:
+    def has_used_wanted(self) -> bool:
         return self._wanted in self._used
+
+    @property
+    def was_offered_wanted(self) -> bool:
+        return self._wanted in self._offered
 
     def _candidates(self, tuner: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> list[Any]:
         self._chosen.setdefault(tuner, None)
@@ -60,6 +65,8 @@ class Autotuners:
             tuner.cache.clear()
         self._chosen[tuner] = named
         tuner.prune_configs, tuner.do_bench, tuner.cache_results = lambda _: [config], _once, False
+        if self._only_builds:  # There is no data to reset or restore.
+            tuner.pre_hook = tuner.post_hook = lambda *arguments, **keywords: None
         was_used = named in self._used
         self._used.add(named)
         try:

@@ -14,6 +14,7 @@ from typing import Any
 from fp8matrix.core.errors import MachineError, UntestedError
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import CPU, number
+from fp8matrix.core.results.cases import is_extreme
 from fp8matrix.core.results.result import Configuration, Evidence, Result, Verdict
 from fp8matrix.suites.check.subject import Callee
 from fp8matrix.suites.op import Op
@@ -126,7 +127,7 @@ class Triton(Compiler):
             without_a_gpu(arch)
         # With it on, a launch is recorded for `torch.compile`, and with no data it is dropped.
         import_module("torch._library.triton").wrap_triton_enabled.value = False
-        self._autotuners, self._eager = Autotuners(), EagerWork()
+        self._autotuners, self._eager = Autotuners(only_builds=evidence is Evidence.COMPILED), EagerWork()
         self._start(())
         kernel = import_module("triton").JITFunction
         self._run = kernel.run
@@ -140,7 +141,7 @@ class Triton(Compiler):
 
     def _start(self, wanted: Sequence[Configuration]) -> None:
         self._launches, self._writes, self._case, self._is_survey = 0, False, "", SURVEY in wanted
-        self._big = BigCases(is_further=bool(wanted))
+        self._big = BigCases()
         self._autotuners.begin(next(iter(wanted), None))
         self._eager.found.clear()
 
@@ -169,13 +170,14 @@ class Triton(Compiler):
         is_native = self._evidence is Evidence.NATIVE
         with nullcontext() if is_native else self._eager.watching(extensions=is_forwarded):
             callee(case)
+        self._big.is_further |= not is_extreme(case.id) and self._autotuners.was_offered_wanted
         if is_forwarded and self._launches == before and all(view.numel for view in case.views.values()):
             self._eager.found.add(f"{_EAGER} in case `{case.id}`" if before else _EAGER)
         if is_forwarded and self._eager.found and not self._is_survey:
             raise _fell_back(min(self._eager.found), self._arch)
 
     def _refusal(self, case: Case) -> str | None:
-        if self._evidence is Evidence.COMPILED and self._autotuners.has_met_wanted:
+        if self._evidence is Evidence.COMPILED and self._autotuners.has_used_wanted:
             return "this configuration has been built"
         return self._big.refusal(case)
 

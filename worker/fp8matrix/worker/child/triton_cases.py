@@ -11,9 +11,8 @@ _OFFSET = "offset"  # Each of those cases is one more compile.
 
 
 class BigCases:
-    def __init__(self, *, is_further: bool) -> None:
-        """`is_further`: the cell has been checked before, in another configuration."""
-        self._is_further = is_further
+    def __init__(self) -> None:
+        self.is_further = False  # Another configuration has had them all, and this one has met a small case.
         self._constants: set[str] = set()
         self._sizes: dict[tuple[str, str], set[int]] = {}  # By kernel and parameter.
         self._compiles: Counter[str] = Counter()  # By kind of case.
@@ -30,7 +29,7 @@ class BigCases:
     def refusal(self, case: Case) -> str | None:
         group, takes_sizes = family(case.id), any(len(values) > 1 for values in self._sizes.values())
         is_big = group in (SIZE, FULL, LARGE) and kind(case.id) != EMPTY
-        if self._is_further:
+        if self.is_further:
             is_slow = is_big and (takes_sizes or (group != SIZE and kind(case.id) != RACES))
             is_left = is_slow or (takes_sizes and group == _OFFSET)
             return "only the first configuration is given them" if is_left else None
