@@ -62,6 +62,23 @@ def test_what_was_missed_is_checked_once_and_a_late_delivery_adds_nothing(projec
 
 
 @on_sqlite
+def test_the_push_after_a_missed_one_answers_for_both_whether_it_or_catching_up_comes_first(project, forge):
+    project.join()
+    checked = project.commit(CLEAN)
+    project.verdict(project.push(checked))
+    for is_caught_up_first in (False, True):
+        missed = project.commit(source(f"wrong {UP}"))
+        tip = project.commit({"README": str(is_caught_up_first)})
+        if is_caught_up_first:
+            catch_up(project)
+        check = project.verdict(project.push(tip, missed))
+        assert (check.state, check.base_commit) == ("failure", checked)
+        assert catch_up(project)["main", tip] == "failure" and project.status(tip)["state"] == forge.FAILURE
+        checked = project.commit(CLEAN)
+        assert project.verdict(project.push(checked, tip)).state == "success"
+
+
+@on_sqlite
 def test_a_missed_force_push_moves_the_matrix_back_and_a_forge_that_fails_holds_up_no_other(
     project, forge, caplog
 ):

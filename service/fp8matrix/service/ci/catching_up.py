@@ -22,7 +22,7 @@ from fp8matrix.service.db import work
 from fp8matrix.service.db.ci_tables import CheckRow, DeliveryRow, RepositoryRow, Task, WorkRow
 from fp8matrix.service.db.database import Database
 
-Missed = Iterator[tuple[str, Event]]  # Each with a key, which is the same when it is found again.
+MissedEvents = Iterator[tuple[str, Event]]  # Each with a key, which is the same when it is found again.
 
 log = logging.getLogger(__name__)
 
@@ -30,19 +30,23 @@ log = logging.getLogger(__name__)
 def request(database: Database) -> None:
     """Adds a task for each repository that has none, so that a slow forge holds up no other."""
     with database.write() as session:
-        waiting = set(session.scalars(select(WorkRow.subject).filter_by(task=Task.CATCH_UP)))
-        for subject in set(map(_subject, session.scalars(select(RepositoryRow.uid)))) - waiting:
-            work.add(session, Task.CATCH_UP, subject, f"catch up {subject}")
+        waiting = set(session.scalars(select(WorkRow.lane).filter_by(task=Task.CATCH_UP)))
+        for lane in set(map(_lane, session.scalars(select(RepositoryRow.project)))) - waiting:
+            # A repository has no number to be a task's subject, so the task is its own.
+            task = work.add(session, Task.CATCH_UP, 0, lane)
+            session.flush()
+            task.subject = task.id
 
 
-def _subject(uid: str) -> int:
-    """A task's subject is a number, which a repository lacks. Two that get the same share their task."""
-    return int(uid[:7], 16)
+def _lane(project: str) -> str:
+    return f"catch up {project}"
 
 
-def catch_up(database: Database, subject: int) -> None:
+def catch_up(database: Database, task_id: int) -> None:
     """A forge that fails is asked again the next time."""
-    chosen = (each for each in repositories.listing(database) if _subject(each.uid) == subject)
+    with database.read() as session:
+        lane = session.scalar(select(WorkRow.lane).filter_by(id=task_id))
+    chosen = (each for each in repositories.listing(database) if _lane(each.project) == lane)
     for repository, find in product(chosen, (_default_branch, _pulls)):
         try:
             for key, event in find(database, repository):
@@ -61,7 +65,7 @@ def _accept(database: Database, project: str, key: str, event: Event) -> None:
         events.accept(database, project, key, event, ", found by catching up")
 
 
-def _default_branch(database: Database, repository: Repository) -> Missed:
+def _default_branch(database: Database, repository: Repository) -> MissedEvents:
     """The pushes that were missed count as one, so that a fault in any of them fails the last."""
     refs = mirror.remote_refs(repository)
     if not (refs.default and (tip := refs.branch(refs.default))):
@@ -80,7 +84,7 @@ def _default_branch(database: Database, repository: Repository) -> Missed:
         yield f"push {tip} {last.id}", event
 
 
-def _pulls(database: Database, repository: Repository) -> Missed:
+def _pulls(database: Database, repository: Repository) -> MissedEvents:
     """Those that were opened, pushed to, given another base or closed."""
     of_pulls = select(CheckRow.event).filter_by(project=repository.project, is_current=True)
     with database.read() as session:

@@ -15,9 +15,10 @@ SUBMITTER = "forge webhook"  # Of the runs that checks make.
 _BATCH = 100
 
 
-def add(session: Session, task: Task, subject: int, lane: str, peer: str = "", delay_s: float = 0) -> None:
-    session.add(WorkRow(task=task, subject=subject, lane=lane, peer=peer or lane, delay_s=delay_s))
+def add(session: Session, task: Task, subject: int, lane: str, peer: str = "", delay_s: float = 0) -> WorkRow:
+    session.add(row := WorkRow(task=task, subject=subject, lane=lane, peer=peer or lane, delay_s=delay_s))
     announce(session, Topic.WORK, Topic.RUNS)
+    return row
 
 
 def run_finished(session: Session, run: RunRow) -> None:

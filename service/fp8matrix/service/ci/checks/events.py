@@ -15,6 +15,7 @@ from fp8matrix.service.common.check_schemas import (
     DeliveryKind,
     DeliveryState,
     Event,
+    EventKind,
     NewPipeline,
     Receipt,
 )
@@ -55,7 +56,7 @@ def accept(database: Database, project: str, key: str, event: Event, remark: str
             return _store(
                 session, row, DeliveryState.DONE, "It is closed, and its unfinished runs are cancelled."
             )
-        check = _check(session, project, event, known)
+        check = _check(session, project, _from_last_check(session, project, event), known)
         if event.pull:
             others = [other for other in known if other is not check]
             _retire(session, others, f"The pull request has moved on to {event.commit[:7]}.")
@@ -125,6 +126,21 @@ def _is_stale(event: Event, known: Sequence[CheckRow]) -> bool:
         then > now or (then == now and other.before == event.commit and event.before != other.commit)
         for then, other in seen
     )
+
+
+def _from_last_check(session: Session, project: str, event: Event) -> Event:
+    """A push that began at a commit with no check follows one that was missed, and so answers for both."""
+    if event.kind is not EventKind.PUSH or not event.before:
+        return event
+    latest = (
+        select(CheckRow).filter_by(project=project, line=event.line).order_by(CheckRow.id.desc()).limit(1)
+    )
+    if session.scalar(latest.filter_by(commit=event.before)):
+        return event
+    if own := session.scalar(latest.filter_by(commit=event.commit, is_current=True)):
+        return event.model_copy(update={"before": own.event.before or event.before})
+    last = session.scalar(latest)
+    return event.model_copy(update={"before": last.commit}) if last else event
 
 
 def _check(session: Session, project: str, event: Event, known: Sequence[CheckRow]) -> CheckRow:
