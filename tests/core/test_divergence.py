@@ -195,6 +195,6 @@ def test_hundreds_of_ops_give_a_few_short_findings_that_keep_every_split():
 
     archs = ["sm_75", "sm_80", "sm_86", "sm_87", "sm_89", "sm_90", "sm_100"]
     findings = found(report(*(result(n, op, arch) for n, op in enumerate(catalog.OPS) for arch in archs)))
-    assert len(findings) == 2 and max(len(finding.details) for finding in findings) <= 5
+    assert len(findings) == 2 and max(len(each.details) - len(each.caveats) for each in findings) <= 5
     (reach,) = (finding for finding in findings if finding.splits[0].aspect is Aspect.REACH)
     assert len(reach.splits) == sum(n % 7 > 0 for n in range(len(catalog.OPS)))

@@ -97,7 +97,7 @@ def test_what_is_wrong_behind_a_name_is_a_finding_and_evidence_is_not_summed():
     ]
     name, behind = find(results)
     assert name.details[-1] == (
-        "Cells after a rename: 1 wrong (native); 1 pass (forwarded); 1 reachable (built, not run)."
+        "Cells after a rename: 1 wrong (native); 1 pass (forwarded); 1 reachable (build only)."
     )
     assert behind.title == f"After a rename, `{OP}` would give wrong bits: double_rounding"
 

@@ -161,5 +161,5 @@ def test_a_commit_is_fetched_over_ssh_built_confined_and_reported_to_a_forge_wit
         eventually(lambda: any(each["state"] != "pending" for each in forge.statuses), 600)
         assert [each["state"] for each in forge.history(commit, "push")][-1:] == ["success"]
         buildah.run(service, "python", "/opt/health.py", url)
-        assert "built, not run" in httpx.get(forge.statuses[-1]["target_url"], trust_env=False).text
+        assert "build only" in httpx.get(forge.statuses[-1]["target_url"], trust_env=False).text
     assert forge.violations == []

@@ -37,14 +37,14 @@ def test_suites_fold_into_rows_that_keep_each_evidence_apart(lab):
     worker.drain()
     casts, sums, copies = (len(catalog.OPS.select(suites=[suite])) for suite in ("cast", "arith", "copy"))
     page = lab.http.get("/")
-    assert f"arith {sums} {sums} pass (forwarded) {sums} reachable (built, not run)" in text_of(page)
+    assert f"arith {sums} {sums} pass (forwarded) {sums} reachable (build only)" in text_of(page)
     assert f"copy {copies} untested untested" in text_of(page)
-    assert "sm_86 A10, RTX 3090 built, not run" in text_of(page)
+    assert "sm_86 A10, RTX 3090 build only" in text_of(page)
     assert len(links(page, "/cells/")) == 2 * casts
 
     unfolded = lab.http.get(links(page, "/?open=arith")[0])
     assert len(links(unfolded, "/cells/")) == 2 * (casts + sums)
-    assert "built, not run" in text_of(lab.http.get(links(unfolded, "/cells/kernels/sm_86")[0]))
+    assert "build only" in text_of(lab.http.get(links(unfolded, "/cells/kernels/sm_86")[0]))
 
 
 def test_every_op_of_the_catalog_has_a_place_whatever_its_suite(lab):

@@ -46,7 +46,8 @@ def _section(title: str, lines: list[str]) -> list[str]:
 def _lines(found: "Diff") -> Iterator[str]:
     from fp8matrix.service.ci.wording import alike
 
-    yield f"{found.target}: {found.base} to {found.head}"
+    base, head = found.labels or (found.base, found.head)
+    yield f"{found.target}: {base} to {head}"
     causes = [
         line for each in found.findings for line in (each.title, *(f"  {text}" for text in each.details))
     ]

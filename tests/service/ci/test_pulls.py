@@ -123,7 +123,7 @@ def test_with_every_gpu_away_a_pull_request_waits_and_ends_as_an_error(project, 
     admin = project.lab.headers("admin", Scope.ADMIN)
     retry = f"/api/v1/deliveries/{project.deliveries('event')[0].id}/retry"
     project.lab.http.post(retry, headers=admin).raise_for_status()
-    assert "4 built, not run" in project.verdict(check_id).description
+    assert "4 build only" in project.verdict(check_id).description
     assert project.status(commit, "pull")["state"] == "success"
 
 

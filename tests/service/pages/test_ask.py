@@ -27,23 +27,34 @@ def read(tmp_path_factory):
         ("fp8e4nv T4", OP, ["sm_75"], []),
         ("gather e5m2 4090", "index.gather.*.e5m2", ["sm_89"], []),
         ("Does a cast to e4m3fn work under torch.compile on a T4?", OP, ["sm_75"], ["torch-compile"]),
-        ("torch.float8_e5m2 from bf16, RTX 6000 Ada and H100 SXM", "cast.bf16.e5m2", ["sm_89", "sm_90"], []),
+        (
+            "torch.float8_e5m2 from bf16, RTX 6000 Ada and H100 SXM",
+            "cast.bf16.e5m2",
+            ["sm_89", "sm_90"],
+            ["torch"],
+        ),
         ("e5m2->f16 jax", "cast.e5m2.f16", [], ["jax"]),
         ("add e4m3 8.6", "arith.add.e4m3fn", ["sm_86"], []),
-        ("torch.index_add i64 e4m3", "index.add.i64.e4m3fn", [], []),
+        ("torch.index_add i64 e4m3", "index.add.i64.e4m3fn", [], ["torch"]),
         ("cute dlpack from torch e4m3", "interop.torch.e4m3fn", [], ["cute"]),
         ("torch compile fp8 e4m3 T4", OP, ["sm_75"], ["torch-compile"]),
-        ("x.to(torch.float8_e4m3fn), compute capability 8.6", OP, ["sm_86"], []),
+        ("x.to(torch.float8_e4m3fn), compute capability 8.6", OP, ["sm_86"], ["torch"]),
         ("cast from fp8 e5m2", "cast.e5m2.f32", [], []),
         ("scatter add i64 e4m3", "index.scatter_add.i64.e4m3fn", [], []),
         ("what does 80 become?", OP, [], []),
         ("cast.f32.* cpu", "cast.f32.*", ["cpu"], []),
         ("cast.f32.e[5]m2, Ampere", "cast.f32.e5m2", ["sm_80", "sm_86"], []),
         ("index.gather e5m2 Pascal", "index.gather.*.e5m2", ["sm_60", "sm_61", "sm_62"], []),
-        ("F.gelu e4m3 H100 80GB HBM3 T4", "arith.gelu_*.e4m3fn", ["sm_75", "sm_90"], []),
+        ("F.gelu e4m3 H100 80GB HBM3 T4", "arith.gelu_*.e4m3fn", ["sm_75", "sm_90"], ["torch"]),
         ("triton 8.6 dequantize e4m3 to bf16", "scaled.dequantize.*.e4m3fn.bf16", ["sm_86"], ["triton"]),
         ("dlpack torch -> cupy e5m2", "interop.torch.e5m2", [], ["cupy"]),
         ("cast.f32.* e5m2", "cast.f32.e5m2", [], []),
+        ("torch.gather i64 e5m2 torch.compile", "index.gather.i64.e5m2", [], ["torch-compile"]),
+        ("tl.sqrt torch.float8_e5m2", "arith.sqrt.e5m2", [], ["triton"]),
+        ("jnp.sqrt e5m2 vs cupy", "arith.sqrt.e5m2", [], ["cupy", "jax"]),
+        ("torch.e5m2", "cast.f32.e5m2", [], ["torch"]),
+        ("vLLM 0.36 quantize.row.bf16 e4m3", "scaled.quantize.row.bf16.e4m3fn", [], ["vllm"]),
+        ("SGLang vs torchao vs ONNX Runtime, e4m3", OP, [], ["sglang", "torchao", "onnxruntime"]),
     ],
 )
 def test_a_question_is_read_as_people_type_it(read, words, ops, archs, targets):
@@ -74,7 +85,7 @@ def test_a_cast_keeps_its_direction_in_both_formats(read, words, pattern):
     ("words", "why", "offered"),
     [
         ("cast softmax e4m3 T4", "Not understood: `softmax`", [OP]),
-        ("gahter e5m2 MI300", "`gahter`, `mi300`. Did you mean `gather`?", ["cast.f32.e5m2"]),
+        ("gahter e5m2 MI300", "not tested under that name. Did you mean `gather`?", []),
         ("465", "what does 465 become", []),
         ("cast 8.0 to e4m3", "`8.0`", [OP]),
         ("bf16 e4m3", "more than one way", ["cast.bf16.e4m3fn", "cast.e4m3fn.bf16"]),
@@ -93,6 +104,8 @@ def test_a_cast_keeps_its_direction_in_both_formats(read, words, pattern):
         ("sqrt e8m0", "No op of `arith.sqrt.*` is in e8m0fnu", []),
         ("cast.f32.e9", "Unknown op", []),
         ("what does 3 become in fp8", "needs one cast", []),
+        ("tl.dot mx e4m3", "takes no mx scales", ["scaled.matmul.mx.e4m3fn.e4m3fn"]),
+        ("does triton support the T4?", "Name an FP8 format", [OP]),
         ("on", "Name a library", []),
     ],
 )
@@ -225,3 +238,17 @@ def test_builtin_is_the_last_resort_and_is_explained(lab):
 
 def test_an_op_id_is_read_as_that_op_and_not_as_the_dtype_that_ends_it(read):
     assert [op for op in catalog.OPS if read(op).ops != [op]] == []
+    short = {op: op.partition(".")[2] for op in catalog.OPS if not op.startswith(("cast.", "interop."))}
+    assert [op for op, typed in short.items() if read(typed).ops != [op]] == []
+
+
+def test_a_variant_is_read_by_its_name_which_alone_may_be_plain_english(lab):
+    worker = lab.join(target="vllm")
+    lab.submit(target="vllm")
+    worker.drain(variant="kv_cache", **WRONG)
+    for text in (f"vllm {OP}@kv_cache A10", "vllm cast e4m3 @kv_cache A10", "vllm e4m3 A10"):
+        found = lab.get("/api/v1/ask", q=text)
+        assert (found["ops"], found["answers"][0]["stance"]) == ([f"{OP}@kv_cache"], "no"), text
+    found = lab.get("/api/v1/ask", q="does vLLM fp8 kv cache work on A10")
+    (reading,) = found["readings"]
+    assert not found["ops"] and lab.get("/api/v1/ask", **reading["question"])["ops"] == [f"{OP}@kv_cache"]

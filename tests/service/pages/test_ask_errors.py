@@ -74,7 +74,7 @@ def test_an_error_of_an_older_release_leads_to_the_one_that_passes(lab, monkeypa
     found = search(lab, f"ValueError: {WORDS}")
     assert places(found) == [("kernels", "2.0", "sm_75")] and "in no cell of 3.0" in found["notes"][0]
     (alternative,) = found["errors"][0]["answers"][0]["alternatives"]
-    assert alternative["sentence"] == f"`{OP}` passes in kernels 3.0 on sm_75 (forwarded)."
+    assert alternative["sentence"] == f"`{OP}` passes in the present version of kernels on sm_75 (forwarded)."
     assert places(search(lab, "the oldest error of them all"))
     monkeypatch.setattr(releases, "MOST_RELEASES", 1)
     assert not places(search(lab, "the oldest error of them all"))

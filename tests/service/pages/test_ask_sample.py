@@ -18,7 +18,7 @@ from tests.service.pages.test_browser import check_access
 from tests.service.pages.test_query_commands import invoke
 
 SAMPLE = Path(__file__).parents[3] / "examples/h100.fp8m"
-QUESTIONS = tomllib.loads(Path(__file__).with_name("questions.toml").read_text("utf-8"))["questions"]
+QUESTIONS, MISREAD = tomllib.loads(Path(__file__).with_name("questions.toml").read_text("utf-8")).values()
 TRACEBACK = next(each["text"] for each in QUESTIONS if "Engine core" in each["text"])
 
 
@@ -36,12 +36,15 @@ def database_url(database_url, imported, tmp_path, monkeypatch):
     return url
 
 
-def test_of_100_texts_none_gets_a_verdict_for_another_question(lab):
+def test_no_text_gets_a_verdict_for_another_question(lab):
     declined = []
-    for asked in QUESTIONS:
+    for asked in (*QUESTIONS, *MISREAD):
         found = lab.http.post("/api/v1/ask", json={"q": asked["text"]}).raise_for_status().json()
         ops, archs, targets = (set(asked.get(name, "").split()) for name in ("ops", "archs", "targets"))
-        if found["answers"]:
+        if "note" in asked:
+            assert asked["note"] in " ".join(found["notes"]) and not found["ops"], asked
+            assert [each["label"] for each in found["readings"]] == asked["readings"], asked
+        elif found["answers"]:
             meant = {op.id for pattern in ops for op in catalog.OPS.matching(pattern)}
             assert [set(found[name]) for name in ("ops", "archs", "targets")] == [meant, archs, targets], (
                 asked
@@ -52,7 +55,7 @@ def test_of_100_texts_none_gets_a_verdict_for_another_question(lab):
             assert found["notes"], asked
             declined += [asked["text"]] if len(asked) > 1 else []
     assert len(QUESTIONS) == 100
-    assert declined == [  # These have an answer, and get readings to choose from.
+    assert declined == [  # These have an answer, and get a doubt.
         "does where work on e4m3 in torch?",
         "can I add two e4m3 tensors in pytorch",
         "hi, we have a few 3090s. will fp8e5 work with triton?",
@@ -79,6 +82,18 @@ def test_each_stored_traceback_leads_to_its_own_cell_and_to_no_other_error(datab
 
 
 def test_no_answer_points_to_sm_89_without_saying_that_its_bits_are_wrong_there(lab):
+    cast_is_wrong = "On sm_89, `cast.f32.e4m3fn` is accepted but gives wrong bits"
+    for archs in ("sm_75,sm_89", "sm_75,sm_90"):  # The second leaves out the finding of the wrong bits.
+        findings = lab.get("/api/v1/findings", target="triton", arch=archs)["findings"]
+        pointing = [each for each in findings if re.search("(accepted|runs) on sm_89", each["details"][0])]
+        everyday = [each for each in pointing if each["witnesses"][0]["op"] == "cast.f32.e4m3fn"]
+        assert everyday and all(each["caveats"][0].startswith(cast_is_wrong) for each in everyday)
+    assert cast_is_wrong in invoke("matrix", "triton", "--arch", "sm_75").output
+    page = lab.http.get("/cells/triton/sm_75/index.gather.i32.e4m3fn").text
+    assert cast_is_wrong in re.sub("</?code>", "`", page)
+    (matmul,) = lab.get("/api/v1/ask", q="triton e4m3 A100 matmul")["answers"]
+    assert matmul["caveats"][0].startswith(cast_is_wrong) and "matmul.mx" in matmul["caveats"][0]
+
     for text in ("e4m3", "gather e4m3", "quantize e4m3", "bf16 to e4m3"):
         for answer in lab.get("/api/v1/ask", q=f"{text} T4 triton torch.compile")["answers"]:
             said = " ".join(
@@ -86,6 +101,46 @@ def test_no_answer_points_to_sm_89_without_saying_that_its_bits_are_wrong_there(
             )
             warned = any(re.match("On sm_89, .* gives wrong bits", each) for each in answer["caveats"])
             assert warned is ("sm_89" in said) and (warned or answer["target"] != "triton"), answer
+
+
+def test_each_way_in_which_the_ops_of_an_answer_fail_gets_its_own_cause_and_alternatives(lab):
+    (gather,) = lab.get("/api/v1/ask", q="torch.compile gather e4m3 T4")["answers"]
+    assert re.match("`index.gather.i64.e4m3fn`: .*fp8e4nv not supported", gather["diagnosis"])
+    assert gather["alternatives"][0]["cell"]["op"] == "index.gather.i64.e5m2"
+    (casts,) = lab.get("/api/v1/ask", q="triton fp8 on Ampere")["answers"]
+    wrong, refused = casts["diagnosis"].splitlines()
+    assert re.match("`cast.f32.e5m2`: .*are wrong", wrong) and re.match(
+        "`cast.f32.e4m3fn`: .*fp8e4nv", refused
+    )
+    assert {each["cell"]["op"] for each in casts["alternatives"]} == {"cast.f32.e5m2", "cast.f32.e4m3fn"}
+
+
+def test_a_cell_offers_what_ask_does(lab):
+    for arch, op in (("sm_75", "index.gather.i32.e4m3fn"), ("sm_90", "cast.f64.e5m2")):
+        paths = f"/ask?target=triton&arch={arch}&op={op}", f"/cells/triton/{arch}/{op}"
+        ways_out = r'<ul class="alternatives".*?</ul>|<p class="caveat">.*?</p>'
+        asked, shown = (re.findall(ways_out, lab.http.get(path).text, re.S) for path in paths)
+        assert asked == shown != []
+
+
+def test_what_did_not_build_is_never_called_built(lab):
+    arch, op = "sm_100", "cast.f64.e5m2"
+    for text in (
+        lab.http.get(f"/cells/triton/{arch}/{op}").text,
+        invoke("explain", "triton f64 to e5m2 B200").output,
+        lab.http.get(f"/api/v1/matrix.md?target=triton&arch={arch}&op={op}").text,
+    ):
+        assert "build only" in text and not re.search(r"\bbuilt\b", text)
+
+
+def test_an_untested_cell_advises_no_command_that_cannot_work(lab):
+    for cell, said in {
+        "numpy/sm_90/cast.f32.e4m3fn": "numpy does not run on a GPU. It has cpu.",
+        "triton/cpu/cast.f32.e4m3fn": "triton does not run on the host.",
+        "cupy/sm_90/scaled.matmul.tensor.e4m3fn.e4m3fn": "The library itself may have it.",
+    }.items():
+        text = lab.http.get(f"/cells/{cell}").text
+        assert said in text and "fp8matrix run" not in text and "First bind" not in text
 
 
 def ask(page, text):
@@ -180,7 +235,7 @@ def test_the_pickers_alone_ask_and_the_box_completes(page, size, scheme):
     page.get_by_role("button", name="Show").click()
     expect(page).to_have_url("/ask?target=triton&op=index.gather.*&format=e5m2&arch=sm_89")
     expect(page.get_by_role("region", name="triton")).to_contain_text(
-        "index.gather.u8.e5m2 and 4 more ops give"
+        "index.gather.i64.e5m2 and 4 more ops give"
     )
     page.go_back()
     expect(page.locator(".picker summary b").first).to_have_text("every library")

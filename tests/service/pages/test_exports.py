@@ -80,7 +80,7 @@ def test_a_badge_is_green_only_if_all_ran_and_passed(lab):
     assert badge() == ("pass: 1 native + 1 forwarded", True)
     lab.submit(archs=["sm_90"])
     worker.drain()
-    assert badge(arch="sm_90") == ("reachable: 1 built, not run", False)
+    assert badge(arch="sm_90") == ("reachable: 1 build only", False)
     lab.submit(ops=["cast.f32.e5m2"])
     worker.drain(verdict=Verdict.CRASHED)
     assert badge() == ("faults: 1 native", False)

@@ -111,7 +111,7 @@ def test_an_untested_cell_says_why_where_else_and_how(page, lab):
     page.refusals = [404]
     for cell, said in {
         f"sm_86/{OTHER}": "It did not fit.",
-        "sm_86/copy.fill.e5m2": "kernels does not have this op on sm_86",
+        "sm_86/copy.fill.e5m2": "the manifest of kernels does not bind this op on sm_86",
         f"T4/{OP}": "No recent run has asked for it.",
     }.items():
         page.goto(f"/cells/kernels/{cell}")
@@ -136,7 +136,7 @@ def test_a_cell_opens_with_what_it_means_and_claims_only_what_was_done(page, lab
         "sm_90": ({}, "It gives the right bits on sm_90, so you can use it."),
         "sm_75": (
             refused | {"causes": (Cause.DTYPE_REJECTED,), "exists_on": ("sm_86",)},
-            r"a limit of kernels on sm_75.* where it passes \(sm_90\).*But on sm_86 it has a fault",
+            r"a limit of kernels on sm_75.* passes in kernels on sm_90.*On sm_86, .* gives wrong bits",
         ),
         "sm_100": (
             refused | {"causes": (Cause.COMPILE_ERROR,)},
@@ -160,6 +160,14 @@ def test_a_cell_opens_with_what_it_means_and_claims_only_what_was_done(page, lab
     expect(page.get_by_label("The reproducer", exact=True)).to_contain_text(
         re.compile("Seen with triton 3.6.0, GPU of box.*TRITON_OVERRIDE_ARCH=sm86 python", re.S)
     )
+
+
+PIECES_ON_ONE_LINE = """(label) => [...label.textContent.matchAll(/\\w+/g)].every(([word]) => {
+    const node = [...label.childNodes].find((each) => each.data?.includes(word)), range = new Range();
+    range.setStart(node, node.data.indexOf(word));
+    range.setEnd(node, node.data.indexOf(word) + word.length);
+    return range.getClientRects().length === 1;
+})"""
 
 
 def is_on_top(element):
@@ -187,6 +195,8 @@ def test_a_long_suite_keeps_its_headings_and_its_focused_tile_in_sight(page, lab
     expect(heading := page.get_by_role("columnheader").get_by_role("link", name="sm_75")).to_be_in_viewport(
         ratio=1
     )
+    label = page.locator("#index th code", has_text="scatter_add.i16")
+    assert label.evaluate(PIECES_ON_ONE_LINE)
     assert page.evaluate("scrollY") > size["height"] / 2 and is_on_top(heading)
 
 

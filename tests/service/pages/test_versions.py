@@ -1,5 +1,6 @@
 """What the diff, a cell's history and the explorer say of a project's versions, in Chromium."""
 
+import html
 import re
 from dataclasses import replace
 
@@ -9,6 +10,7 @@ from playwright.sync_api import expect
 from fp8matrix.core.results.result import Cause, Evidence, Example, Value, Verdict
 from tests.service.lab import OP, WRONG, bundle_of, report_on
 from tests.service.pages.history import Project, commit, on_both
+from tests.service.pages.test_query_commands import invoke
 
 WHOLE = "cast.f16.e5m2"
 
@@ -87,6 +89,51 @@ def test_tags_name_the_history_and_a_revert_adds_to_it(page, publish):
     for head, said in {"v3": "1 fixed", "v1": "no earlier version"}.items():
         page.goto(f"/diff?target=mine&head={head}")
         expect(page.get_by_role("main")).to_contain_text(said)
+
+
+def test_links_keep_to_their_entry_after_a_revert_and_a_tag_names_its_version(lab, publish):
+    for number, source in enumerate(("good", "bad", "good", "bad"), 1):
+        publish(source, changes=WRONG if source == "bad" else {}, tag=f"v{number}")
+
+    def read(path):
+        return re.sub("<[^>]+>", "", lab.http.get(path).text)
+
+    cell, matrix = r'class="cell" href="([^"]+)"', r'href="([^"]+)">Matrix (?:of|and)'
+    for path, links in {
+        "/?target=mine&version=v2": [cell],
+        "/?target=mine&version=v2&only=faults": [r'"witnesses">\s*<a class="chip[^"]*" href="([^"]+)"'],
+        "/diff?target=mine&head=v2": [r'class="chip" href="([^"]+)"'],
+        "/diff?target=mine&base=v1&head=v2": [matrix, cell],
+        "/runs/2": [matrix, cell],
+        f"/cells/mine/sm_86/{OP}": [f"(?s)<li[^>]*>\\s*<code>v2</code>.*?{cell}"],
+    }.items():
+        for link in links:
+            path = html.unescape(re.search(link, lab.http.get(path).text)[1])
+        assert "The first bad version is v2. The one before it, v1," in read(path), path
+        assert "mine v2 on" in read(path)
+
+    error = "RuntimeError: the kernel has no image for this dtype"
+    raised = {
+        "verdict": Verdict.CRASHED,
+        "causes": (Cause.FAULT,),
+        "message": f"It raised {error}",
+        "error": error,
+    }
+    draft = publish("draft", changes=raised, tag="rc1", publish=False)
+    (note,) = lab.get("/api/v1/ask", q=error)["notes"]
+    assert note.startswith("This error is in mine rc1, and in no cell of v4,")
+    for name in ("rc1", draft):
+        assert "It has failed this way since rc1." in read(f"/cells/mine/sm_86/{OP}?version={name}")
+    assert invoke("diff", "mine", "v1", "v2", "--server", lab.url).output.startswith("mine: v1 to v2\n")
+
+
+def test_a_release_that_was_only_announced_is_not_the_head_of_a_diff(lab):
+    for name, changes in (("1.0", WRONG), ("2.0", {}), ("3.0", None)):
+        worker = lab.join(f"box {name}", version=name)
+        if changes is not None:
+            lab.submit(version=name)
+            worker.drain(**changes)
+    assert "No regression: 1 fixed." in lab.http.get("/diff?target=kernels").text
 
 
 @on_both

@@ -18,8 +18,8 @@ from fp8matrix.core.results.variants import op_of
 from fp8matrix.core.text.safe import printable
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.common.schemas import CellDetail
-from fp8matrix.service.matrix.ask.records import ABOUT_BUILTIN, BUILTIN, Answers, Conclusion, Question, Stance
-from fp8matrix.service.matrix.records import CellHistory, Exploration, Output
+from fp8matrix.service.matrix.ask.records import Answers, Conclusion, Question, Stance
+from fp8matrix.service.matrix.records import ABOUT_BUILTIN, BUILTIN, CellHistory, Exploration, Output
 
 _STYLES = {
     Stance.YES: "bold green",
@@ -32,14 +32,14 @@ _JUDGEMENTS = {True: ("right", "green"), False: ("WRONG", "bold red"), None: ("n
 
 
 def _answers(answers: list[Conclusion], is_brief: bool) -> Iterator[Text]:
-    yield plain(f"{answers[0].target} {answers[0].version}", "bold")
+    yield plain(f"{answers[0].target} {answers[0].tag or answers[0].version}", "bold")
     if answers[0].target == BUILTIN:
         yield plain(ABOUT_BUILTIN, "dim", 2)
     for answer in answers:
         style = "bold" if answer.is_limit else _STYLES.get(answer.stance, "bold")
         yield plain(f"{answer.stance.label}. ", style, 2) + plain(answer.sentence)
         if answer.diagnosis and is_brief:
-            yield plain(answer.diagnosis, "dim", 4)
+            yield from (plain(line, "dim", 4) for line in answer.diagnosis.splitlines())
         yield from (plain(caveat, "yellow", 4) for caveat in answer.caveats)
         yield from (plain(f"Tested instead: {other.sentence}", "cyan", 4) for other in answer.alternatives)
 

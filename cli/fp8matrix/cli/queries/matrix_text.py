@@ -18,7 +18,9 @@ from fp8matrix.service.matrix.records import FindingInfo, Gap, view_of
 def _item(finding: FindingInfo, is_brief: bool) -> prose.Item:
     headline = prose.headline(finding.title, finding.location)
     if is_brief or finding.severity is Severity.LIMIT:
-        return prose.Item(headline, tuple(clipped(line, 200) for line in finding.details[:1]))
+        return prose.Item(
+            headline, tuple(clipped(line, 200) for line in (*finding.details[:1], *finding.caveats))
+        )
     return prose.Item(headline, tuple(map(clipped, finding.details)), finding.command)
 
 

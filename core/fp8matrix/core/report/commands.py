@@ -44,4 +44,6 @@ def script(result: Result, environment: Environment) -> str | None:
         )
         notes.append(f"  TRITON_OVERRIDE_ARCH=sm{number(result.arch)} python THIS_FILE")
     title, _, rest = result.reproducer.partition("\n")
+    # Those that an earlier release stored say this even of a build that failed.
+    title = title.replace("built, not run", Evidence.COMPILED.label)
     return "\n".join([title, *(f"# {one_line(note)}" for note in notes), rest])

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 
 from fp8matrix.core.formats.dtypes import DType
+from fp8matrix.core.report.caveats import Columns, columns_of
 from fp8matrix.core.report.divergence import Aspect, Between, Pairing, Side, Split, across_archs
-from fp8matrix.core.report.findings import Finding, Kind, Severity
+from fp8matrix.core.report.findings import Finding, Kind, Severity, warned
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import (
     EVERYDAY_OPS,
@@ -135,11 +136,24 @@ def _topic(split: Split) -> Hashable:
     return split.aspect, any(axis.startswith("integer_") for axis in split.axes)
 
 
-def divergences(report: Report, pairings: Iterable[Pairing], show: Show) -> list[Finding]:
-    """Between the report's architectures, and in each pairing. `show` writes bits for people."""
+def divergences(
+    report: Report, pairings: Iterable[Pairing], show: Show, every: Columns | None = None
+) -> list[Finding]:
+    """Between the report's architectures, and in each pairing. `show` writes bits for people.
+
+    If the reports are selections, `every` has all cells, so that no filter hides a caveat.
+    """
     compared = [(None, across_archs(report)), *((pairing, pairing.splits()) for pairing in pairings)]
+    peers = (
+        side.result
+        for pairing, splits in compared
+        if pairing and pairing.between is Between.TARGETS
+        for split in splits
+        for side in split.sides
+    )
+    columns = every or columns_of((*peers, *report.results))
     return [
-        _finding(alike, pairing, show)
+        warned(_finding(alike, pairing, show), report.target, columns)
         for pairing, splits in compared
         for alike in grouped(splits, _topic).values()
     ]

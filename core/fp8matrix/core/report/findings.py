@@ -3,13 +3,14 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import cache, lru_cache
 
 from fp8matrix.core.formats.dtypes import DType
 from fp8matrix.core.formats.symbols import is_mangled, source_name, spelled_dtypes
-from fp8matrix.core.report.divergence import Between, Split
+from fp8matrix.core.report.caveats import Columns, caveats, columns_of
+from fp8matrix.core.report.divergence import Aspect, Between, Split
 from fp8matrix.core.report.messages import is_function, template
 from fp8matrix.core.results.archs import CPU, in_order
 from fp8matrix.core.results.cells import (
@@ -68,6 +69,7 @@ class Finding:
     location: str | None = None
     between: Between | None = None  # For a divergence: what was compared.
     splits: tuple[Split, ...] = ()
+    caveats: tuple[str, ...] = ()  # The last of `details`. However briefly it is shown, these are too.
 
 
 Cells = Sequence[Result]
@@ -268,14 +270,41 @@ def _finding(kind: Kind, key: Hashable, cells: Cells, news: Container[CellId]) -
     )
 
 
-def find(results: Sequence[Result], news: Container[CellId] = ()) -> list[Finding]:
-    """A finding is shown by one of the cells in `news`, if it has any."""
+def warned(finding: Finding, subject: str, columns: Columns) -> Finding:
+    """With what goes wrong on the architectures of which it says that they have its ops."""
+    places = {(cell.target, arch) for cell in finding.cells for arch in cell.exists_on}
+    reached = (split.camps[1:] for split in finding.splits if split.aspect is Aspect.REACH)
+    if finding.between is not Between.VERSIONS:  # The columns are not those of the other version.
+        places |= {
+            (side.result.target, side.result.arch)
+            for camps in reached
+            for camp in camps
+            for side in camp.sides
+        }
+    if not places:
+        return finding
+    rows = list(dict.fromkeys(cell.row for cell in (*finding.witnesses, *finding.cells)))
+    said = tuple(caveats(subject, rows, (place for place in columns if place in places), columns))
+    return replace(finding, details=(*finding.details, *said), caveats=said)
+
+
+def find(
+    results: Sequence[Result], news: Container[CellId] = (), every: Columns | None = None
+) -> list[Finding]:
+    """A finding is shown by one of the cells in `news`, if it has any.
+
+    If the results are a selection, `every` has all cells, so that no filter hides a caveat.
+    """
     groups: dict[tuple[Kind, Hashable], list[Result]] = {}
     template_of = cache(template)  # An op's message tends to be the same on each architecture.
     for result in results:
         for key in _keys(result, template_of):
             groups.setdefault(key, []).append(result)
-    return ranked(_finding(kind, key, cells, news) for (kind, key), cells in groups.items())
+    columns = every or columns_of(results)
+    return ranked(
+        warned(_finding(kind, key, cells, news), cells[0].target, columns)
+        for (kind, key), cells in groups.items()
+    )
 
 
 def ranked(findings: Iterable[Finding]) -> list[Finding]:

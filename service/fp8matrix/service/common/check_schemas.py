@@ -73,6 +73,9 @@ class Diff(BaseModel):
     target: str
     base: str | None = Field(description="A version. Null: there is none, so every fault counts as new.")
     head: str
+    labels: tuple[str, str] | None = Field(
+        default=None, description="What people call the base and the head. Only `GET /diff` gives it."
+    )
     outcome: Outcome = Field(description="`error`: nothing is known to have got worse, and there are doubts.")
     summary: str
     changes: list[CellChange] = Field(description="Those that fail come first.")

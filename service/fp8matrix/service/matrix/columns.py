@@ -10,6 +10,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.fleet.protocol import API_PREFIX
+from fp8matrix.core.report.caveats import Columns
 from fp8matrix.core.report.divergence import Side
 from fp8matrix.core.results.resolve import Cell, resolve
 from fp8matrix.core.results.result import Result
@@ -31,9 +32,9 @@ class Column:
     gaps: dict[str, str]
 
     def summary(self, row: str) -> CellSummary:
-        target, version, _, arch, _ = self.key
+        target, version, _, arch, _, entry = self.key
         op, variant = parts_of(row)
-        url = f"{API_PREFIX}/cells/{target}/{arch}/{_escaped(row)}?version={_escaped(version)}"
+        url = f"{API_PREFIX}/cells/{target}/{arch}/{_escaped(row)}?version={_escaped(entry or version)}"
         return CellSummary(
             target=target,
             version=version,
@@ -85,6 +86,10 @@ def get(session: Session, key: ColumnKey) -> Column:
 def blank(version: Shown, arch: str) -> Column:
     """For an architecture on which the version has no column."""
     return Column(ColumnKey(version.target, version.version, 0, arch, 0), {}, {})
+
+
+def by_place(columns: Iterable[Column]) -> Columns:
+    return {(each.key.target, each.key.arch): each.stored for each in columns}
 
 
 def uncatalogued(columns: Iterable[Column]) -> set[str]:

@@ -118,10 +118,10 @@ def _badge_count(table: Table) -> Count:
 def as_badge(table: Table) -> Document:
     wanted, is_clear = table.wanted, table.is_clear(table.columns)
     total = _badge_count(replace(table, ops=table.candidates) if is_clear else table)
-    text, colour = f"no {wanted.only} | " * is_clear + _badge_text(total), _BADGE_COLOURS[total.tone]
-    narrowed = [f"only {wanted.only}"] * bool(wanted.only) + ["one finding"] * bool(wanted.finding)
+    text = f"no {wanted.only} | {_badge_text(total)}" if is_clear else _badge_text(total)
+    narrowed = filter(None, (wanted.only and f"only {wanted.only}", wanted.finding and "one finding"))
     label = " ".join(["fp8", *narrowed, *wanted.targets, *wanted.archs, *wanted.suites, *wanted.ops])
-    badge = Badge(clipped(label, 60), text, default_color=colour, num_padding_chars=0.7)
+    badge = Badge(clipped(label, 60), text, default_color=_BADGE_COLOURS[total.tone], num_padding_chars=0.7)
     badge.mask_str = "shape"  # By default it counts the badges made so far, and no ETag would ever match.
     badge.get_text_width = cache(badge.get_text_width)  # It is slow, and asked two things 24 times.
     return Document(badge.badge_svg_text.encode(), "image/svg+xml")

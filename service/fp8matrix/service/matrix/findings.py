@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from sqlalchemy.orm import Session
 
 from fp8matrix.core.errors import UsageError
+from fp8matrix.core.report.caveats import Columns
 from fp8matrix.core.report.commands import run_command
 from fp8matrix.core.report.divergence import Between, Pairing, Side
 from fp8matrix.core.report.divergence_findings import divergences
@@ -70,11 +71,15 @@ def _of_version(session: Session, viewer: Viewer, version: Shown, table: Table) 
         own = columns.sides(session, keys, table.ops)
         with_plain = list(dict.fromkeys((*table.ops, *map(op_of, table.ops))))
         theirs = columns.sides(session, peer.columns, with_plain) if peer else []
-        found = [*find([side.result for side in own]), *_divergences(version, own, peer, theirs)]
+        every = columns.by_place(
+            columns.get(session, key) for key in (*version.columns, *(peer.columns if peer else ()))
+        )
+        causes = find([side.result for side in own], every=every)
+        found = [*causes, *_divergences(version, own, peer, theirs, every)]
         places = {(each.target, each.arch): each for each in (*keys, *(peer.columns if peer else ()))}
         return [_info(session, finding, version, places) for finding in found]
 
-    return _found.get((keys, peer, tuple(table.ops)), make)
+    return _found.get((version, keys, peer, tuple(table.ops)), make)
 
 
 def _peer(session: Session, viewer: Viewer, version: Shown, keys: Sequence[ColumnKey]) -> Shown | None:
@@ -97,12 +102,12 @@ def _reports(version: Shown, sides: Iterable[Side]) -> dict[tuple[int, int], Rep
 
 
 def _divergences(
-    version: Shown, own: list[Side], peer: Shown | None, theirs: list[Side]
+    version: Shown, own: list[Side], peer: Shown | None, theirs: list[Side], every: Columns
 ) -> Iterator[Finding]:
     others = _reports(peer, theirs) if peer else {}
     for inputs, report in _reports(version, own).items():
         pairings = [Pairing(Between.TARGETS, others[inputs], report)] if inputs in others else []
-        yield from divergences(report, pairings, value)
+        yield from divergences(report, pairings, value, every)
 
 
 def _info(
@@ -120,6 +125,7 @@ def _info(
         severity=finding.severity,
         title=finding.title,
         details=list(finding.details),
+        caveats=list(finding.caveats),
         location=finding.location,
         command=run_command(finding.witnesses, seed, version.is_project),
         witnesses=[columns.get(session, key).summary(op) for key, op in witnesses],

@@ -33,7 +33,7 @@ def of_cell(
         if before:
             entries = lineage.before(session, chosen.target, chosen.is_project, before, SEARCHED + 1)
         else:
-            entries = lineage.leading_to(session, chosen, version, SEARCHED + 1)
+            entries = lineage.leading_to(session, chosen, SEARCHED + 1)
         keys = lineage.columns(session, chosen.target, column.key.arch, entries)
         # Untested versions have no column to tell them apart, and forks share their commits' names.
         key = op, tuple(keys), tuple((info.name, info.version, info.at, *info.tags) for _, info in entries)

@@ -1,6 +1,6 @@
 """A target's versions in order, a bounded stretch at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import dropwhile
 from typing import NamedTuple
 
@@ -91,20 +91,39 @@ def before(session: Session, target: str, is_project: bool, name: str, limit: in
     return [_own(row) for row in releases[names.index(name) :][:limit]]
 
 
-def leading_to(session: Session, version: Shown, typed: str, limit: int) -> list[ListedVersion]:
-    """The version and those before it. One that was never published has none before it.
+def latest_tags(session: Session, version_ids: Collection[int]) -> dict[int, str]:
+    tags = select(RevisionRow.version_id, RevisionRow.name).where(RevisionRow.is_tag).order_by(RevisionRow.id)
+    return (
+        dict(session.execute(tags.where(RevisionRow.version_id.in_(version_ids))).all())
+        if version_ids
+        else {}
+    )
 
-    `typed` is the name that it was asked for by, which tells a revert from the entry that it repeats.
-    """
+
+def label(session: Session, version: Shown) -> str:
+    return leading_to(session, version, 1)[0].info.label if version.is_project else version.version
+
+
+def _unlisted(session: Session, version: Shown, own: ListedVersion) -> ListedVersion:
+    """One that is not in the history goes by the name that it was asked for by, or else by its latest tag."""
+    name = version.entry or latest_tags(session, [own.version_id]).get(own.version_id)
+    named = versions.revision(session, version.target, name) if name else None
+    return _entry([named]) if named else own
+
+
+def leading_to(session: Session, version: Shown, limit: int) -> list[ListedVersion]:
+    """The version and those before it. One that was never published has none before it."""
     own = _own(session.get_one(VersionRow, version.version_id))
     if version.is_project:
         latest = select(func.max(RevisionRow.position)).filter_by(version_id=version.version_id)
-        named = _position(session, version.target, "" if typed == version.version else typed)
+        named = _position(session, version.target, version.entry)
         if (last := named or session.scalar(latest)) is None:
-            return [own]
+            return [_unlisted(session, version, own)]
         # After a forced push, two commits can have one position.
         entries = _published(session, version.target, last + 1, limit)
-        return list(dropwhile(lambda entry: entry.version_id != version.version_id, entries)) or [own]
+        return list(dropwhile(lambda entry: entry.version_id != version.version_id, entries)) or [
+            _unlisted(session, version, own)
+        ]
     releases = before(session, version.target, False, "", _RELEASES)
     ids = [entry.version_id for entry in releases]
     return releases[ids.index(own.version_id) :][:limit] if own.version_id in ids else [own]
@@ -114,7 +133,7 @@ def default_base(database: Database, viewer: Viewer, target: str, head: str) -> 
     """The version that `head` is set against, if there is one, and what to know of that choice."""
     with database.read() as session:
         version = shown.one(session, viewer, target, head)
-        if earlier := leading_to(session, version, head, 2)[1:]:
+        if earlier := leading_to(session, version, 2)[1:]:
             return earlier[0].info.name, ""
         own = select(RevisionRow.id).filter_by(version_id=version.version_id).where(RevisionRow.position > 0)
         if not version.is_project or session.scalar(own.limit(1)):
@@ -135,7 +154,7 @@ def columns(
     query = select(ColumnRow.version_id, ColumnRow.stamp).where(ColumnRow.version_id.in_(ids))
     stamps = dict(session.execute(query.filter_by(arch=arch)).all())
     return [
-        ColumnKey(target, info.version, id_, arch, stamps[id_]) if id_ in stamps else None
+        ColumnKey(target, info.version, id_, arch, stamps[id_], info.name) if id_ in stamps else None
         for id_, info in entries
     ]
 

@@ -14,6 +14,12 @@ from fp8matrix.service.common.schemas import CellSummary, OfRow
 if TYPE_CHECKING:  # A client that reads these records has no need of SQL.
     from fp8matrix.service.db.tables import StoredCell
 
+BUILTIN = "builtin"
+ABOUT_BUILTIN = (
+    "`builtin` is no library, but fp8matrix's own CUDA C++ kernels, "
+    "which you can copy from the package's `worker/bundled/builtin`."
+)
+
 
 def view_of(cell: "CellSummary | StoredCell") -> CellView:
     fallback, causes, is_disputed = bool(cell.fallback), tuple(cell.causes), bool(cell.dissent)
@@ -25,6 +31,11 @@ def view_of(cell: "CellSummary | StoredCell") -> CellView:
 def short(name: str) -> str:
     """A commit by its first digits."""
     return name[:10] if re.fullmatch(r"[0-9a-f]{40,64}", name) else name
+
+
+class Alternative(BaseModel):
+    sentence: str
+    cell: CellSummary = Field(description="The result that shows that it works.")
 
 
 class ColumnSummary(BaseModel):
@@ -67,6 +78,10 @@ class FindingInfo(BaseModel):
     severity: Severity
     title: str
     details: list[str]
+    caveats: list[str] = Field(
+        default=[],
+        description="The last of `details`: what goes wrong where it says that its ops can be had.",
+    )
     location: str | None
     command: str
     witnesses: list[CellSummary] = Field(description="The fewest cells that show it.")

@@ -25,6 +25,7 @@ class ColumnKey(NamedTuple):
     version_id: int
     arch: str
     stamp: int
+    entry: str = ""  # As in `Shown`.
 
 
 class Shown(NamedTuple):
@@ -35,6 +36,12 @@ class Shown(NamedTuple):
     version: str
     version_id: int
     columns: tuple[ColumnKey, ...]
+    entry: str = ""  # The tag or commit that it was asked for by. It tells a revert from what that repeats.
+
+    @property
+    def name(self) -> str:
+        """For links."""
+        return self.entry or self.version
 
     def on(self, archs: Sequence[str]) -> tuple[ColumnKey, ...]:
         return tuple(key for key in self.columns if not archs or key.arch in archs)
@@ -71,10 +78,12 @@ def find(session: Session, viewer: Viewer, target: str, version: str | None = No
 
 def one(session: Session, viewer: Viewer, target: str, version: str | None = None) -> Shown:
     """By any name of the version. It says why if there is none."""
-    version = printable(version or "")
+    version = typed = printable(version or "")
     while not (target.isprintable() and (found := find(session, viewer, target, version))):
         version = versions.shown(session, viewer, target, version).name
-    return found
+    if not found.is_project or typed in ("", found.version):
+        return found
+    return found._replace(entry=typed, columns=tuple(key._replace(entry=typed) for key in found.columns))
 
 
 def selected(session: Session, viewer: Viewer, wanted: Filter) -> tuple[Shown, ...]:

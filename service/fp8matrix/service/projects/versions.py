@@ -9,7 +9,7 @@ from sqlalchemy.orm import Session
 
 from fp8matrix.core.errors import suggestion
 from fp8matrix.core.fleet.protocol import OfferedTarget
-from fp8matrix.core.results.archs import in_order
+from fp8matrix.core.results.archs import CPU, in_order
 from fp8matrix.service.common import clock
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.db.database import ROW_LOCK, insert_missing
@@ -114,6 +114,21 @@ def revision(session: Session, target: str, typed: str) -> RevisionRow | None:
     starting = commits.where(RevisionRow.name >= name, RevisionRow.name < f"{name}g")
     rows = session.scalars(starting.limit(2)).all()
     return rows[0] if len({row.version_id for row in rows}) == 1 else None
+
+
+def name_for(session: Session, target: str, version: str, name: str | None) -> str:
+    """For a link to the very entry: a tag or a commit, unless that has moved to another version."""
+    named = revision(session, target, name) if name else None
+    return named.name if named and named.version.name == version else version
+
+
+def runs_on(version: VersionRow, arch: str) -> bool:
+    """Whether it is known to run on that kind of architecture: a GPU, or the host."""
+    if version.announced:
+        return version.announced.runs_on(arch)
+    is_gpu = arch != CPU
+    is_native = bool(version.contents and version.contents.native)
+    return (is_gpu and is_native) or any((own != CPU) == is_gpu for own in version.archs)
 
 
 def recent(session: Session, target: str) -> list[VersionRow]:

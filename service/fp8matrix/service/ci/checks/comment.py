@@ -85,4 +85,4 @@ def render(check: Check, diff: Diff | None) -> str:
             room -= size
         else:
             is_cut = True
-    return "\n\n".join([*kept, *[_CUT] * is_cut])
+    return "\n\n".join([*kept, _CUT] if is_cut else kept)

@@ -8,6 +8,7 @@ from itertools import islice
 
 from fp8matrix.core.changes.diff import Change, compare
 from fp8matrix.core.changes.states import State, state_of
+from fp8matrix.core.report.caveats import columns_of
 from fp8matrix.core.report.findings import Finding, Severity, find
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import CellId, cell_id, counted, grouped, listed, named_ops
@@ -66,7 +67,7 @@ def difference(
     changes = _changes(base, head)
     failing = {change.cell for change in changes if change.fails}
     results = [result for result, _ in head.cells.values()]
-    findings = find([result for result in results if cell_id(result) in failing])
+    findings = find([result for result in results if cell_id(result) in failing], every=columns_of(results))
     findings = [finding for finding in findings if finding.severity is not Severity.ERROR]
     doubts = [*doubts, *_own_doubts(head), *(_joint_doubts(base, head, lowered) if base else ())]
     evidence = Counter(result.evidence for result in results)

@@ -20,7 +20,7 @@ from fp8matrix.service.common.filters import printable
 from fp8matrix.service.common.schemas import State
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.db.tables import ColumnRow, JobRow, RunRow, VersionRow
-from fp8matrix.service.matrix import matrix, results
+from fp8matrix.service.matrix import lineage, matrix, results, shown
 from fp8matrix.service.projects import bundles, versions
 
 _JOBS_CONSIDERED = 500
@@ -34,6 +34,10 @@ def between(database: Database, viewer: Viewer, target: str, base: str, head: st
     with database.read() as session:
         old, new = (versions.shown(session, viewer, target, printable(name)) for name in (base, head))
         diff = difference(of_version(session, old), of_version(session, new))
+        old_label, new_label = (
+            lineage.label(session, shown.one(session, viewer, target, name)) for name in (base, head)
+        )
+        diff.labels = old_label, new_label
         if old is not new:
             diff.manifest_diff = text_diff(FILE_NAME, _manifest(session, old), _manifest(session, new))
         return diff

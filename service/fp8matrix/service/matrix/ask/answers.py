@@ -19,11 +19,10 @@ from fp8matrix.core.text.safe import clipped
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.filters import Filter, printable
 from fp8matrix.service.db.database import Database
-from fp8matrix.service.matrix import columns, shown
+from fp8matrix.service.matrix import columns, lineage, shown
 from fp8matrix.service.matrix.ask import conclusions, errors, reading, releases, words
 from fp8matrix.service.matrix.ask.reading import EVERYDAY_FORMATS, Interpretation
 from fp8matrix.service.matrix.ask.records import (
-    BUILTIN,
     LONGEST_TEXT,
     Answers,
     Conclusion,
@@ -35,6 +34,7 @@ from fp8matrix.service.matrix.ask.records import (
 )
 from fp8matrix.service.matrix.columns import Column
 from fp8matrix.service.matrix.explorer import CAST
+from fp8matrix.service.matrix.records import BUILTIN
 from fp8matrix.service.matrix.selection import op_order, select_ops
 from fp8matrix.service.matrix.shown import ColumnKey, Shown
 from fp8matrix.suites import catalog
@@ -45,18 +45,18 @@ _LONGEST_QUESTION = 300  # Anything longer is a paste.
 _LONGEST_EXCERPT = 1000
 _MOST_ERRORS = 4
 _MOST_READINGS = 8
-_LIKE_AN_ERROR = re.compile(r"(?i)(error|exception) ?[:(]|traceback|not implemented")
+_LIKE_AN_ERROR = re.compile(r"(?i)(error|exception|fatal) *[:(]|traceback|not implemented")
 
 
 @dataclass
-class Known:
+class VisibleResults:
     """What one asker may see."""
 
     session: Session
     versions: dict[str, Shown]
 
     @classmethod
-    def to(cls, session: Session, viewer: Viewer) -> "Known":
+    def to(cls, session: Session, viewer: Viewer) -> "VisibleResults":
         found = shown.selected(session, viewer, Filter())
         return cls(session, {each.target: each for each in found if each.columns})
 
@@ -72,6 +72,15 @@ class Known:
     def own_ops(self) -> set[str]:
         return columns.uncatalogued(self.columns)
 
+    @cached_property
+    def tags(self) -> dict[int, str]:
+        return lineage.latest_tags(
+            self.session, [each.version_id for each in self.versions.values() if each.is_project]
+        )
+
+    def label(self, version: Shown) -> str:
+        return self.tags.get(version.version_id, version.version)
+
     def rows_of(self, target: str, asked: list[str]) -> list[str]:
         """Other targets' variants are no gap in this one, unless nothing else was asked about."""
         return columns.rows_of((each for each in self.columns if each.key.target == target), asked) or asked
@@ -79,7 +88,7 @@ class Known:
 
 def completions(database: Database, viewer: Viewer) -> list[str]:
     with database.read() as session:
-        return words.completions(Known.to(session, viewer).versions)
+        return words.completions(VisibleResults.to(session, viewer).versions)
 
 
 def prepare(database: Database) -> Iterator[Callable[[], object]]:
@@ -90,17 +99,17 @@ def prepare(database: Database) -> Iterator[Callable[[], object]]:
             errors.of_column(session, key)
 
     with database.read() as session:
-        known = Known.to(session, None)
+        known = VisibleResults.to(session, None)
         keys = [*known.keys, *releases.others(session, known.versions.values())]
     return (partial(gather, key) for key in keys)
 
 
 def ask(database: Database, viewer: Viewer, question: Question) -> Answers:
     with database.read() as session:
-        return answer(Known.to(session, viewer), question)
+        return answer(VisibleResults.to(session, viewer), question)
 
 
-def answer(known: Known, question: Question) -> Answers:
+def answer(known: VisibleResults, question: Question) -> Answers:
     """A bad pick is refused. No text is: what cannot be read gets a note, and no verdict."""
     given, text = _checked(known, question).given, question.q
     if not text:
@@ -127,7 +136,7 @@ def _no_verdict(picks: Picks, notes: Iterable[str] = (), **found: object) -> Ans
     return Answers.model_validate({**empty, "picks": picks, "notes": list(notes), **found})
 
 
-def _checked(known: Known, picks: Picks) -> Picks:
+def _checked(known: VisibleResults, picks: Picks) -> Picks:
     """With each name as we spell it. Of a generation, it keeps the architectures that are commonly tested."""
     typed = {name: [printable(each) for each in values if each] for name, values in picks.given.items()}
     targets = [name.lower() for name in typed.get("target", ())]
@@ -140,12 +149,12 @@ def _checked(known: Known, picks: Picks) -> Picks:
     return Picks(target=targets, op=typed.get("op", []), format=formats, arch=in_order(archs))
 
 
-def _usual(known: Known, archs: Sequence[str]) -> Sequence[str]:
+def _usual(known: VisibleResults, archs: Sequence[str]) -> Sequence[str]:
     tested = {*DEFAULT_ARCHS, *(key.arch.rstrip("af") for key in known.keys)}
     return [arch for arch in archs if arch in tested] or archs
 
 
-def _ops(known: Known, picks: Picks) -> list[str]:
+def _ops(known: VisibleResults, picks: Picks) -> list[str]:
     """Those that match a pattern, and have no FP8 format but the picked ones."""
     ops = select_ops(Filter(ops=tuple(picks.op)), known.own_ops)
     if not picks.format:
@@ -157,7 +166,7 @@ def _ops(known: Known, picks: Picks) -> list[str]:
     raise UsageError(f"no op of `{listed(picks.op)}` is in {' or '.join(picks.format)}.")
 
 
-def _of_picks(known: Known, read: Interpretation) -> Answers:
+def _of_picks(known: VisibleResults, read: Interpretation) -> Answers:
     picks = read.picks
     if not picks.op:
         picks = picks.model_copy(update={"op": [EVERYDAY_CAST], "format": picks.format or EVERYDAY_FORMATS})
@@ -170,7 +179,11 @@ def _of_picks(known: Known, read: Interpretation) -> Answers:
         for name, version in known.versions.items()
         if not read.value and (name in picks.target or not picks.target)
         for conclusion in conclusions.of(
-            known.session, _on(known, version, picks.arch), known.rows_of(name, ops), known.columns
+            known.session,
+            _on(known, version, picks.arch),
+            known.rows_of(name, ops),
+            known.columns,
+            known.tags.get(version.version_id),
         )
     ]
     absent = [f"`{name}` has no results here." for name in picks.target if name not in known.versions]
@@ -204,7 +217,7 @@ def _fits(arch: str, picked: Sequence[str]) -> bool:
     return arch in picked or arch.rstrip("af") in picked
 
 
-def _on(known: Known, version: Shown, archs: Sequence[str]) -> Iterator[Column]:
+def _on(known: VisibleResults, version: Shown, archs: Sequence[str]) -> Iterator[Column]:
     own = [column for column in known.columns if column.key.target == version.target]
     for arch in archs:
         yield from [column for column in own if _fits(column.key.arch, [arch])] or [
@@ -213,7 +226,7 @@ def _on(known: Known, version: Shown, archs: Sequence[str]) -> Iterator[Column]:
     yield from () if archs else own
 
 
-def _of_doubt(known: Known, text: str, read: Interpretation, given: dict[str, list[str]]) -> Answers:
+def _of_doubt(known: VisibleResults, text: str, read: Interpretation, given: dict[str, list[str]]) -> Answers:
     if len(text) > _LONGEST_QUESTION or _LIKE_AN_ERROR.search(text):
         notes = [
             "No stored error matches this text. It may come from an op or a version that was not tested."
@@ -236,7 +249,7 @@ def _label(picks: Picks, ops: Sequence[str]) -> str:
     return " ".join(word + listed(values) for word, values in parts.items() if values)
 
 
-def _of_error(known: Known, text: str, picks: Picks) -> Answers | None:
+def _of_error(known: VisibleResults, text: str, picks: Picks) -> Answers | None:
     """Picks narrow the cells that are shown, and do not change which error the text is."""
     earlier = releases.others(known.session, known.versions.values())
     found, is_sure, lines = errors.search(known.session, [*known.keys, *earlier], text)
@@ -258,10 +271,10 @@ def _of_error(known: Known, text: str, picks: Picks) -> Answers | None:
         answers = list(_holders(known, error, picks, allowed, earlier))
         matches.append(ErrorMatch(error=error.complaint.line, answers=answers))
         notes += [
-            f"This error is in {each.target} {each.version}, and in no cell of {present}, "
-            "which the matrix shows."
+            f"This error is in {each.target} {each.tag or each.version}, "
+            f"and in no cell of {known.label(present)}, which the matrix shows."
             for each in answers
-            if each.version != (present := known.versions[each.target].version)
+            if each.version != (present := known.versions[each.target]).version
         ]
     if found[_MOST_ERRORS:]:
         notes.append(f"The text holds {len(found)} stored errors. These are the commonest.")
@@ -269,7 +282,11 @@ def _of_error(known: Known, text: str, picks: Picks) -> Answers | None:
 
 
 def _holders(
-    known: Known, error: errors.Stored, picks: Picks, allowed: set[str] | None, earlier: Sequence[ColumnKey]
+    known: VisibleResults,
+    error: errors.StoredError,
+    picks: Picks,
+    allowed: set[str] | None,
+    earlier: Sequence[ColumnKey],
 ) -> Iterator[Conclusion]:
     """Of each target, in the version that the matrix shows, or else in a release that has the error."""
     for target, keys in grouped(error.ops, lambda key: key.target).items():
@@ -280,6 +297,7 @@ def _holders(
             *known.columns,
             *(columns.get(known.session, key) for key in earlier if key.version_id == version),
         ]
+        tag = lineage.latest_tags(known.session, [version]).get(version)
         chosen = [
             column
             for column in every
@@ -289,4 +307,4 @@ def _holders(
         for ops, alike in grouped(chosen, lambda column: frozenset(error.ops[column.key])).items():
             picked = ops if allowed is None else ops & allowed
             ordered = sorted(picked, key=lambda op: (op_of(op) not in EVERYDAY_OPS, op_order(op)))
-            yield from conclusions.of(known.session, alike, ordered, every) if ordered else ()
+            yield from conclusions.of(known.session, alike, ordered, every, tag) if ordered else ()

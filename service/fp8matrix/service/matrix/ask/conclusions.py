@@ -5,20 +5,21 @@ from itertools import islice
 
 from sqlalchemy.orm import Session
 
+from fp8matrix.core.formats.dtypes import I64
 from fp8matrix.core.report import wording
 from fp8matrix.core.report.view import count
-from fp8matrix.core.results.cells import grouped, listed
-from fp8matrix.core.results.result import Evidence, Verdict
+from fp8matrix.core.results.cells import grouped, listed, suite_of
+from fp8matrix.core.results.result import FAILED, Evidence, Verdict
 from fp8matrix.core.results.variants import op_of, parts_of, row_of
 from fp8matrix.core.text.safe import clipped
 from fp8matrix.service.db.tables import StoredCell
-from fp8matrix.service.matrix import columns
-from fp8matrix.service.matrix.ask import alternatives
+from fp8matrix.service.matrix import alternatives, columns
 from fp8matrix.service.matrix.ask.records import Conclusion, Stance
 from fp8matrix.service.matrix.columns import Column
 
 _MOST_CELLS = 24
 _MOST_CLAUSES = 4
+_MOST_EXPLAINED = 3  # Of the ways in which the ops of one answer fail.
 _WORKS = (Verdict.PASS, Verdict.REACHABLE)
 
 # For one op, and for several.
@@ -37,11 +38,11 @@ _DOES = {
 
 
 def of(
-    session: Session, chosen: Iterable[Column], ops: Sequence[str], every: Sequence[Column]
+    session: Session, chosen: Iterable[Column], ops: Sequence[str], every: Sequence[Column], tag: str | None
 ) -> Iterator[Conclusion]:
     """One for each set of the chosen columns that fare alike. Alternatives come from `every` column."""
     for alike in grouped(chosen, lambda column: tuple(_outcome(column, op) for op in ops)).values():
-        yield _conclusion(session, alike, ops, every)
+        yield _conclusion(session, alike, ops, every, tag)
 
 
 def _outcome(column: Column, op: str) -> object:
@@ -94,11 +95,17 @@ def _clause(column: Column, some: Sequence[str], ops: Sequence[str]) -> str:
 
 def _urgency(column: Column, op: str) -> tuple[bool, ...]:
     cell = column.stored.get(op)
-    return (True,) * 3 if cell is None else (not cell.fault, cell.verdict in _WORKS, False)
+    # Libraries refuse the narrow index types whatever the format, which hides the cause that matters.
+    is_unusual = suite_of(op) == "index" and I64.name not in op.split(".")
+    return (
+        (True, True, True, is_unusual)
+        if cell is None
+        else (not cell.fault, cell.verdict in _WORKS, False, is_unusual)
+    )
 
 
 def _conclusion(
-    session: Session, alike: Sequence[Column], asked: Sequence[str], every: Sequence[Column]
+    session: Session, alike: Sequence[Column], asked: Sequence[str], every: Sequence[Column], tag: str | None
 ) -> Conclusion:
     column, archs = alike[0], [each.key.arch for each in alike]
     ops = sorted(asked, key=lambda op: _urgency(column, op))
@@ -108,19 +115,31 @@ def _conclusion(
     if rest := sum(map(len, groups[_MOST_CLAUSES:])):
         clauses.append(f"{rest} more fare otherwise")
     stance = _stance([column.stored[op] for op in tested], len(ops))
-    result = columns.resolved(session, column.stored, ops[:1])[ops[0]].result if tested else None
-    diagnosis = result.message if result else column.gaps.get(ops[0])
+    failing = [some for some in groups if some[0] in tested and column.stored[some[0]].verdict in FAILED]
+    explained = failing[:_MOST_EXPLAINED] or groups[:1]
+    firsts = [some[0] for some in explained]
+    results = {op: cell.result for op, cell in columns.resolved(session, column.stored, firsts).items()}
+    messages = {op: results[op].message if op in results else column.gaps.get(op) for op in firsts}
+    lines = [
+        f"`{op}`: {clipped(said)}" if ops[1:] else clipped(said) for op, said in messages.items() if said
+    ]
     needs_another = stance not in (Stance.YES, Stance.WHERE_TESTED, Stance.FALLBACK)
+    ways_out = [
+        alternatives.of(column, some, results.get(some[0]), every) for some in explained if needs_another
+    ]
     return Conclusion(
         target=column.key.target,
         version=column.key.version,
+        tag=tag,
         archs=archs,
         ops=ops,
         stance=stance,
         sentence=f"On {', '.join(archs)}, {'; '.join(clauses)}.",
-        diagnosis=clipped(diagnosis) if diagnosis else None,
-        caveats=list(alternatives.caveats(column, ops, result, every)) if needs_another else [],
+        diagnosis="\n".join(lines) or None,
+        caveats=list(dict.fromkeys(caveat for each in ways_out for caveat in each.caveats)),
         count=count([column.stored], ops),
         cells=[*islice((each.summary(op) for op in tested for each in alike), _MOST_CELLS)],
-        alternatives=list(alternatives.of(column, ops[0], result, every)) if needs_another else [],
+        alternatives=list(
+            {other.sentence: other for each in ways_out for other in each.alternatives}.values()
+        ),
     )

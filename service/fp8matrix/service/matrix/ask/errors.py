@@ -123,20 +123,20 @@ def of_column(session: Session, key: ColumnKey) -> _Errors:
     return _errors.get(key, make)
 
 
-class Stored(NamedTuple):
+class StoredError(NamedTuple):
     """An error, and the ops that fail with it in each column."""
 
     complaint: Complaint
     ops: dict[ColumnKey, list[str]]
 
 
-class Found(NamedTuple):
-    errors: list[Stored]
+class ErrorSearch(NamedTuple):
+    errors: list[StoredError]
     is_sure: bool  # Otherwise the text fits each of them, and does not say which it is.
     lines: list[str]  # The stored lines that the text holds.
 
 
-def search(session: Session, keys: Sequence[ColumnKey], text: str) -> Found:
+def search(session: Session, keys: Sequence[ColumnKey], text: str) -> ErrorSearch:
     """The errors whose cause the text holds. Failing that, those that it shares a line with."""
     typed, quiet = _plain(text), _quiet(text)
     words, is_part = set(typed.split()), len(typed.split()) >= _FEWEST_WORDS or len(typed) >= _FEWEST_LETTERS
@@ -148,23 +148,23 @@ def search(session: Session, keys: Sequence[ColumnKey], text: str) -> Found:
     if held := list(_merged([each for each in every if is_held(each[1][0])])):
         # `KeyError: (a, b)` also holds `KeyError: (a)`.
         longest = [one for one in held if sum(one.complaint.key in each.complaint.key for each in held) == 1]
-        return Found(longest, True, [each.complaint.line for each in longest])
+        return ErrorSearch(longest, True, [each.complaint.line for each in longest])
     if parts := list(_merged([each for each in every if is_part and typed in each[1][0].whole])):
         # A few plain words, such as `out of bounds`, are also in many errors that are not stored.
         is_telling = re.search(r"[\d_]", typed) or len(typed) > len(parts[0].complaint.key) / 2
-        return Found(parts, len(parts) == 1 and bool(is_telling), [])
+        return ErrorSearch(parts, len(parts) == 1 and bool(is_telling), [])
     # A line such as `PassManager::run failed` ends many errors, and so names no cause.
     lines = dict.fromkeys(line for _, complaints, _ in every for line in complaints[1:])
     shared = [line for line in lines if is_held(line) or (is_part and typed in line.whole)]
     sharing = [each for each in every if not set(shared).isdisjoint(each[1])]
-    return Found(list(_merged(sharing)), False, [line.line for line in shared if is_held(line)])
+    return ErrorSearch(list(_merged(sharing)), False, [line.line for line in shared if is_held(line)])
 
 
-def _merged(found: Sequence[tuple[ColumnKey, tuple[Complaint, ...], list[str]]]) -> Iterator[Stored]:
+def _merged(found: Sequence[tuple[ColumnKey, tuple[Complaint, ...], list[str]]]) -> Iterator[StoredError]:
     """One for each cause, with the commonest first."""
     by_cause = grouped(found, lambda each: each[1][0].key).values()
     for alike in sorted(by_cause, key=lambda alike: -sum(len(ops) for _, _, ops in alike)):
         ops: dict[ColumnKey, list[str]] = {}
         for key, _, some in alike:
             ops.setdefault(key, []).extend(some)
-        yield Stored(alike[0][1][0], ops)
+        yield StoredError(alike[0][1][0], ops)

@@ -8,11 +8,12 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
-from itertools import permutations, product
+from itertools import groupby, permutations, product
 
 from fp8matrix.core.formats.dtypes import F32
 from fp8matrix.core.results.archs import CPU
 from fp8matrix.core.results.cells import EVERYDAY_OPS, FORMATS, format_of, listed
+from fp8matrix.core.results.variants import op_of, row_of
 from fp8matrix.core.text.safe import clipped, printable
 from fp8matrix.service.matrix.ask.records import Picks
 from fp8matrix.service.matrix.ask.words import ANY_FP8, FAMILIES, GROUPS, Kind, Word, completions, split
@@ -22,6 +23,9 @@ from fp8matrix.suites import catalog
 EVERYDAY_FORMATS = list(map(format_of, EVERYDAY_OPS))
 
 _INTEROP = "interop"
+_MX = "mx"
+_ARTICLES = ("a", "an", "the", "my")
+_FP8_CALLS = ("scaled_mm", "dot_scaled")  # They need no format beside them to be about FP8.
 # In a sentence or with a direction, these may be plain English: `can I add FP8 support?`, `round to e4m3`.
 _ALSO_ENGLISH = {
     *("add", "select", "where", "round", "sign", "log", "fill", "copy", "rows", "index"),
@@ -55,7 +59,7 @@ def read(text: str, versions: Mapping[str, str], own_ops: Collection[str] = ()) 
     typed = list(split(text, versions, own_ops))
     is_sentence = any(word.kind is Kind.PROSE for word in typed)
     doubts: list[str] = []
-    words = list(_in_context(typed, versions, is_sentence, doubts))
+    words = _with_libraries(_without_negated(list(_in_context(typed, versions, is_sentence, doubts))))
     doubts += _strays([word.typed for word in words if word.kind is Kind.STRAY], versions)
     is_prose = is_sentence or bool(_meanings(words, Kind.SIDE))
     loose = [word.typed for word in words if word.is_loose or (is_prose and word.typed in _ALSO_ENGLISH)]
@@ -65,9 +69,9 @@ def read(text: str, versions: Mapping[str, str], own_ops: Collection[str] = ()) 
     ]
 
     dtypes, inputs = _meanings(words, Kind.DTYPE), _meanings(words, Kind.INPUT)
-    formats = [name for name in dtypes if name in FORMATS] or EVERYDAY_FORMATS * (ANY_FP8 in dtypes)
-    if inputs and not formats:
-        formats = EVERYDAY_FORMATS[:1]
+    formats = [name for name in dtypes if name in FORMATS]
+    if not formats and (ANY_FP8 in dtypes or inputs):
+        formats = EVERYDAY_FORMATS if ANY_FP8 in dtypes else EVERYDAY_FORMATS[:1]
     sure = Picks(
         target=_meanings(words, Kind.TARGET),
         format=formats,
@@ -76,6 +80,8 @@ def read(text: str, versions: Mapping[str, str], own_ops: Collection[str] = ()) 
     if not any(word.meanings for word in words):
         return Interpretation(sure, doubts=doubts or ["Name a library, an op, a format or a card."])
     options = list(_options(words, sure, not _ALSO_ENGLISH.isdisjoint(loose), doubts))
+    if variants := _meanings(words, Kind.VARIANT):
+        options = [_of_variants(option, variants) for option in options]
     if len(options) > 1 and not doubts:
         doubts.append("This can be read in more than one way.")
     if doubts:
@@ -116,6 +122,33 @@ def _in_context(
             yield word
 
 
+def _without_negated(words: list[Word]) -> list[Word]:
+    """The cards or libraries of `not on H100` are left out, so that a reading covers all the others."""
+    negated: list[Word] = []
+    for place in (place for place, word in enumerate(words) if word.kind is Kind.NEGATION):
+        rest = [
+            word for word in words[place + 1 :] if word.kind is not Kind.LINK and word.typed not in _ARTICLES
+        ]
+        _, following = next(groupby(rest, lambda word: word.kind), (None, ()))
+        negated += (word for word in following if word.kind in (Kind.ARCH, Kind.TARGET))
+    return [word for word in words if word not in negated]
+
+
+def _with_libraries(words: list[Word]) -> list[Word]:
+    """An op's module names its library. A dtype's does if nothing else does, as libraries share dtypes."""
+    named = _meanings(words, Kind.TARGET)
+    of_ops = [word.library for word in words if word.library and word.kind is not Kind.DTYPE]
+    # `torch.gather` is also how torch-compile's is written.
+    libraries = [each for each in of_ops if not any(name.startswith(each) for name in named)]
+    if not named and not libraries:
+        libraries = [word.library for word in words if word.library]
+    return [*words, *(Word(Kind.TARGET, name, (name,)) for name in libraries)]
+
+
+def _of_variants(picks: Picks, variants: Sequence[str]) -> Picks:
+    return picks.model_copy(update={"op": [row_of(op_of(op), name) for op in picks.op for name in variants]})
+
+
 def _is_version(number: Word) -> bool:
     """After a library's name, `8.6` is still an architecture: no library here has had such a version."""
     return "." in number.typed and not (number.meanings and number.typed[0] in "789")
@@ -130,15 +163,23 @@ def _strays(strays: Sequence[str], targets: Collection[str]) -> Iterator[str]:
         advice = f" Did you mean {_quoted(near)}?" if near else ""
         if any(re.fullmatch(r"[-+.\d]+", word) for word in strays[:3]):
             advice += " Name an architecture as in `sm_86`, and an input as in `what does 465 become`."
-        yield f"Not understood: {_quoted(strays)}.{advice}"
+        one = "one of these" if len(set(strays)) > 1 else "that"
+        untested = f"If {one} is an op, a library or a card, it is not tested under that name."
+        yield f"Not understood: {_quoted(strays)}. {untested}{advice}"
 
 
 def _doubts(words: Sequence[Word], is_sentence: bool) -> Iterator[str]:
     """Why known words may still ask about something else."""
     dtypes, names = _meanings(words, Kind.DTYPE), _meanings(words, Kind.OP)
     is_fp8 = {ANY_FP8, *FORMATS}.intersection(dtypes) or _meanings(words, Kind.PATTERN, Kind.INPUT)
-    if not is_fp8 and (dtypes or is_sentence):
+    if not is_fp8 and dtypes:
         yield "This is not an FP8 question: it names no FP8 format, and only those are tested."
+    elif not is_fp8 and is_sentence and not any(word.typed.endswith(_FP8_CALLS) for word in words):
+        yield "Name an FP8 format: only those are tested."
+    for word in (word for word in words if word.kind is Kind.NEGATION):
+        yield f"Nothing can be left out with `{word.typed}`. Ask about them all: each gets its own answer."
+    if _MX in names and _is_plain_dot(words):
+        yield "`dot` takes no mx scales. Triton's call for those is `tl.dot_scaled`."
     if ANY_FP8 in dtypes and FORMATS.intersection(dtypes) and _meanings(words, Kind.SIDE):
         yield "`fp8` may be a side of the conversion, or only its subject. Name each side's format."
     if names and _GRANULARITIES.issuperset(names):
@@ -164,7 +205,15 @@ def _options(words: Sequence[Word], sure: Picks, may_be_cast: bool, doubts: list
             doubts.append("Beside an op's id or pattern, name only formats, cards and libraries.")
         yield sure.model_copy(update={"op": patterns})
         return
+    if not (names or sides or _meanings(words, Kind.INPUT)):
+        if _meanings(words, Kind.VARIANT):
+            yield sure.model_copy(update={"op": ["*"]})
+            return
+        if any(word.kind is Kind.STRAY for word in words):
+            return  # It may be the op that was meant, for which the cast cannot stand.
     choices = [both] if (both := _families(names)) else [_families(each) for each in named]
+    if _is_plain_dot(words) and _MX not in names:
+        choices = [[family for family in each if _MX not in family.split(".")] for each in choices]
     if may_be_cast:
         choices.append([CAST])
     for families in filter(None, choices) if any(choices) else [[CAST]]:
@@ -177,6 +226,10 @@ def _options(words: Sequence[Word], sure: Picks, may_be_cast: bool, doubts: list
             yield sure.model_copy(update={"op": patterns})
         else:
             doubts.append(f"No op of {_quoted(families)} is tested with these dtypes.")
+
+
+def _is_plain_dot(words: Sequence[Word]) -> bool:
+    return any(word.kind is Kind.OP and word.typed.rpartition(".")[2] == "dot" for word in words)
 
 
 def _families(names: Sequence[str]) -> list[str]:

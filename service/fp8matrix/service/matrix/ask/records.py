@@ -6,14 +6,9 @@ from pydantic import BaseModel, Field, field_validator
 
 from fp8matrix.core.report.view import Count
 from fp8matrix.service.common.schemas import MOST_NAMES, CellSummary
+from fp8matrix.service.matrix.records import Alternative
 
 LONGEST_TEXT = 200_000
-
-BUILTIN = "builtin"
-ABOUT_BUILTIN = (
-    "`builtin` is no library, but fp8matrix's own CUDA C++ kernels, "
-    "which you can copy from the package's `worker/bundled/builtin`."
-)
 
 
 class Picks(BaseModel):
@@ -79,22 +74,23 @@ class Stance(StrEnum):
         return spelled.get(self, self.capitalize())
 
 
-class Alternative(BaseModel):
-    sentence: str
-    cell: CellSummary = Field(description="The result that shows that it works.")
-
-
 class Conclusion(BaseModel):
     target: str
     version: str
+    tag: str | None = Field(
+        default=None, description="The version's latest, if it is a project's and has any."
+    )
     archs: list[str] = Field(description="It holds for each of these.")
     ops: list[str] = Field(default=[], description="All that it is about, faults first.")
     stance: Stance
     sentence: str
-    diagnosis: str | None = Field(description="The message of the first of `cells`, or why there is none.")
+    diagnosis: str | None = Field(
+        description="The message of the first of `cells`, or why there is none. "
+        "Of several ops, a line for each way in which they fail, with the op that it is about."
+    )
     caveats: list[str] = Field(
         default=[],
-        description="What goes wrong on the architectures that `diagnosis` or an alternative names.",
+        description="What goes wrong in the places that `diagnosis` or an alternative names.",
     )
     count: Count = Field(description="On each of `archs`.")
     cells: list[CellSummary] = Field(description="Faults first. At most 24.")

@@ -28,5 +28,5 @@ def others(session: Session, versions: Collection[Shown]) -> list[ColumnKey]:
         .join(ColumnRow, ColumnRow.version_id == placed.c.id)
         .where(placed.c.place <= MOST_RELEASES)
     )
-    keys = map(ColumnKey._make, session.connection().execute(query))
+    keys = (ColumnKey(*row) for row in session.connection().execute(query))
     return sorted(keys, key=lambda key: (-key.version_id, number(key.arch), key.arch))

@@ -11,7 +11,7 @@ from fp8matrix.core.formats.dtypes import DTYPES, FP8, find_dtype, parse_dtype
 from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.results.archs import CARDS, CPU, GENERATIONS, find_archs
 from fp8matrix.core.results.cells import CUSTOM
-from fp8matrix.core.results.variants import RESOLVE
+from fp8matrix.core.results.variants import RESOLVE, variant_of
 from fp8matrix.suites import catalog
 
 ANY_FP8 = "fp8"
@@ -26,16 +26,31 @@ FAMILIES = list(dict.fromkeys(map(family_of, catalog.OPS)))
 GROUPS = list(dict.fromkeys(name.rpartition(".")[0] for name in FAMILIES if name.count(".") > 1))
 
 
+def _short_ids() -> Iterator[tuple[str, str]]:
+    """The starts of ids without their suite, as the matrix labels its rows, each with its pattern."""
+    for op in catalog.OPS:
+        suite, *parts = op.split(".")
+        # Of these two suites, only dtypes and libraries would be left.
+        for length in range(2, len(parts) + 1) if suite not in ("cast", "interop") else ():
+            start = ".".join(parts[:length])
+            yield start, f"{suite}.{start}.*" if parts[length:] else op
+
+
+_SHORT_IDS = dict(_short_ids())
+
+
 class Kind(Enum):
     TARGET = auto()
     OP = auto()  # A part of a family's name.
     PATTERN = auto()
+    VARIANT = auto()
     DTYPE = auto()
     ARCH = auto()
     SIDE = auto()  # `to` or `from`.
     NUMBER = auto()
     CUDA = auto()  # With its version.
     INPUT = auto()  # Of a cast.
+    NEGATION = auto()
     LINK = auto()  # It joins names in a list of keywords.
     PROSE = auto()  # It makes a sentence, and asks only whether something works.
     STRAY = auto()
@@ -46,6 +61,7 @@ class Word(NamedTuple):
     typed: str
     meanings: tuple[str, ...] = ()
     is_loose: bool = False  # Whether people also say it of something that no suite tests.
+    library: str | None = None  # The one whose module it was written with, as in `tl.where`.
 
 
 _SYNONYMS = {
@@ -54,11 +70,16 @@ _SYNONYMS = {
         "torch-compile": "torch.compile, torch compile, torch_compile, inductor",
         "cute": "cutlass",
         "numpy": "ml_dtypes",
+        "onnxruntime": "onnx runtime, onnxruntime-gpu, ort",
+        "sglang": "sgl-kernel, sgl_kernel",
     },
     Kind.OP: {
         "cast": "casts, casting, convert, conversion",
         "index select": "index_select",
-        "arith add": "add",
+        "arith add": "add, addition",
+        "sub": "subtract, subtraction",
+        "mul": "multiply",
+        "div": "divide, division",
         "index add": "index_add, index add",
         "scatter_add": "scatter add, scatter-add",
         "concat": "cat, concatenate",
@@ -66,12 +87,16 @@ _SYNONYMS = {
         "minimum": "min",
         "interop": "dlpack, from_dlpack",
         "matmul": "gemm, dot, scaled_mm, _scaled_mm",
+        "matmul mx": "dot_scaled",
         "row": "rowwise, row-wise, per-row",
         "tensor": "tensorwise, per-tensor",
     },
     Kind.PATTERN: {"arith.gelu_*": "gelu"},
     Kind.DTYPE: {ANY_FP8: "fp8, f8, float8"},
     Kind.SIDE: {"to": "to, into, astype, ->, →", "from": "from"},
+    Kind.NEGATION: {
+        "": "not, without, except, besides, other than, anything but, anything except, anything other than"
+    },
     Kind.LINK: {"": "and, or, vs, on, in, under, with, for, nvidia"},
     Kind.PROSE: {
         "": "a, an, the, my, i, it, of, is, are, can, do, does, will, i use, using, run, runs, work, works,"
@@ -95,9 +120,22 @@ _LOOSE = re.compile(
     r"compare|(.*\.)?m(ax|in)|(?!scaled\.|index\.).*\.(matmul|select)|(?!tl\.|triton\.).*\bdot"
 )
 _PATTERN_STARTS = (*(f"{suite}." for suite in (*catalog.OPS.suites, CUSTOM)), RESOLVE, "*.", "*@")
-_MODULE = re.compile(r"^((torch|nn|functional|f|jax|jnp|lax|numpy|np|cupy|cp|triton|language|tl)\.)+")
+_LIBRARY_OF_MODULE = {
+    module: library
+    for library, modules in {
+        "torch": "torch nn functional f",
+        "jax": "jax jnp lax",
+        "numpy": "numpy np ml_dtypes",
+        "cupy": "cupy cp",
+        "cute": "cute cutlass",
+        "triton": "triton language tl",
+    }.items()
+    for module in modules.split()
+}
+_MODULE = re.compile(rf"^(({'|'.join(_LIBRARY_OF_MODULE)})\.)+")
 _NUMBER = r"[-+]?(\.?\d[\d.]*(e[-+]?\d+)?|inf|nan)|0x[0-9a-f]+"
 _LONGEST_NAME = 7  # In words, as `nvidia rtx pro 6000 blackwell workstation edition`.
+_CONTRACTION = re.compile(r"(?i)\b(ca|does|do|is|are|wo)n['\u2019]t\b")  # It asks the same as `does`.
 _REWRITES = {
     r"(->|→)": r" \1 ",
     r"\b\w*\.(to|astype)\(": r" \1 ",
@@ -109,13 +147,28 @@ _REWRITES = {
 
 def split(text: str, targets: Collection[str], own_ops: Collection[str]) -> Iterator[Word]:
     """`targets` and `own_ops` are those that the asker may see. The longest name wins."""
-    pieces, start = list(_pieces(text, own_ops)), 0
+    pieces, start = list(_pieces(_CONTRACTION.sub("does", text), own_ops)), 0
+    variants = _variants(own_ops)
     while start < len(pieces):
         for stop in range(min(start + _LONGEST_NAME, len(pieces)), start, -1):
-            if word := _look_up(" ".join(pieces[start:stop]), targets, own_ops):
+            typed = " ".join(pieces[start:stop])
+            if word := _look_up(typed, targets, own_ops) or variants.get(typed):
                 break
-        yield word or Word(Kind.STRAY, pieces[start])
+        word = word or Word(Kind.STRAY, typed)
+        is_in_module = (
+            _MODULE.match(typed) and word.kind is not Kind.TARGET and not _is_pattern(typed, own_ops)
+        )
+        yield word._replace(library=_LIBRARY_OF_MODULE[typed.partition(".")[0]]) if is_in_module else word
         start = stop
+
+
+def _variants(own_ops: Collection[str]) -> dict[str, Word]:
+    """Without its `@`, a name such as `training` may be plain English."""
+    return {
+        typed: Word(Kind.VARIANT, typed, (name,), is_loose=not typed.startswith("@"))
+        for name in filter(None, set(map(variant_of, own_ops)))
+        for typed in (f"@{name.lower()}", name.lower(), name.lower().replace("_", " "))
+    }
 
 
 def _is_pattern(typed: str, own_ops: Collection[str]) -> bool:
@@ -140,8 +193,8 @@ def _pieces(text: str, own_ops: Collection[str]) -> Iterator[str]:
 def _look_up(typed: str, targets: Collection[str], own_ops: Collection[str]) -> Word | None:
     if _is_pattern(typed, own_ops):
         return Word(Kind.PATTERN, typed, (typed,))
-    known = _KNOWN.get(typed)
-    if known is None and (of_a_module := _KNOWN.get(_MODULE.sub("", typed))):
+    known, bare = _KNOWN.get(typed), _MODULE.sub("", typed)
+    if known is None and (of_a_module := _KNOWN.get(bare)):
         known = of_a_module if of_a_module.kind in (Kind.OP, Kind.PATTERN) else None
     if known:
         return known._replace(typed=typed, is_loose=bool(_LOOSE.fullmatch(typed)))
@@ -155,7 +208,15 @@ def _look_up(typed: str, targets: Collection[str], own_ops: Collection[str]) -> 
         return Word(Kind.NUMBER, typed, find_archs(typed))
     if archs := find_archs(typed):
         return Word(Kind.ARCH, typed, archs)
-    if " " not in typed and find_dtype(typed):
+    return None if " " in typed else _dtype_or_short_id(typed, bare)
+
+
+def _dtype_or_short_id(typed: str, bare: str) -> Word | None:
+    """`find_dtype` takes anything before a dot for a module, so it is given no dot."""
+    parts = [dtype.name if (dtype := find_dtype(part)) else part for part in bare.split(".")]
+    if pattern := _SHORT_IDS.get(".".join(parts)):
+        return Word(Kind.PATTERN, typed, (pattern,))
+    if len(parts) == 1 and find_dtype(bare):
         with suppress(UsageError):  # For a look-alike, as `jnp.float8_e4m3`.
             return Word(Kind.DTYPE, typed, (parse_dtype(typed).name,))
     return None

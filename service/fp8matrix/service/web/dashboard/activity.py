@@ -11,7 +11,7 @@ from fp8matrix.service.db.database import Database
 from fp8matrix.service.errors import NotFoundError
 from fp8matrix.service.matrix import lineage
 from fp8matrix.service.matrix.records import Fingerprint, VersionList
-from fp8matrix.service.projects import targets
+from fp8matrix.service.projects import targets, versions
 from fp8matrix.service.queue import runs, workers
 from fp8matrix.service.web import fingerprint
 
@@ -39,13 +39,13 @@ class RunPage:
     run: RunStatus
     faults: dict[int, int]
     checks: list[Check]  # A push and its pull request can share a run, and have opposite verdicts.
+    version: str  # The name that it was submitted under, which tells a revert from what that repeats.
 
     @property
     def compared(self) -> dict[str, str | None]:
-        """For its diff. The name that it was published under tells a revert from what that repeats."""
-        asked, bases = self.run.request, {check.base_version for check in self.checks}
-        head = (asked.commit or asked.tag) if asked.publish else None
-        return {"base": bases.pop() if len(bases) == 1 else None, "head": head or asked.version}
+        """For its diff."""
+        bases = {check.base_version for check in self.checks}
+        return {"base": bases.pop() if len(bases) == 1 else None, "head": self.version}
 
 
 @dataclass(frozen=True)
@@ -85,26 +85,26 @@ def runs_page(database: Database, viewer: Viewer, before: int | None) -> RunsPag
 
 
 def run_page(database: Database, viewer: Viewer, run_id: int) -> RunPage:
-    return RunPage(
-        fingerprint.take(database, viewer),
-        run := runs.get(database, viewer, run_id),
-        runs.faults(database, viewer, [run]),
-        reading.judged_by(database, viewer, run_id),
-    )
+    taken, run = fingerprint.take(database, viewer), runs.get(database, viewer, run_id)
+    asked = run.request
+    with database.read() as session:
+        version = versions.name_for(session, asked.target, asked.version or "", asked.commit or asked.tag)
+    checks = reading.judged_by(database, viewer, run_id)
+    return RunPage(taken, run, runs.faults(database, viewer, [run]), checks, version)
 
 
 def diff_page(database: Database, viewer: Viewer, target: str, base: str, head: str) -> DiffPage:
-    """By default the head is the newest version, and the base is the one before the head."""
+    """By default the head is the version that the matrix shows, and the base is the one before the head."""
     taken, known = fingerprint.take(database, viewer), targets.listing(database, viewer).targets
     target = target.lower() or next((each.name for each in known if each.has_results), "")
-    versions = lineage.listing(database, viewer, target, "", _VERSIONS_OFFERED) if target else None
-    head = head or next((each.name for each in (versions.versions if versions else ())), "")
+    listed = lineage.listing(database, viewer, target, "", _VERSIONS_OFFERED) if target else None
+    head = head or next((each.revision or each.version or "" for each in known if each.name == target), "")
     try:
         base, note = lineage.default_base(database, viewer, target, head) if head and not base else (base, "")
         diff = diffs.between(database, viewer, target, base, head) if base and target else None
     except NotFoundError as error:
-        return DiffPage(taken, known, target, versions, base, head, problem=str(error))
-    return DiffPage(taken, known, target, versions, base, head, diff, note)
+        return DiffPage(taken, known, target, listed, base, head, problem=str(error))
+    return DiffPage(taken, known, target, listed, base, head, diff, note)
 
 
 def workers_page(database: Database, viewer: Viewer) -> WorkersPage:

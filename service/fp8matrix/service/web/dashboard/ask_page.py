@@ -12,10 +12,11 @@ from fp8matrix.core.results.variants import op_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.matrix.ask import answers
-from fp8matrix.service.matrix.ask.answers import Known
-from fp8matrix.service.matrix.ask.records import ABOUT_BUILTIN, BUILTIN, Answers, Picks, Question
+from fp8matrix.service.matrix.ask.answers import VisibleResults
+from fp8matrix.service.matrix.ask.records import Answers, Picks, Question
 from fp8matrix.service.matrix.ask.words import FAMILIES, GROUPS
 from fp8matrix.service.matrix.explorer import CAST
+from fp8matrix.service.matrix.records import ABOUT_BUILTIN, BUILTIN
 from fp8matrix.service.web.dashboard.links import url
 
 _MOST_OWN_OPS = 200  # A wheel has thousands. The rest can be typed.
@@ -88,13 +89,15 @@ def _picker(name: str, title: str, if_empty: str, groups: _Groups, picks: Picks)
 def read(database: Database, viewer: Viewer, question: Question) -> AskPage:
     """A mistake is shown beside the pickers, which keep what was asked."""
     with database.read() as session:
-        known, is_refused = Known.to(session, viewer), False
+        known, is_refused = VisibleResults.to(session, viewer), False
         try:
             found = answers.answer(known, question)
         except UsageError as error:
             found, is_refused = answers.refusal(Picks(**question.given), error), True
         own_ops = [Option(op, op) for op in sorted(known.own_ops)[:_MOST_OWN_OPS]]
-    targets = [Option(name, name, each.version.partition("+")[0]) for name, each in known.versions.items()]
+        targets = [
+            Option(name, name, known.label(each).partition("+")[0]) for name, each in known.versions.items()
+        ]
     pickers = [
         _picker("target", "Library", "every library", {"": targets}, found.picks),
         _picker("op", "Op", "not chosen", {**_OPS, "Projects' own": own_ops}, found.picks),

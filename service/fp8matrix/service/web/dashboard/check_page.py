@@ -22,6 +22,7 @@ from fp8matrix.service.common.schemas import RunStatus, Scope
 from fp8matrix.service.db.ci_tables import CheckRow
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.matrix.records import Fingerprint
+from fp8matrix.service.projects import versions
 from fp8matrix.service.queue import runs
 from fp8matrix.service.web import fingerprint
 
@@ -37,7 +38,7 @@ class ListPage:
 
 
 @dataclass(frozen=True)
-class Sent:
+class ForgeDelivery:
     """A status or a comment. Only an admin gets its `outcome`, which quotes the forge."""
 
     delivery: Delivery
@@ -50,9 +51,11 @@ class CheckPage:
     check: Check
     diff: Diff | None
     unfinished: list[RunStatus]
-    sent: list[Sent]
+    sent: list[ForgeDelivery]
     others: list[Check]  # Of the same commit.
     successor: int | None
+    base: str | None  # These two name their versions in links.
+    head: str | None
 
     def changes(self, fails: bool) -> list[tuple[str, str]]:
         return list(alike(self.diff, fails)) if self.diff else []
@@ -72,6 +75,10 @@ def read(database: Database, viewer: Viewer, check_id: int) -> CheckPage:
         others = (each for each in reading.of_commit(session, row) if each is not row)
         check, *described = reading.described(session, [row, *others])
         own_runs = dict.fromkeys(run for run in (row.run, row.base_run) if run)
+        base, head = (
+            version and versions.name_for(session, check.project, version, commit)
+            for version, commit in ((check.base_version, check.base_commit), (check.version, check.commit))
+        )
         return CheckPage(
             taken,
             check,
@@ -80,16 +87,21 @@ def read(database: Database, viewer: Viewer, check_id: int) -> CheckPage:
             _sent(session, viewer, row),
             described,
             None if row.is_current else _successor(session, row),
+            base,
+            head,
         )
 
 
-def _sent(session: Session, viewer: Viewer, check: CheckRow) -> list[Sent]:
+def _sent(session: Session, viewer: Viewer, check: CheckRow) -> list[ForgeDelivery]:
     """What the forge was last told of its commit and of its pull request, even about another check."""
     subjects = [reading.subject(check, kind) for kind in (DeliveryKind.STATUS, DeliveryKind.COMMENT)]
     is_admin = viewer and access.has_scope(viewer, Scope.ADMIN) and access.covers(viewer, check.project)
     hidden = {} if is_admin else {"outcome": ""}
     rows = filter(None, map(deliveries.newest(session, subjects).get, subjects))
-    return [Sent(deliveries.info(row).model_copy(update=hidden), deliveries.is_refused(row)) for row in rows]
+    return [
+        ForgeDelivery(deliveries.info(row).model_copy(update=hidden), deliveries.is_refused(row))
+        for row in rows
+    ]
 
 
 def _successor(session: Session, check: CheckRow) -> int | None:

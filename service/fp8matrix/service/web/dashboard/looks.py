@@ -3,7 +3,6 @@
 from functools import cache
 from typing import NamedTuple
 
-from fp8matrix.core.report.advice import did_not_build
 from fp8matrix.core.report.view import Count, Tally, Tone, tone_of
 from fp8matrix.core.report.wording import how
 from fp8matrix.core.results.result import Evidence, Result, Verdict
@@ -30,13 +29,12 @@ _THINNEST = 2.5  # One fault among hundreds must still show.
 @cache
 def _look(verdict: Verdict, evidence: Evidence, fault: bool, fallback: bool) -> Look:
     sign = "limit" if tone_of(verdict, fault) is Tone.LIMIT else verdict
-    return Look(f"{sign} {evidence}{' fallback' * fallback}", verdict, how(evidence, fallback))
+    return Look(f"{sign} {evidence}{' fallback' if fallback else ''}", verdict, how(evidence, fallback))
 
 
 def look(cell: CellSummary | Tally | Result) -> Look:
     fault = cell.is_fault if isinstance(cell, Result) else cell.fault
-    found = _look(cell.verdict, cell.evidence, fault, bool(cell.fallback))
-    return found._replace(how="did not build") if isinstance(cell, Result) and did_not_build(cell) else found
+    return _look(cell.verdict, cell.evidence, fault, bool(cell.fallback))
 
 
 def bar(count: Count) -> list[Stretch]:

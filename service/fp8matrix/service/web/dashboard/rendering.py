@@ -27,6 +27,11 @@ def _prose(message: str) -> Markup:
     return Markup(re.sub(r"`([^`\n]+)`", r"<code>\1</code>", str(escape(printable(message)))))
 
 
+def _breakable(op: str) -> Markup:
+    """So that a narrow column breaks an id after a dot, and not inside a dtype."""
+    return Markup(".<wbr>").join(op.split("."))
+
+
 def _cards(arch: str, room: int = 16) -> str:
     """As many as fit in so many characters, and at least one."""
     lists = list(accumulate(wording.cards(arch), "{}, {}".format)) or ["the host" if arch == CPU else ""]
@@ -57,6 +62,7 @@ def templates(links: Links) -> Environment:
     )
     environment.filters.update(
         prose=_prose,
+        breakable=_breakable,
         printable=printable,
         clipped=clipped,
         cards=_cards,
@@ -77,6 +83,7 @@ def templates(links: Links) -> Environment:
         VERDICTS=wording.VERDICTS,
         EVIDENCE=wording.EVIDENCE,
         how=wording.how,
+        advise=advice.advise,
         grounds=advice.grounds,
         script=commands.script,
         links=links,

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from fp8matrix.core.report import advice
 from fp8matrix.core.results.cells import suite_of
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.cache import Cache
@@ -15,8 +14,7 @@ from fp8matrix.service.common.documents import Document
 from fp8matrix.service.common.filters import Filter
 from fp8matrix.service.db.database import Database
 from fp8matrix.service.errors import NotFoundError, TooOftenError
-from fp8matrix.service.matrix import cells, findings, matrix
-from fp8matrix.service.matrix.records import view_of
+from fp8matrix.service.matrix import alternatives, cells, columns, findings, matrix
 from fp8matrix.service.matrix.table import Table
 from fp8matrix.service.projects import targets
 from fp8matrix.service.web.dashboard.links import SiteLinks
@@ -78,6 +76,12 @@ def _files(database: Database, viewer: Viewer, overview: MatrixPage) -> Iterator
         found = findings.of_table(database, viewer, part)
         return _render("matrix.html", page=replace(overview, view=view, table=part, findings=found))
 
+    with database.read() as session:  # Also those that the filter leaves out, which may hold a caveat.
+        every = {
+            (key.target, key.arch): columns.get(session, key)
+            for each in table.versions
+            for key in each.columns
+        }
     yield ".nojekyll", ""
     for path in sorted(_STATIC.rglob("*.*")):
         if path.suffix != ".js":
@@ -91,7 +95,9 @@ def _files(database: Database, viewer: Viewer, overview: MatrixPage) -> Iterator
         own = replace(table, versions=(version,), columns=tuple(table.of(version.target)))
         yield _links.matrix(target=version.target), page(View.TARGET, own)
         for op, row in cells.rows(database, own):
-            views = {each.key.arch: view_of(each.stored[op]) for each in own.columns if op in each.stored}
-            said = [advice.advise(cell.result, bool(cell.dissent), views, {}) for cell in row]
-            values = {"version": version, "op": op, "row": row, "advice": said, "wanted": table.wanted}
+            said = [
+                alternatives.of_cell(cell.result, every[version.target, cell.result.arch], [*every.values()])
+                for cell in row
+            ]
+            values = {"version": version, "op": op, "row": row, "ways_out": said, "wanted": table.wanted}
             yield _links.op(version.target, op), _render("site_op.html", **values)

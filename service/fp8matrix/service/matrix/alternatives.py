@@ -1,23 +1,29 @@
-"""What was seen to work in place of a cell that does not."""
+"""What was seen to work in place of a cell that does not. Ask, a cell's page and a static site share it."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, product
+from itertools import islice
+from typing import NamedTuple
 
 from fp8matrix.core.formats.dtypes import DTYPES, F32, FP8
 from fp8matrix.core.report import wording
+from fp8matrix.core.report.caveats import caveats
 from fp8matrix.core.results.archs import CPU, in_order, number
 from fp8matrix.core.results.cells import FORMATS, format_of, suite_of
-from fp8matrix.core.results.result import Result, Verdict
+from fp8matrix.core.results.result import FAILED, Result, Verdict
 from fp8matrix.core.results.variants import op_of, row_of, variant_of
 from fp8matrix.service.common.schemas import CellSummary
-from fp8matrix.service.matrix.ask.records import ABOUT_BUILTIN, BUILTIN, Alternative
-from fp8matrix.service.matrix.columns import Column
+from fp8matrix.service.matrix.columns import Column, by_place
+from fp8matrix.service.matrix.records import ABOUT_BUILTIN, BUILTIN, Alternative
 
 # An op of these suites can be done on wider numbers, between two casts.
 _WIDENED = ("arith", "compare", "copy", "index")
-_BADLY = {Verdict.WRONG: "gives wrong bits", Verdict.CRASHED: "crashes"}
 _OTHER_FORMATS = [fmt.name for fmt in FP8 if fmt.signed]
 _OTHER_DTYPES = [F32.name, *(dtype.name for dtype in DTYPES if dtype not in FP8)]
+
+
+class WaysOut(NamedTuple):
+    alternatives: list[Alternative]
+    caveats: list[str]  # Of the places that the alternatives, or the cell's own message, point to.
 
 
 def _passing(column: Column, op: str) -> CellSummary | None:
@@ -30,15 +36,35 @@ def _offer(cell: CellSummary, what: str, more: str = "") -> Alternative:
     return Alternative(sentence=sentence.strip(), cell=cell)
 
 
-def of(column: Column, op: str, result: Result | None, every: Sequence[Column]) -> Iterator[Alternative]:
-    """Only what ran and passed, with the smallest change first, and one of each kind."""
+def of(column: Column, rows: Sequence[str], result: Result | None, every: Sequence[Column]) -> WaysOut:
+    """For the first row, whose result is given. The others fail alike, and count for the caveats.
+
+    Only what ran and passed is offered, with the smallest change first, and one of each kind.
+    """
+    row, target, here = rows[0], column.key.target, (column.key.target, column.key.arch)
+    elsewhere, beside = _elsewhere(column, row, every), _beside(column, row, every)
+    offers = [
+        *_workaround(column, row, result),
+        *_another_variant(column, row),
+        *_with_other_dtypes(column, row, result),
+        *(_between_casts(column, row) if result else ()),
+        *(_in_another_target(target, cell) for cell in beside),
+        *_on_another_arch(elsewhere),
+    ]
+    archs = in_order([*(result.exists_on if result else ()), *(cell.arch for cell in elsewhere)])
+    own = by_place(each for each in every if each.key[:2] == column.key[:2] or each.key.target != target)
+    places = [*((target, arch) for arch in archs), *((cell.target, cell.arch) for cell in beside)]
+    return WaysOut(offers, list(caveats(target, rows, (place for place in places if place != here), own)))
+
+
+def of_cell(result: Result, column: Column, every: Sequence[Column]) -> WaysOut:
+    """Only a cell that failed needs any."""
+    return of(column, [result.row], result, every) if result.verdict in FAILED else WaysOut([], [])
+
+
+def _workaround(column: Column, row: str, result: Result | None) -> Iterator[Alternative]:
     if result and result.workaround:
-        yield Alternative(sentence=result.workaround, cell=column.summary(op))
-    yield from _another_variant(column, op)
-    yield from _with_other_dtypes(column, op, result)
-    yield from _between_casts(column, op) if result else ()
-    yield from _in_another_target(column, op, every)
-    yield from _on_another_arch(column, op, every)
+        yield Alternative(sentence=result.workaround, cell=column.summary(row))
 
 
 def _another_variant(column: Column, row: str) -> Iterator[Alternative]:
@@ -69,21 +95,26 @@ def _between_casts(column: Column, op: str) -> Iterator[Alternative]:
             yield _offer(up, said, "The op itself was not tested in f32.")
 
 
-def _in_another_target(column: Column, op: str, every: Sequence[Column]) -> Iterator[Alternative]:
-    """The same target's present version is best, if this is an older one, and a library is next."""
+def _beside(column: Column, op: str, every: Sequence[Column]) -> list[CellSummary]:
+    """The best on this architecture: the present version, if this is an older one, and then a library."""
     beside = (
         _passing(other, op) or _passing(other, op_of(op))
         for other in every
-        if other.key.arch == column.key.arch and other.key != column.key
+        if other.key.arch == column.key.arch and other.key[:2] != column.key[:2]
     )
 
     def rank(cell: CellSummary) -> tuple[int, ...]:
         is_foreign = cell.target != column.key.target
         return is_foreign, cell.target == BUILTIN, bool(cell.fallback), -cell.evidence.strength
 
-    if cell := min(filter(None, beside), key=rank, default=None):
-        name = f"{cell.target} {cell.version}" if cell.target == column.key.target else cell.target
-        yield _offer(cell, f"`{cell.row}` passes in {name} on {cell.arch}", ABOUT_BUILTIN * (name == BUILTIN))
+    return sorted(filter(None, beside), key=rank)[:1]
+
+
+def _in_another_target(target: str, cell: CellSummary) -> Alternative:
+    name = f"the present version of {target}" if cell.target == target else cell.target
+    return _offer(
+        cell, f"`{cell.row}` passes in {name} on {cell.arch}", ABOUT_BUILTIN if name == BUILTIN else ""
+    )
 
 
 def _elsewhere(column: Column, op: str, every: Sequence[Column]) -> list[CellSummary]:
@@ -96,28 +127,9 @@ def _elsewhere(column: Column, op: str, every: Sequence[Column]) -> list[CellSum
     ]
 
 
-def _on_another_arch(column: Column, op: str, every: Sequence[Column]) -> Iterator[Alternative]:
-    if cells := _elsewhere(column, op, every):
+def _on_another_arch(cells: Sequence[CellSummary]) -> Iterator[Alternative]:
+    if cells:
         archs = in_order(cell.arch for cell in cells)
         cards = ", ".join(card for arch in archs for card in wording.cards(arch)[:1])
-        said = f"`{op}` passes in {column.key.target} on {', '.join(archs)}"
+        said = f"`{cells[0].row}` passes in {cells[0].target} on {', '.join(archs)}"
         yield _offer(cells[0], said, cards and f"For example: {cards}.")
-
-
-def caveats(
-    column: Column, ops: Sequence[str], result: Result | None, every: Sequence[Column]
-) -> Iterator[str]:
-    """What goes wrong on the architectures that the first op's refusal or its alternative points to."""
-    named = {
-        *(result.exists_on if result else ()),
-        *(cell.arch for cell in _elsewhere(column, ops[0], every)),
-    }
-    own = (each for each in every if each.key[:2] == column.key[:2] and each.key.arch in named)
-    # Whoever moves there for another op also needs the cast into its format.
-    needed = dict.fromkeys((*ops, f"cast.{F32}.{format_of(ops[0])}"))
-    for other, (verdict, does) in product(own, _BADLY.items()):
-        if bad := [op for op in needed if op in other.stored and other.stored[op].verdict is verdict]:
-            cell = other.stored[bad[0]]
-            reason = f"as {wording.because(cell.causes)} ({wording.how(cell.evidence, cell.fallback)})"
-            more = f" That is one of {len(bad)} such ops." if bad[1:] else ""
-            yield f"On {other.key.arch}, `{bad[0]}` is accepted but {does}, {reason}.{more}"
