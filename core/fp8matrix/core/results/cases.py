@@ -27,6 +27,8 @@ def is_extreme(case: str) -> bool:
 
 def kind(case: str) -> str:
     """The cases that are much like this one, such as `offset` or `size/wide`."""
+    if case in ("length/0", "empty"):
+        return EMPTY
     return "/".join(case.split("/")[:2]) if is_extreme(case) else family(case)
 
 

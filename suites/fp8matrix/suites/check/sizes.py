@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -98,8 +98,8 @@ class Sizes:
         waited = time.perf_counter() - started
         self._rates += [(each.seconds + waited) / each.work for each in queued if each.work]
 
-    def _try(self, repeat: Repeat, runs: int) -> Asks[None]:
-        callee, alone = self._call.callee, self._place(repeat)
+    def _try(self, repeat: Repeat, alone: Placed, runs: int) -> Asks[None]:
+        callee = self._call.callee
         if alone.size > self._memory.queue_bytes:
             self._settle()  # So that the callee's speed is known.
         needed = callee.footprint(alone.case, alone.size)
@@ -119,18 +119,34 @@ class Sizes:
                 return
         self._call.skip(repeat.id, "its temporaries do not fit in the free memory")
 
-    def run(self, plan: Plan, passed: Result) -> Asks[Result]:
-        tried = set[str]()
-        for repeat in plan.repeats(self._options.depth is Depth.FULL):
+    def _in_turn(self, repeats: Iterable[Repeat]) -> Iterator[tuple[Repeat, Placed]]:
+        """Those that must ask for memory come last, so that the rest do not run while others wait for it."""
+        seen, later = set[str](), dict[str, Repeat]()
+
+        def is_wanted(repeat: Repeat) -> bool:
             is_called_for = repeat.instead_of is None or repeat.instead_of in self._call.refused
-            if is_called_for and repeat.id not in tried and not self._call.leaves_out(repeat.id):
-                tried.add(repeat.id)
-                yield from self._try(repeat, repeat.runs)
+            return is_called_for and not self._call.leaves_out(repeat.id)
+
+        for repeat in (each for each in repeats if each.id not in seen and each.id not in later):
+            if repeat.instead_of in later:
+                later[repeat.id] = repeat
+            elif is_wanted(repeat):
+                alone = self._place(repeat)
+                if self._call.callee.footprint(alone.case, alone.size) > self._options.own_bytes:
+                    later[repeat.id] = repeat
+                else:
+                    seen.add(repeat.id)
+                    yield repeat, alone
+        yield from ((repeat, self._place(repeat)) for repeat in later.values() if is_wanted(repeat))
+
+    def run(self, plan: Plan, passed: Result) -> Asks[Result]:
+        for repeat, alone in self._in_turn(plan.repeats(self._options.depth is Depth.FULL)):
+            yield from self._try(repeat, alone, repeat.runs)
             if len(self._failures) == MOST_FAILURES:
                 break
         self._settle()
         for repeat in list(self._failures):  # To learn whether each fails the same way again.
-            yield from self._try(repeat, 1)
+            yield from self._try(repeat, self._place(repeat), 1)
         self._settle()
         failures = list(self._failures.values())
         passed = replace(passed, dialect=self._grade.dialect)

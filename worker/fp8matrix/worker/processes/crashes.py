@@ -35,7 +35,7 @@ def after_a_crash(first: Result, second: Outcome) -> Outcome:
 
 def _where(case: str) -> str:
     if kind(case) == EMPTY:
-        return "with no rows"
+        return "with no rows" if is_extreme(case) else "with no elements"
     return "past 2^31 elements" if family(case) == LARGE else f"in `{kind(case)}` cases"
 
 
@@ -51,7 +51,7 @@ def _together(crashes: Sequence[Result], rest: Outcome) -> Outcome:
     elif ran and said:
         places = " and ".join(dict.fromkeys(_where(each.case or "") for each in others))
         said.append(f"It crashes only {places}; {ran.message}." if others else f"Otherwise {ran.message}.")
-    message = " ".join(said)
+    message = " ".join(f"{each.rstrip('.')}." for each in said)
     if reads:
         base = ran or reads[0]
         causes = in_cause_order((Cause.OUT_OF_BOUNDS, *(ran.causes if ran else ())))

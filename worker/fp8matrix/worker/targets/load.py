@@ -36,7 +36,9 @@ from fp8matrix.worker.build.packages import headers_of, on_this_machine
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
 ENTRY_POINTS = "fp8matrix.targets"
-MANIFESTS = {name: Path(__file__).parents[1] / "bundled" / name / FILE_NAME for name in (*BUNDLED, *LIBRARIES)}
+MANIFESTS = {
+    name: Path(__file__).parents[1] / "bundled" / name / FILE_NAME for name in (*BUNDLED, *LIBRARIES)
+}
 
 
 @cache
