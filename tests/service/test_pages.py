@@ -9,7 +9,7 @@ MARKUP = "<script>alert(1)</script>"
 
 
 def text_of(reply):
-    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", reply.text)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]+>", " ", reply.text.replace("<wbr>", ""))).split())
 
 
 def links(reply, prefix):

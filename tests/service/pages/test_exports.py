@@ -26,7 +26,8 @@ GREEN = "#17804b"
 def test_no_field_of_the_csv_starts_a_formula(lab, op):
     worker = lab.join()
     lab.submit()
-    worker.drain(**WRONG, op=op, fallback=f"\t{op}\n=2")
+    typed, op = op, op.lstrip("@")  # In an op's id it would start a variant.
+    worker.drain(**WRONG, op=op, fallback=f"\t{typed}\n=2")
     text = lab.http.get("/api/v1/matrix.csv").text
     (row,) = csv.DictReader(io.StringIO(text))
     assert (row["op"].replace("'", ""), row["verdict"], row["evidence"]) == (op, "wrong", "native")

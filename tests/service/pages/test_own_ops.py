@@ -34,7 +34,7 @@ def test_an_own_op_is_in_the_suite_custom_of_its_target_alone(lab, with_own_op):
     markdown = lab.http.get("/api/v1/matrix.md").text
     assert markdown.count("custom</summary>") == 1 and f"| `{OWN}` | **wrong** (native)" in markdown
     for page in ("/?target=kernels", "/?arch=sm_86"):
-        assert f'<th scope="row"><code>{OWN}</code>' in lab.http.get(page).text
+        assert f'<th scope="row"><code>{OWN}</code>' in lab.http.get(page).text.replace("<wbr>", "")
 
 
 def test_an_own_op_that_a_run_left_out_keeps_the_badge_from_green(lab):
