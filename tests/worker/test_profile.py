@@ -49,7 +49,7 @@ def reachable(results):
 
 @pytest.mark.parametrize("start", [".", "candle-kernels/src"])
 def test_a_drafted_manifest_finds_the_names_that_drifted(checkout, machine, start):
-    write_draft(folder := checkout / start, machine.toolchain)
+    write_draft(folder := checkout / start, machine)
     text = (folder / "fp8matrix.toml").read_text()
     assert (tomllib.loads(text)["profile"], text.count("\n") < 10) == ("candle", True)
     results = by_op_on_hopper(folder, machine)
@@ -58,7 +58,7 @@ def test_a_drafted_manifest_finds_the_names_that_drifted(checkout, machine, star
 
 
 def test_a_corrected_label_still_misses_the_third_spelling(checkout, machine):
-    write_draft(checkout, machine.toolchain)
+    write_draft(checkout, machine)
     edit(checkout / "candle-core/src/dtype.rs", '"f8e4m3"', '"f8_e4m3"')
     assert reachable(by_op_on_hopper(checkout, machine)) == HAND_WRITTEN | {*NEAR_MISSES} - {
         "arith.gelu_tanh.e4m3fn"

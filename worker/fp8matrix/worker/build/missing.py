@@ -60,12 +60,16 @@ _TEMPLATES = (".in", ".cmake", ".cmake.in", ".j2", ".jinja", ".template")
 _ADD = "add its folder to `includes`"
 
 
+def package_of(header: str) -> str | None:
+    return next((found for pattern, found in _PACKAGES.items() if re.fullmatch(pattern, header)), None)
+
+
 def _known_remedy(name: str, toolchain: Toolchain) -> str | None:
     for wheel in (wheel for pattern, wheel in _TOOLKIT.items() if re.fullmatch(pattern, name)):
         if toolchain.is_wheel:
             return f"It is NVIDIA's: pip install nvidia-{wheel}"
         return f"It is NVIDIA's: install {wheel.removesuffix('-cu13')} for {toolchain.nvcc}, or {_ADD}."
-    for package in (found for pattern, found in _PACKAGES.items() if re.fullmatch(pattern, name)):
+    if package := package_of(name):
         install = "" if any(metadata.distributions(name=package)) else f"pip install {package}, and "
         return f"""It is {package}'s: {install}put `{{ package = "{package}" }}` in `includes`."""
     if name == "Python.h":

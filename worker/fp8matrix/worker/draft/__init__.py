@@ -1,1 +1,1 @@
-"""Drafts a manifest from the kernels in a folder."""
+"""Drafts a manifest: reads names and signatures, and tries the bindings that they suggest."""

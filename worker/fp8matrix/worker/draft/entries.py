@@ -1,49 +1,21 @@
-"""Groups kernels into a manifest's entries. One that rests on a guess is written as a comment."""
+"""Groups findings into a manifest's entries. One that was not confirmed is written as a comment."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from itertools import count
 
 from fp8matrix.core.formats.dtypes import DTYPES, DType
-from fp8matrix.core.formats.symbols import source_name
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.worker.draft import text
-from fp8matrix.worker.draft.arguments import Call, guess_call
-from fp8matrix.worker.draft.names import Reading, library_prefixes, read_name
-from fp8matrix.worker.draft.scan import Declared
+from fp8matrix.worker.draft.names import spelling, stem
+from fp8matrix.worker.draft.routines import Routine
+from fp8matrix.worker.draft.search import Finding
 
 _TOKENS = (
     "How the kernels spell each dtype. Copied from the kernels, these cannot catch a host that spells "
     "one differently. Read each from the host's source instead, as in:"
 )
 _LOOK_UP = """# e4m3fn = { file = "src/dtype.rs", pattern = 'E4M3 => "(\\w+)"' }"""
-
-
-@dataclass(frozen=True)
-class Guess:
-    declared: Declared
-    reading: Reading
-    call: Call
-
-    @property
-    def doubts(self) -> tuple[str, ...]:
-        return (*self.reading.doubts, *self.call.doubts)
-
-
-def guesses(kernels: Sequence[Declared]) -> Iterator[Guess]:
-    prefixes, taken = library_prefixes([each.symbol for each in kernels]), dict[str, str]()
-    for each in kernels:
-        if reading := read_name(each.symbol, each.kernel, prefixes):
-            guess = Guess(each, reading, guess_call(reading.op, each.kernel, each.code))
-            place = f"`{each.symbol}` in `{each.module}`"
-            if not guess.doubts and (first := taken.setdefault(reading.op.id, place)) != place:
-                guess = replace(guess, reading=replace(reading, doubts=(f"{first} already has this op",)))
-            yield guess
-
-
-def _signature(declared: Declared) -> str:
-    parameters = (each.declared or f"{each.size} bytes" for each in declared.kernel.parameters)
-    return f"{source_name(declared.symbol)}({', '.join(parameters)})"
 
 
 def _patterns(op_ids: Iterable[str]) -> list[str]:
@@ -62,62 +34,79 @@ def _patterns(op_ids: Iterable[str]) -> list[str]:
     return [".".join(parts) for parts in patterns]
 
 
-def _entry(members: Sequence[Guess], own_tokens: dict[DType, str]) -> Iterator[str]:
-    first, call = members[0], members[0].call
-    names = {each.reading.op.name: each.reading.word for each in members if each.reading.word}
-    keys: dict[str, object] = {
-        "ops": _patterns(each.reading.op.id for each in members),
-        "module": first.declared.module,
-        "symbol": first.reading.template,
-        "tokens": {dtype.name: token for dtype, token in own_tokens.items()},
-        "names": {name: word for name, word in names.items() if name != word},
-        "args": call.args,
-        "in_place": call.in_place,
-        "requires": dict.fromkeys(("alignment", "multiple") if call.vector_bytes else (), call.vector_bytes),
-    }
+def _variant(routine: Routine, first: Routine, taken: set[str | None]) -> str:
+    """The words that set it apart from the routine that has the op already."""
+    own = [word for word in stem(routine) if word not in stem(first)]
+    name = ("_".join(own) or routine.where.removesuffix(".py").rpartition("/")[2] or "other")[:40]
+    name = "".join(each if each.isalnum() else "_" for each in name)
+    return next(each for n in count(1) if (each := name + f"_{n}" * (n > 1)) not in taken)
+
+
+def _entry(members: Sequence[Finding], variant: str | None, own_tokens: dict[DType, str]) -> Iterator[str]:
+    first, routine = members[0], members[0].candidate.routine
+    spelled = [(each.candidate.op, spelling(each.candidate.routine, each.candidate.op)) for each in members]
+    keys = {"ops": _patterns(op.id for op, _ in spelled), "variant": variant} | routine.keys
+    keys |= {"symbol": spelled[0][1].template} if routine.is_cuda else {}
+    keys["tokens"] = {dtype.name: token for dtype, token in own_tokens.items()}
+    keys["names"] = {op.name: each.word for op, each in spelled if each.word not in (None, op.name)}
+    lines = text.table(f"[[{routine.kind}]]", keys | first.candidate.keys)
     if own_tokens:
         yield from text.comment("These spell a dtype unlike the other kernels. Does the host know both ways?")
-    if call.vector_bytes:
-        yield from text.comment("It moves vectors. Remove `requires` if it takes any length and address.")
-    lines = text.table("[[kernel]]", keys)
-    if first.doubts:
-        yield from text.comment(f"CHECK: {'; '.join(first.doubts)}.")
-        yield f"# {_signature(first.declared)}"
-        lines = [f"# {line}" for line in lines]
-    yield from (*lines, "")
+    if first.note:
+        yield from text.comment(f"CHECK: {first.note}")
+    if not first.is_active:
+        for alike in grouped(members, lambda each: each.candidate.op.name).values():
+            yield from text.comment(alike[0].candidate.routine.signature)
+    yield from (*(line if first.is_active else f"# {line}" for line in lines), "")
 
 
-def kernel_entries(found: Sequence[Guess]) -> Iterator[str]:
-    counts = Counter(pair for guess in found for pair in guess.reading.tokens.items())
+def entries(findings: Sequence[Finding]) -> Iterator[str]:
+    spelled = {each.candidate: spelling(each.candidate.routine, each.candidate.op) for each in findings}
+    counts = Counter(pair for each in spelled.values() for pair in each.tokens.items())
     usual = {dtype: token for (dtype, token), _ in reversed(counts.most_common())}
     if usual:
         tokens = {dtype.name: usual[dtype] for dtype in DTYPES if dtype in usual}
         yield from (*text.comment(_TOKENS), _LOOK_UP, *text.table("[tokens]", tokens), "")
 
-    def unusual(guess: Guess) -> dict[DType, str]:
-        return {dtype: token for dtype, token in guess.reading.tokens.items() if token != usual[dtype]}
+    def unusual(finding: Finding) -> dict[DType, str]:
+        return {d: token for d, token in spelled[finding.candidate].tokens.items() if token != usual[d]}
 
     words: dict[tuple[str, str], str | None] = {}
 
-    def kind(guess: Guess) -> str:
-        reading, module = guess.reading, guess.declared.module
-        other_word = (
-            words.setdefault((module, reading.op.name), reading.word) != reading.word and reading.word
+    def kind(finding: Finding) -> str:
+        routine, op, name = finding.candidate.routine, finding.candidate.op, spelled[finding.candidate]
+        other_word = words.setdefault((routine.where, op.name), name.word) != name.word and name.word
+        call = (
+            routine.kind,
+            routine.where,
+            name.template,
+            unusual(finding),
+            other_word,
+            finding.candidate.keys,
         )
-        return repr((module, reading.template, unusual(guess), other_word, guess.call, guess.doubts))
+        note = finding.note.partition(".")[0]  # The first member's example stands for all.
+        return repr((call, op.suite, op.granularity and (op.name, op.granularity), finding.is_active, note))
 
-    for members in sorted(grouped(found, kind).values(), key=lambda members: bool(members[0].doubts)):
-        yield from _entry(members, unusual(members[0]))
+    # By op: the variants that are taken, and the routine that has it as no variant.
+    taken: dict[str, set[str | None]] = {}
+    firsts: dict[str, Routine] = {}
+    for members in sorted(grouped(findings, kind).values(), key=lambda members: not members[0].is_active):
+        ops, routine = [each.candidate.op.id for each in members], members[0].candidate.routine
+        first = next((firsts[op] for op in ops if op in firsts), None)
+        variant = first and _variant(routine, first, {name for op in ops for name in taken.get(op, ())})
+        for op in ops:
+            taken.setdefault(op, set()).add(variant)
+            firsts.setdefault(op, routine)
+        yield from _entry(members, variant, unusual(members[0]))
 
 
-def resolve_entries(kernels: Sequence[Declared], guessed: Iterable[Guess]) -> Iterator[str]:
-    shown = {guess.declared for guess in guessed}
+def unbound(routines: Iterable[Routine]) -> Iterator[str]:
+    for signature in dict.fromkeys(each.signature for each in routines):
+        yield from text.comment(f"CHECK: no op is known for {signature}")
+
+
+def resolve_entries(kernels: Sequence[Routine]) -> Iterator[str]:
     if kernels:
         yield from text.comment("These names are looked up on each architecture, but are not run.")
-    for module, members in grouped(kernels, lambda each: each.module).items():
-        for each in (each for each in members if each not in shown):
-            yield f"# CHECK: no op is known for {_signature(each)}"
-        yield from (
-            *text.table("[[resolve]]", {"module": module, "symbols": [m.symbol for m in members]}),
-            "",
-        )
+    for module, members in grouped(kernels, lambda each: each.where).items():
+        yield from (*text.table("[[resolve]]", {"module": module, "symbols": [m.name for m in members]}), "")

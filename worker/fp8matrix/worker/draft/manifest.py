@@ -1,116 +1,114 @@
 """Puts a draft together, and writes it."""
 
 import os
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
-from fp8matrix.core.formats.symbols import mentions_fp8
-from fp8matrix.core.kernelset.files import SUFFIXES, find_modules, module_name
-from fp8matrix.core.kernelset.profiles import PROFILES
-from fp8matrix.core.manifest.entries import Lookup
-from fp8matrix.core.manifest.model import FILE_NAME, read_manifest
-from fp8matrix.core.results.archs import DEFAULT_ARCHS, in_order
-from fp8matrix.worker.build.toolchain import Toolchain, compilers
-from fp8matrix.worker.draft import text
-from fp8matrix.worker.draft.entries import guesses, kernel_entries, resolve_entries
-from fp8matrix.worker.draft.scan import Declared, Options, Scanner, find_sources, globs, namesakes, walk
+from fp8matrix.core.formats.symbols import FP8_WORD, source_name
+from fp8matrix.core.manifest.model import FILE_NAME, Manifest
+from fp8matrix.core.results.archs import NATIVE
+from fp8matrix.worker.draft import survey, text
+from fp8matrix.worker.draft.candidates import Family, families
+from fp8matrix.worker.draft.entries import entries, resolve_entries, unbound
+from fp8matrix.worker.draft.names import library_prefixes, possible_ops
+from fp8matrix.worker.draft.routines import Kind, Routine, Takes
+from fp8matrix.worker.draft.scan import walk
+from fp8matrix.worker.draft.search import Finding, search
+from fp8matrix.worker.draft.trials import trials
+from fp8matrix.worker.machine import Machine
+from fp8matrix.worker.run.runner import OnProgress
 from fp8matrix.worker.targets.load import bundled
 
 
 @dataclass(frozen=True)
 class Draft:
-    lines: tuple[str, ...]
+    path: Path
     profile: str | None = None
-    ops: int = 0
+    findings: tuple[Finding, ...] = ()
     names: int = 0  # Kernels that are only looked up.
-    broken: tuple[str, ...] = ()  # Files that are left out or do not compile, each with the reason.
+    problems: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Checkout:
-    profile: str
-    host_root: Path
-    modules: frozenset[str]
-    sources: list[PurePosixPath]
-
-
-def _checkouts(root: Path, sources: Sequence[PurePosixPath]) -> Iterator[_Checkout]:
-    """A profile fits when its look-ups find their files, and one folder has all of its modules."""
-    for name, path in PROFILES.items():
-        profile = read_manifest(path)
-        files = {token.file for token in profile.tokens.values() if isinstance(token, Lookup)}
-        modules = frozenset(entry.module for entry in profile.kernel if entry.module)
-        for top in (top for top in (root, *root.parents) if all((top / f).is_file() for f in files)):
-            for folder in dict.fromkeys(source.parent for source in sources):
-                beside = [source for source in sources if source.parent == folder]
-                if modules <= {module_name(str(source)) for source in beside}:
-                    yield _Checkout(name, top, modules, beside)
-
-
-def _name(root: Path) -> str:
-    name = " ".join(root.name.replace("\\", " ").split())[:60].strip() or "kernels"
+def _name(typed: str) -> str:
+    name = " ".join(typed.replace("\\", " ").split())[:60].strip() or "kernels"
     return f"my-{name}" if name.lower() in bundled() else name
 
 
-def _head(name: str, sources: Sequence[PurePosixPath], options: Options, **more: object) -> list[str]:
-    keys = {"name": name, "sources": globs(sources), "exclude": namesakes(sources)}
-    return text.table(None, keys | {"includes": options.includes, "flags": options.flags} | more)
+def _families(found: survey.Survey) -> list[Family]:
+    """What a launcher calls or launches is checked through it, with its real dispatch."""
+    prefixes = library_prefixes([each.name for each in found.routines if each.kind is Kind.KERNEL])
+    every = [family for each in found.routines for family in families(each, prefixes)]
+    outer = {family.routine for family in every if family.routine.kind is Kind.LAUNCHER}
+
+    def is_inner(routine: Routine) -> bool:
+        word = re.compile(rf"\b{re.escape(name := source_name(routine.name))}\b")
+        beside = [each for each in outer if each.where == routine.where and source_name(each.name) != name]
+        return any(routine in found.launched or word.search(each.body) for each in beside)
+
+    return [family for family in every if not is_inner(family.routine)]
 
 
-def _is_fp8(each: Declared) -> bool:
-    return any(map(mentions_fp8, (each.symbol, *(real.c_type for real in each.kernel.parameters))))
-
-
-def _draft(root: Path, toolchain: Toolchain, scanner: Scanner, sources: list[PurePosixPath]) -> Draft:
-    archs = [arch for arch in DEFAULT_ARCHS if arch in toolchain.archs]
-    if checkout := next(_checkouts(root, sources), None):
-        modules = find_modules(root, globs(checkout.sources), ())
-        options = scanner.options(modules[name] for name in sorted(checkout.modules))
-        host_root = os.path.relpath(checkout.host_root, root) if checkout.host_root != root else None
-        more = {"archs": archs, "profile": checkout.profile, "host_root": host_root}
-        return Draft(tuple(_head(checkout.profile, checkout.sources, options, **more)), checkout.profile)
-
-    modules = find_modules(root, globs(sources), namesakes(sources))
-    kernels = scanner.kernels(modules, options := scanner.options(modules.values()))
-    broken = tuple(
-        f"`{file}` is excluded: another file has its stem. Give it a manifest of its own."
-        for file in namesakes(sources)
-    )
-    broken += tuple(
-        f"`{module.files[0]}` does not compile: {error.placed_summary}"
-        for module, error in scanner.errors(modules.values(), options).items()
-    )
-    if not kernels:
-        raise UsageError("\n".join((f"no kernel was found in {root}.", *broken[:5])))
-    found = list(guesses(kernels := list(filter(_is_fp8, kernels)) or kernels))
-    active = {guess.declared for guess in found if not guess.doubts}
-    rest = [each for each in kernels if each not in active]
-    archs = in_order((*archs, *(each.arch for each in kernels if each.arch in toolchain.archs)))
-    lines = [
-        *_head(_name(root), sources, options, archs=archs),
-        *(line for problem in broken for line in text.comment(f"CHECK: {problem}")),
-        "",
-        *kernel_entries(found),
-        *resolve_entries(rest, found),
+def _left_over(found: survey.Survey, findings: Sequence[Finding]) -> tuple[list[Routine], list[Routine]]:
+    """The kernels that nothing runs, and the routines that look like ops and have no entry."""
+    drafted = {each.candidate.routine for each in findings}
+    active = {each.candidate.routine for each in findings if each.is_active}
+    hosts = {each.where for each in active if each.kind is Kind.LAUNCHER}
+    kernels = [
+        each
+        for each in found.routines
+        if each.kind is Kind.KERNEL
+        and each not in active
+        and not (each in found.launched and each.where in hosts)
     ]
-    return Draft(tuple(lines), ops=len(active), names=len(rest), broken=broken)
+
+    def is_of_note(routine: Routine) -> bool:
+        if routine.kind is Kind.KERNEL:
+            return routine in kernels and routine not in found.launched
+        arrays = sum(slot.takes in (Takes.POINTER, Takes.TENSOR, Takes.ANYTHING) for slot in routine.slots)
+        is_plain = arrays > routine.is_cuda and "<" not in routine.name
+        return is_plain and bool(FP8_WORD.search(routine.signature) and possible_ops(routine))
+
+    return kernels, [each for each in found.routines if each not in drafted and is_of_note(each)]
 
 
-def write_draft(folder: Path, toolchain: Toolchain) -> Draft:
+def write_draft(
+    what: str | Path, machine: Machine, loads: Sequence[str] = (), progress: OnProgress | None = None
+) -> Draft:
+    """For a module or a namespace, the manifest goes in the current folder."""
+    given = Path(what).expanduser()
+    folder = given if given.is_dir() else given.parent if given.is_file() else Path()
     root, path = folder.resolve(), folder / FILE_NAME
-    if not root.is_dir():
-        raise UsageError(f"`{folder}` is not a folder. Name the one that holds your kernels.")
     if os.path.lexists(path):
         raise UsageError(f"`{path}` already exists. Move it away to have a new one drafted.")
-    if not (sources := find_sources(files := list(walk(root)))):
-        raise UsageError(f"there is no {', '.join(SUFFIXES)} file under `{folder}`.")
-    with compilers() as pool:
-        draft = _draft(root, toolchain, Scanner(toolchain, root, files, pool), sources)
+    if given.exists():
+        files = list(walk(root)) if given.is_dir() else [PurePosixPath(given.name)]
+        name, found = root.name, survey.of_files(root, files, machine, tuple(loads))
+    else:
+        name, found = str(what), survey.of_name(root, str(what), tuple(loads))
+    head = {"name": _name(name)} | found.head
+    with trials(root, Manifest.model_validate(head), machine, progress) as trying:
+        findings = search(trying, _families(found))
+    kernels, unknown = _left_over(found, findings)
+    if not (findings or kernels or "profile" in head):
+        said = f"nothing in `{what}` has the name and the parameters of an op."
+        raise UsageError("\n".join((said, *found.problems[:5])))
+    if trying.has_run_eagerly_on_a_gpu and "sources" not in head:  # Nothing showed that it runs on the host.
+        head["archs"] = [NATIVE]
+    lines = [
+        *text.table(None, head),
+        *(line for problem in found.problems for line in text.comment(f"CHECK: {problem}")),
+        "",
+        *entries(findings),
+        *unbound(unknown),
+        *resolve_entries(kernels),
+    ]
     try:
         with path.open("x", encoding="utf-8") as file:
-            file.write("\n".join(draft.lines).rstrip() + "\n")
+            file.write("\n".join(lines).rstrip() + "\n")
     except OSError as error:
         raise UsageError(f"cannot write `{path}`: {error.strerror}.") from None
-    return draft
+    profile = str(head["profile"]) if "profile" in head else None
+    return Draft(path, profile, tuple(findings), len(kernels), found.problems)

@@ -1,19 +1,24 @@
-"""Works out an op from a kernel's name."""
+"""Works out from a routine's name which ops it may be. A cost says how much of a guess each is."""
 
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from fp8matrix.core.formats.dtypes import FP8, DType, Format, find_dtype
+from fp8matrix.core.formats.dtypes import BF16, BOOL, E4M3FN, E5M2, F16, F32, FP8, I32, I64, DType, find_dtype
 from fp8matrix.core.formats.symbols import is_mangled, source_name
+from fp8matrix.core.results.cells import grouped
 from fp8matrix.suites.catalog import OPS
-from fp8matrix.suites.op import Op, Table
-from fp8matrix.worker.build.ptx import Kernel
+from fp8matrix.suites.op import Exchange, Op
+from fp8matrix.worker.draft.routines import Routine, words_of
+from fp8matrix.worker.draft.values import BLOCK, has_tiles
 
 # Other words for our ops, without underscores.
 _SYNONYMS = {
-    "cast": "convert cvt conversion typecast quantize quantise quant dequantize dequantise dequant encode "
-    "decode widen narrow upcast downcast",
+    "cast": "convert cvt conversion typecast",
+    "quantize": "quantise quant encode narrow downcast",
+    "dequantize": "dequantise dequant decode widen upcast",
+    "matmul": "gemm mm linear",
     "contiguous": "copy clone copycontiguous contiguouscopy",
     "strided": "copystrided stridedcopy",
     "rows": "copy2d copyrows",
@@ -42,25 +47,28 @@ _SYNONYMS = {
     "silu": "swish",
     "gelu_tanh": "gelu",
 }
-_AMBIGUOUS = {"gelu": "`gelu` may also be `gelu_erf`"}
-# A name does not tell a scaled op's granularity or its scales' layout, so those are never drafted.
-_DRAFTED = [op for op in OPS.values() if isinstance(op.rule, Table)]
-_NAMES = {op.name.replace("_", ""): op.name for op in _DRAFTED} | {
+_ALSO = {
+    "quantize": ["cast"],
+    "dequantize": ["cast"],
+    "cast": ["quantize", "dequantize"],
+}
+_BY_NAME = grouped((op for op in OPS.values() if not isinstance(op.rule, Exchange)), lambda op: op.name)
+_NAMES = {name.replace("_", ""): name for name in _BY_NAME} | {
     word: name for name, words in _SYNONYMS.items() for word in words.split()
 }
-_BY_PARTS = {(op.name, *op.parts.values()): op for op in _DRAFTED}
 _FILLERS = {"to", "from", "kernel", "k", "op", "cuda", "gpu", "elementwise", "unary", "binary", "fp8", "f8"}
 _WORD = re.compile(r"[^_]+?(?:(?<=[a-z])(?=[A-Z])|(?<=\d)(?=[A-Z][a-z]{1,}(?![a-z]*\d))|(?=_)|$)")
 _LONGEST_SPELLING = 4  # In words, as in `nv_fp8_e4m3_fn`.
-
-
-@dataclass(frozen=True)
-class Reading:
-    op: Op
-    template: str
-    tokens: dict[DType, str]
-    word: str | None  # What stands for `{name}`.
-    doubts: tuple[str, ...]
+# The granularities that a word stands for. The first that a name has holds, as in `per_token_group`.
+_GRANULARITIES = {
+    r"mx(fp?8)?|u?e8m0": ("mx",),
+    r"(block|group|tile)(wise|ed|128)?|vector|1x128": ("block128", "block128x128", "mx"),
+    r"(row|token|channel|axis)(wise|s)?": ("row",),
+    r"tensorwise|pertensor": ("tensor",),
+}
+# What is likely where nothing says.
+_USUAL = {"tensor": 0.1, "row": 0.4, "block128x128": 0.6, "block128": 0.7, "mx": 1.0}
+_USUAL_DTYPES = {E4M3FN: 0.2, E5M2: 0.9, F32: 0.2, BF16: 0.3, F16: 0.9, I64: 0.2, I32: 0.9, BOOL: 0.2}
 
 
 @dataclass(frozen=True)
@@ -94,54 +102,122 @@ def _op_word(name: str, words: Sequence[_Piece]) -> tuple[str, int, int] | None:
     return None
 
 
-def _from_types(op_name: str, kernel: Kernel) -> list[DType]:
-    """The op's dtypes as the pointers' types give them, inputs first."""
-    pointers = sorted(kernel.parameters, key=lambda each: not each.is_read_only)
-    typed = [each.pointee for each in pointers if each.pointee and "scale" not in each.name]
-    if op_name == "cast":
-        return [dtype for dtype in typed if isinstance(dtype, Format)]
-    formats = [dtype for dtype in typed if dtype in FP8][:1]
-    indexed = (op_name, *formats) not in _BY_PARTS
-    return [*(dtype for dtype in typed if indexed and not isinstance(dtype, Format))][:1] + formats
+def _plain_name(routine: Routine) -> str:
+    return source_name(routine.name) if routine.is_cuda else routine.name.split(".", 3)[-1].partition(".")[0]
 
 
-def _template(name: str, fields: dict[tuple[int, int], str]) -> str:
+def _granularity(routine: Routine, op: Op, words: Sequence[str]) -> float | None:
+    """None if the name rules it out."""
+    blocks, _, dynamic = op.granularity.partition("_")
+    if ("static" if dynamic else "dynamic") in words:
+        return None
+    pairs = [*words, *map("".join, pairwise(words))]
+    for word, allowed in _GRANULARITIES.items():
+        if any(re.fullmatch(word, each) for each in pairs):
+            return (
+                0.1 + 0.3 * (blocks != allowed[0]) if blocks in allowed else 1 if has_tiles(routine) else None
+            )
+    if "e8m0" in routine.signature.lower():
+        return 0.1 if blocks == "mx" else 2
+    if any(BLOCK.fullmatch(slot.key) for slot in routine.slots) or "BLOCK_SIZE" in routine.body:
+        return _USUAL[blocks] - 0.5 if blocks.startswith("block") else 1
+    return _USUAL[blocks]
+
+
+def dtype_cost(routine: Routine, dtype: DType) -> float | None:
+    """For a dtype that neither the name nor the types give. None for one that is too rare to try."""
+    is_default = dtype is F32 and "get_default_dtype" in routine.body
+    if is_default or re.search(rf"(?<![a-z]){dtype.array_name}\b", routine.body):
+        return _USUAL_DTYPES.get(dtype, 1) / 4
+    return _USUAL_DTYPES.get(dtype)
+
+
+def _misplaced(op: Op, pieces: Sequence[_Piece]) -> bool:
+    """Whether a conversion goes the other way than its name says."""
+    if "src" not in op.parts:
+        return False
+    texts = [piece.text.lower() for piece in pieces]
+    typed = [(n, p.dtype) for n, p in enumerate(pieces) if p.dtype or texts[n] in ("fp8", "f8", "float8")]
+    joint = next((n for n, text in enumerate(texts) if text in ("to", "from")), None)
+    if joint is None:
+        spelled = [dtype for _, dtype in typed if dtype]
+        return op.suite == "cast" and len(spelled) == 2 and spelled != [*op.parts.values()]
+    sides = ((op.parts["src" if (n < joint) == (texts[joint] == "to") else "dst"], d) for n, d in typed)
+    return any(has is not said if said else has not in FP8 for has, said in sides)
+
+
+def _dtypes(routine: Routine, op: Op, pieces: Sequence[_Piece]) -> float | None:
+    spelled = [piece.dtype for piece in pieces if piece.dtype]
+    spelled += filter(None, map(find_dtype, re.findall(r"\w+", routine.name.partition("<")[2])))
+    if not {*spelled} <= {*op.dtypes.values(), *[F32, F16] * op.is_product}:
+        return None
+    known = {*spelled, *(slot.dtype for slot in routine.slots if slot.writable is not None)}
+    costs = [0 if dtype in known else dtype_cost(routine, dtype) for dtype in op.parts.values()]
+    is_between_formats = op.suite == "cast" and {*op.parts.values()} <= {*FP8}
+    if None in costs or (is_between_formats and spelled != [*op.parts.values()]):
+        return None
+    return sum(filter(None, costs)) + 2 * _misplaced(op, pieces)
+
+
+def possible_ops(routine: Routine, prefixes: Collection[str] = ()) -> dict[Op, float]:
+    """`prefixes` are words that belong to the library's name."""
+    pieces = list(_pieces(name := _plain_name(routine)))
+    plain, words = [piece for piece in pieces if not piece.dtype], words_of(name)
+    word, start, end = _op_word(name, plain) or ("cast", 0, 0)
+    if not end and not {"to", "from"}.intersection(words):
+        return {}
+    known = (*_FILLERS, *prefixes)
+    has_spare = any(not start < piece.end <= end and piece.text.lower() not in known for piece in plain)
+    meant, found = _NAMES[word], {}
+    for op in (
+        op
+        for each in (meant, *_ALSO.get(meant, ()), *["where"] * (word == "select"))
+        for op in _BY_NAME[each]
+    ):
+        if op.suite == "cast" and meant != "cast" and (op.out in FP8) != (meant == "quantize"):
+            continue
+        costs = [
+            _dtypes(routine, op, pieces),
+            _granularity(routine, op, words) if op.granularity else has_spare,
+        ]
+        if None not in costs:
+            found[op] = float(sum(filter(None, costs)))
+    if word == "gelu":  # It may be either.
+        twins = {OPS[op.id.replace("tanh", "erf")]: cost for op, cost in found.items()}
+        return {op: cost + 0.5 for op, cost in (found | twins).items()}
+    return found
+
+
+@dataclass(frozen=True)
+class Spelling:
+    template: str
+    tokens: dict[DType, str]
+    word: str | None = None  # What stands for `{name}`.
+
+
+def spelling(routine: Routine, op: Op) -> Spelling:
+    """Its name with fields, so that routines which differ only in those share an entry."""
+    if not routine.is_cuda or is_mangled(name := routine.name) or not name.isidentifier():
+        return Spelling(routine.name, {})
+    pieces, free = list(_pieces(name)), dict(op.parts)
+    fields, tokens = {}, dict[DType, str]()
+    for piece in pieces:
+        field = next((field for field, dtype in free.items() if dtype is piece.dtype), None)
+        if field and tokens.setdefault(free[field], piece.text) == piece.text:
+            fields[piece.start, piece.end] = field
+            del free[field]
+    word = None
+    found = _op_word(name, [piece for piece in pieces if not piece.dtype])
+    if found and op.suite not in ("cast", "copy", "scaled"):
+        fields[found[1:]], word = "name", name[found[1] : found[2]]
     for (start, end), field in sorted(fields.items(), reverse=True):
         name = f"{name[:start]}{{{field}}}{name[end:]}"
-    return name
+    return Spelling(name, tokens, word)
 
 
-def read_name(symbol: str, kernel: Kernel, prefixes: Collection[str] = ()) -> Reading | None:
-    """`prefixes` are words that belong to the library's name."""
-    pieces = list(_pieces(name := source_name(symbol)))
-    words, spelled = [p for p in pieces if not p.dtype], [p for p in pieces if p.dtype]
-    plain = [word.text.lower() for word in words]
-    word, start, end = _op_word(name, words) or ("cast", 0, 0)
-    if not end and not {"to", "from"}.intersection(plain):
-        return None
-    op_name = _NAMES[word]
-    if "from" in plain if op_name == "cast" else spelled and spelled[0].dtype in FP8:
-        spelled.reverse()
-    if op_name == "select" and len(spelled) == 2 and spelled[0].dtype and spelled[0].dtype.name == "bool":
-        op_name = "where"
-    op = _BY_PARTS.get((op_name, *(piece.dtype for piece in spelled)))
-    by_name = op is not None
-    if op is None:
-        op = _BY_PARTS.get((op_name, *_from_types(op_name, kernel)))
-        if op is None or any(piece.dtype not in op.parts.values() for piece in spelled):
-            return None
-    spare = [
-        w.text for w in words if not (start < w.end <= end) and w.text.lower() not in (*_FILLERS, *prefixes)
-    ]
-    doubts = [f"`{text}` in the name may change what it does" for text in spare]
-    doubts += [_AMBIGUOUS[word]] if word in _AMBIGUOUS else []
-    tokens = {piece.dtype: piece.text for piece in spelled if piece.dtype}
-    if is_mangled(symbol) or not by_name or len(tokens) != len({piece.text for piece in spelled}):
-        return Reading(op, symbol, {}, None, tuple(doubts))
-    fields = {(piece.start, piece.end): field for piece, field in zip(spelled, op.parts, strict=True)}
-    named = op.suite not in ("cast", "copy")
-    fields |= {(start, end): "name"} if named else {}
-    return Reading(op, _template(name, fields), tokens, name[start:end] if named else None, tuple(doubts))
+def stem(routine: Routine) -> list[str]:
+    """The words of its name that are no dtype."""
+    return [piece.text for piece in _pieces(_plain_name(routine)) if not piece.dtype]
 
 
 def library_prefixes(symbols: Sequence[str]) -> set[str]:

@@ -10,7 +10,8 @@ WIDTH = 100
 
 
 def comment(sentences: str) -> list[str]:
-    return [f"# {line}" for line in textwrap.wrap(sentences, WIDTH - 2, break_long_words=False)]
+    printable = "".join(each if each.isprintable() else " " for each in sentences)
+    return [f"# {line}" for line in textwrap.wrap(printable, WIDTH - 2, break_long_words=False)]
 
 
 def _value(value: object) -> str:
