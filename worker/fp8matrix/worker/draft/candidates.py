@@ -17,6 +17,7 @@ from fp8matrix.worker.draft.values import Value, offers
 
 MOST_TRIED = 48  # For one op on any dtypes.
 MOST_COST = 6  # Past this, a guess is not worth a try.
+MOST_FIRST_COST = 3  # For a function, of which a library has many that are no ops.
 _MOST_OPS, _MOST_ORDERS = 6, 4
 _by_cost = attrgetter("cost")
 
@@ -115,5 +116,5 @@ def families(routine: Routine, prefixes: Collection[str] = ()) -> Iterator[Famil
         found = sorted(
             (each for op in ops[:_MOST_OPS] for each in _calls(routine, op, costs[op])), key=_by_cost
         )
-        if found:
+        if found and (routine.is_cuda or found[0].cost < MOST_FIRST_COST):
             yield Family(routine, {op: costs[op] for op in ops}, found[:MOST_TRIED])

@@ -85,6 +85,8 @@ def _returns(routine: Routine, op: Op, roles: Roles) -> Iterator[Choice]:
     if not fresh or len(parts) > MOST_RETURNED:
         yield Choice()
         return
+    if parts[1:] and not op.granularity:  # What else it returns, such as a scale, makes it another op.
+        return
     for places in permutations(range(len(parts)), len(fresh)):
         at = dict(zip(places, fresh, strict=True))
         order = [at.get(place, "_") for place in range(len(parts))]

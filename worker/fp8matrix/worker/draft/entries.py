@@ -93,7 +93,8 @@ def entries(findings: Sequence[Finding]) -> Iterator[str]:
     for members in sorted(grouped(findings, kind).values(), key=lambda members: not members[0].is_active):
         ops, routine = [each.candidate.op.id for each in members], members[0].candidate.routine
         first = next((firsts[op] for op in ops if op in firsts), None)
-        variant = first and _variant(routine, first, {name for op in ops for name in taken.get(op, ())})
+        names = {name for op in ops for name in taken.get(op, ())}
+        variant = _variant(routine, first, names) if first else None
         for op in ops:
             taken.setdefault(op, set()).add(variant)
             firsts.setdefault(op, routine)

@@ -95,8 +95,8 @@ def write_draft(
     if not (findings or kernels or "profile" in head):
         said = f"nothing in `{what}` has the name and the parameters of an op."
         raise UsageError("\n".join((said, *found.problems[:5])))
-    if trying.has_run_eagerly_on_a_gpu and "sources" not in head:  # Nothing showed that it runs on the host.
-        head["archs"] = [NATIVE]
+    if machine.gpus and "sources" not in head and any(each.was_run for each in findings):
+        head["archs"] = [NATIVE]  # Nothing showed that it runs on the host.
     lines = [
         *text.table(None, head),
         *(line for problem in found.problems for line in text.comment(f"CHECK: {problem}")),

@@ -5,7 +5,20 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from fp8matrix.core.formats.dtypes import BF16, BOOL, E4M3FN, E5M2, F16, F32, FP8, I32, I64, DType, find_dtype
+from fp8matrix.core.formats.dtypes import (
+    BF16,
+    BOOL,
+    E4M3FN,
+    E5M2,
+    F16,
+    F32,
+    FP8,
+    I32,
+    I64,
+    DType,
+    Integer,
+    find_dtype,
+)
 from fp8matrix.core.formats.symbols import is_mangled, source_name
 from fp8matrix.core.results.cells import grouped
 from fp8matrix.suites.catalog import OPS
@@ -66,6 +79,7 @@ _GRANULARITIES = {
     r"(row|token|channel|axis)(wise|s)?": ("row",),
     r"tensorwise|pertensor": ("tensor",),
 }
+_OTHER_FORMAT = re.compile(r"(nv|mx)?(fp|int|nf)[46](x2)?")
 # What is likely where nothing says.
 _USUAL = {"tensor": 0.1, "row": 0.4, "block128x128": 0.6, "block128": 0.7, "mx": 1.0}
 _USUAL_DTYPES = {E4M3FN: 0.2, E5M2: 0.9, F32: 0.2, BF16: 0.3, F16: 0.9, I64: 0.2, I32: 0.9, BOOL: 0.2}
@@ -154,7 +168,8 @@ def _dtypes(routine: Routine, op: Op, pieces: Sequence[_Piece]) -> float | None:
     known = {*spelled, *(slot.dtype for slot in routine.slots if slot.writable is not None)}
     costs = [0 if dtype in known else dtype_cost(routine, dtype) for dtype in op.parts.values()]
     is_between_formats = op.suite == "cast" and {*op.parts.values()} <= {*FP8}
-    if None in costs or (is_between_formats and spelled != [*op.parts.values()]):
+    is_whole = op.suite == "cast" and any(isinstance(each, Integer) for each in {*op.parts.values()} - known)
+    if None in costs or is_whole or (is_between_formats and spelled != [*op.parts.values()]):
         return None
     return sum(filter(None, costs)) + 2 * _misplaced(op, pieces)
 
@@ -166,6 +181,13 @@ def possible_ops(routine: Routine, prefixes: Collection[str] = ()) -> dict[Op, f
     word, start, end = _op_word(name, plain) or ("cast", 0, 0)
     if not end and not {"to", "from"}.intersection(words):
         return {}
+    if any(map(_OTHER_FORMAT.fullmatch, words)):
+        return {}
+    is_vague = (
+        not end
+        and len(plain) == len(pieces)
+        and not re.search(r"(?i)f(p|loat)?8|mx|scale", routine.signature)
+    )
     known = (*_FILLERS, *prefixes)
     has_spare = any(not start < piece.end <= end and piece.text.lower() not in known for piece in plain)
     meant, found = _NAMES[word], {}
@@ -181,7 +203,7 @@ def possible_ops(routine: Routine, prefixes: Collection[str] = ()) -> dict[Op, f
             _granularity(routine, op, words) if op.granularity else has_spare,
         ]
         if None not in costs:
-            found[op] = float(sum(filter(None, costs)))
+            found[op] = sum(filter(None, costs)) + 2.0 * is_vague
     if word == "gelu":  # It may be either.
         twins = {OPS[op.id.replace("tanh", "erf")]: cost for op, cost in found.items()}
         return {op: cost + 0.5 for op, cost in (found | twins).items()}

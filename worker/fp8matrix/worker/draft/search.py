@@ -3,18 +3,19 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import product
+from itertools import chain, product
 from textwrap import shorten
 
-from fp8matrix.core.formats.dtypes import FP8
+from fp8matrix.core.formats.dtypes import FP8, DType
 from fp8matrix.core.results.cells import grouped
-from fp8matrix.core.results.result import Result, with_causes
+from fp8matrix.core.results.result import Cause, Result, with_causes
 from fp8matrix.worker.draft.candidates import Candidate, Family
 from fp8matrix.worker.draft.routines import Kind
-from fp8matrix.worker.draft.trials import NO_GPU, Outcome, Trials, fits
+from fp8matrix.worker.draft.trials import NO_GPU, OWN_FAULTS, Outcome, Trials, fits
 
 FIRST_TRIES = 8  # Of each family. The rest are tried only for a routine that none of those fits.
-RIVALS = 3  # Of those that fit on the values, how many meet the other shapes and layouts.
+RIVALS = 3  # How many of a routine's families get the later tries, and how many calls meet the other cases.
+FEW = 0.01  # Of the outputs.
 _REQUIRES = "Remove `requires` if it should take any shape, layout and address."
 _PLACE = re.compile(r"`\w+\[\d+\][.\w]*`: ")
 
@@ -39,9 +40,21 @@ def _wrong_share(outcome: Outcome) -> float:
     return outcome.mismatches / outcome.checked if isinstance(outcome, Result) and outcome.checked else 2
 
 
+def _is_nearly_right(outcome: Outcome) -> bool:
+    """A scale is one output among many, and one wrong shape is few."""
+    if isinstance(outcome, str) or any(example.output for example in outcome.examples):
+        return False
+    return _wrong_share(outcome) < FEW and {*outcome.causes} <= {*OWN_FAULTS, Cause.VALUE}
+
+
+def _formats(candidate: Candidate) -> list[DType | None]:
+    return [dtype if dtype in FP8 else None for dtype in candidate.op.parts.values()]
+
+
 def _rivals(fitting: list[Candidate]) -> list[Candidate]:
-    """One that takes only round shapes would win by meeting fewer cases."""
-    return ([each for each in fitting if "requires" not in each.keys] or fitting)[:RIVALS]
+    """Those that are called differently. One for round shapes only would win by meeting fewer cases."""
+    plain = [each for each in fitting if "requires" not in each.keys] or fitting
+    return [alike[0] for alike in grouped(plain, lambda each: repr(each.keys)).values()][:RIVALS]
 
 
 def _restricted(candidate: Candidate) -> Iterator[Candidate]:
@@ -70,12 +83,13 @@ class _Search:
         self,
         families: Sequence[Family],
         offered: Callable[[Family], list[Candidate]],
+        beside: Sequence[Candidate] = (),
         *,
         values: bool = False,
     ) -> dict[Family, list[Candidate]]:
         """Those that pass come before those that only fit."""
         tried = {family: offered(family) for family in families}
-        self._seen |= self._trials.run([c for each in tried.values() for c in each], values_only=values)
+        self._seen |= self._trials.run([*chain(*tried.values()), *beside], values_only=values)
         fitting = {family: [c for c in each if fits(c, self._seen[c])] for family, each in tried.items()}
         return {
             family: sorted(each, key=lambda c: _wrong_share(self._seen[c]) > 0)
@@ -87,7 +101,10 @@ class _Search:
         found = self._fitting(self._families, lambda family: family.candidates[:FIRST_TRIES], values=True)
         known = {family.routine for family in found}
         left = [
-            each for each in self._families if each.routine not in known and self._seen[each.best] != NO_GPU
+            family
+            for routine, families in grouped(self._families, lambda family: family.routine).items()
+            for family in sorted(families, key=lambda family: family.best.cost)[:RIVALS]
+            if routine not in known and self._seen[family.best] != NO_GPU
         ]
         return found | self._fitting(left, lambda family: family.candidates[FIRST_TRIES:], values=True)
 
@@ -112,31 +129,35 @@ class _Search:
                 likeliest, True, "Not tried, for want of a GPU. Its declaration leaves no doubt.", False
             )
         else:
-            formats = {dtype for dtype in likeliest.op.parts.values() if dtype in FP8}
-            for each in (likeliest, *family.others(likeliest)):
-                if formats.issuperset(dtype for dtype in each.op.parts.values() if dtype in FP8):
-                    yield Finding(each, False, f"Not tried. {NO_GPU}", False)
+            alike = (each for each in family.others(likeliest) if _formats(each) == _formats(likeliest))
+            yield from (Finding(each, False, f"Not tried. {NO_GPU}", False) for each in (likeliest, *alike))
 
     def _confirmed(
         self, family: Family, calls: dict[Family, list[Candidate]], note: str
     ) -> Iterator[Finding]:
         is_it = self._is_told_apart(family, calls)
+        formats = [_formats(each) for each in calls[family] if fits(each, self._seen[each])]
         for each in calls[family] if is_it is not False else ():
             outcome = self._seen[each]
-            if fits(each, outcome):
+            # The call is known by now, so what little goes wrong with another wide type is the routine's own.
+            if fits(each, outcome) or (_formats(each) in formats and _is_nearly_right(outcome)):
                 yield Finding(each, bool(is_it), note if is_it else "Another op fits it as well as this one.")
             elif _wrong_share(outcome) < 0.5:
                 yield Finding(each, False, f"The call fits only on other dtypes. {_said(outcome)}")
 
     def findings(self) -> Iterator[Finding]:
         rivals = {family: _rivals(each) for family, each in self._by_values().items()}
-        free = self._fitting([*rivals], rivals.__getitem__)
+        # The other dtypes of the likeliest run beside it, since each may have as much to compile.
+        spread = {each[0]: family.others(each[0]) for family, each in rivals.items()}
+        free = self._fitting([*rivals], rivals.__getitem__, [*chain(*spread.values())])
         bound = self._fitting(
             [family for family in rivals if family not in free],
             lambda family: [each for rival in rivals[family] for each in _restricted(rival)],
         )
-        calls = {family: [each[0], *family.others(each[0])] for family, each in (free | bound).items()}
-        self._fitting([*calls], lambda family: calls[family][1:])
+        chosen = {family: each[0] for family, each in (free | bound).items()}
+        later = {each: family.others(each) for family, each in chosen.items() if each not in spread}
+        self._seen |= self._trials.run([*chain(*later.values())])
+        calls = {family: [each, *(spread | later)[each]] for family, each in chosen.items()}
         for families in grouped(self._families, lambda family: family.routine).values():
             if not any(family in rivals for family in families):
                 yield from self._guesses(families)

@@ -18,8 +18,9 @@ from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.target import Target, Unsupported
 from fp8matrix.worker.build.builder import Builder
 from fp8matrix.worker.build.toolchain import compilers
+from fp8matrix.worker.child.compilers import LAUNCHES_TRITON
 from fp8matrix.worker.draft.candidates import Candidate
-from fp8matrix.worker.draft.routines import Kind, words_of
+from fp8matrix.worker.draft.routines import Kind, Routine, words_of
 from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.processes.spawner import Spawners
 from fp8matrix.worker.run.function_cells import FunctionCells
@@ -33,10 +34,11 @@ from fp8matrix.worker.targets.selection import Binding, Selection
 Outcome = Result | str  # Or why it gave none.
 NO_GPU = "It runs only on a GPU, and this machine has none."
 TIMEOUT_S = 10.0
+_SHARE_OF_A_START = 0.1  # Of a child, which a try is taken to cost.
 
 # With only these, every ordinary output is right or next to it, which no wrong binding brings about.
-_OWN_FAULTS = {Cause.ROUNDING, Cause.DOUBLE_ROUNDING, Cause.OVERFLOW, Cause.NAN, Cause.INF}
-_OWN_FAULTS |= {Cause.SIGNED_ZERO, Cause.SUBNORMAL}
+OWN_FAULTS = {Cause.ROUNDING, Cause.DOUBLE_ROUNDING, Cause.OVERFLOW, Cause.NAN, Cause.INF}
+OWN_FAULTS |= {Cause.SIGNED_ZERO, Cause.SUBNORMAL}
 _ROUNDS_OTHERWISE = re.compile(r"stochastic|sr|r[zud]|rtz|trunc\w*|toward\w*|approx\w*|fast")
 
 
@@ -44,7 +46,7 @@ def fits(candidate: Candidate, outcome: Outcome) -> bool:
     if not isinstance(outcome, Result) or outcome.verdict is not Verdict.WRONG:
         return isinstance(outcome, Result) and outcome.verdict is Verdict.PASS
     may_be_meant = any(map(_ROUNDS_OTHERWISE.fullmatch, words_of(candidate.routine.name)))
-    return outcome.checked > 0 and _OWN_FAULTS.issuperset(outcome.causes) and not may_be_meant
+    return outcome.checked > 0 and OWN_FAULTS.issuperset(outcome.causes) and not may_be_meant
 
 
 class Trials:
@@ -61,7 +63,7 @@ class Trials:
         self._check, self._builder, self._harness = check, builder, harness
         self._gpu = machine.gpus[0].arch if machine.gpus and machine.toolchain else None
         self._launchers: dict[str, Candidate] = {}  # One for each that was asked for so far.
-        self.has_run_eagerly_on_a_gpu = False
+        self._of_triton: set[Routine] = set()  # Functions that were seen to launch it.
 
     def _target(self, rows: dict[str, Candidate]) -> Target:
         """A module's host code is built for all of its launchers at once, so earlier ones stay in."""
@@ -70,17 +72,20 @@ class Trials:
         kept = {row_of(each.op.id, f"kept {n}"): each for n, each in enumerate(self._launchers.values())}
         tables: dict[str, list[object]] = {}
         for row, each in (rows | kept).items():
-            tables.setdefault(each.routine.kind.value, []).append(each.entry | {"variant": parts_of(row)[1]})
+            keys = {
+                "variant": parts_of(row)[1],
+                "compiler": "triton" if each.routine in self._of_triton else None,
+            }
+            tables.setdefault(each.routine.kind.value, []).append(
+                each.entry | {k: v for k, v in keys.items() if v}
+            )
         manifest = Manifest.model_validate(self._head.model_dump(exclude_defaults=True) | tables)
         return target_of(self._root / FILE_NAME, manifest)
 
     def _arch(self, binding: Binding) -> str | None:
         if not isinstance(binding, FunctionBinding):
             return self._gpu
-        if binding.stack.on_gpu and self._gpu:
-            self.has_run_eagerly_on_a_gpu |= binding.stack.on_host
-            return self._gpu
-        return CPU if binding.stack.on_host else None
+        return (binding.stack.on_gpu and self._gpu) or (CPU if binding.stack.on_host else None)
 
     def _queue(self, selection: Selection, queues: Queues) -> Iterator[tuple[str, PendingResult | str]]:
         target, machine = selection.target, self._machine
@@ -116,8 +121,16 @@ class Trials:
         request = Request(str(self._root), depth=Depth.QUICK, timeout_s=TIMEOUT_S)
         selection = Selection(request, target, cells, whole=False)
         pending = dict(self._queue(selection, queues := Queues(selection, self._machine, self._harness)))
+        for group in queues.groups.values():
+            # A try takes longer than a usual cell: it may crash, or compile for each of its shapes.
+            share = 1 if group.stack.builds and not values_only else _SHARE_OF_A_START
+            group.stack = replace(group.stack, cell_s=max(group.stack.cell_s, share * group.stack.start_s))
         self._check(queues)
-        return outcomes | {rows[row]: c if isinstance(c, str) else c.outcome() for row, c in pending.items()}
+        outcomes |= {rows[row]: c if isinstance(c, str) else c.outcome() for row, c in pending.items()}
+        if hidden := [each for each in runnable if outcomes[each] == LAUNCHES_TRITON]:
+            self._of_triton |= {each.routine for each in hidden}
+            outcomes |= self.run(hidden, values_only=values_only)
+        return outcomes
 
 
 @contextmanager
@@ -127,7 +140,9 @@ def trials(root: Path, head: Manifest, machine: Machine, progress: OnProgress | 
     with compilers() as threads, closing(Spawners()) as spawners:
 
         def builder(target: Target) -> Builder | None:
-            return toolchain and Builder(toolchain, root, target.flags, target.includes, pool=threads)
+            return (
+                Builder(toolchain, root, target.flags, target.includes, pool=threads) if toolchain else None
+            )
 
         @cache
         def harness(gpu: Gpu) -> Path:

@@ -111,7 +111,8 @@ def _bare(routine: Routine, op: Op, slot: Slot, turn: int) -> Iterator[Offer]:
     if slot.default is not None:
         if size and size != slot.default and (BLOCK.fullmatch(slot.key) or size == "axis"):
             yield 0.1, size
-        yield 0.5 * (slot.takes is Takes.DTYPE or bool(size and size != slot.default)), None
+        else:
+            yield 0.5 * (slot.takes is Takes.DTYPE), None
     elif size:
         is_unsure = size == "numel" and op.indices and (op.given_out or slot.key != "numel")
         yield float(bool(is_unsure)), size
