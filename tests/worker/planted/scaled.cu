@@ -13,8 +13,8 @@ __device__ unsigned char narrow(float x) { return __nv_cvt_float_to_fp8(x, __NV_
 
 template <bool IGNORES_PITCH>
 __device__ void quantize(const float *x, float scale, unsigned char *out, int rows, int cols, int pitch) {
-    const int i = blockIdx.x * blockDim.x + threadIdx.x;
-    if (i < rows * cols) out[i] = narrow(x[i / cols * (IGNORES_PITCH ? cols : pitch) + i % cols] * (1 / scale));
+    const long i = blockIdx.x * long(blockDim.x) + threadIdx.x;
+    if (i < long(rows) * cols) out[i] = narrow(x[i / cols * (IGNORES_PITCH ? cols : pitch) + i % cols] * (1 / scale));
 }
 
 #define QUANTIZE(NAME, FAULT)                                                                     \
@@ -26,7 +26,7 @@ QUANTIZE(ignores_pitch, true)
 
 template <bool HAS_FLOOR>
 __device__ void per_row(const float *x, float *scale, unsigned char *out, int rows, int cols) {
-    const int row = blockIdx.x * blockDim.x + threadIdx.x;
+    const long row = blockIdx.x * blockDim.x + threadIdx.x;
     if (row >= rows) return;
     float amax = HAS_FLOOR ? 1e-10f : 0;
     for (int col = 0; col < cols; ++col) amax = fmaxf(amax, fabsf(x[row * cols + col]));
@@ -51,10 +51,10 @@ KERNEL mx_by_shift(const unsigned char *x, const unsigned char *scale, float *ou
 template <bool SWAPS, int TILE>
 __device__ void matmul(const unsigned char *a, const unsigned char *b, const float *scale_a,
                        const float *scale_b, float *out, int m, int n, int k) {
-    const int col = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
+    const long col = blockIdx.x * blockDim.x + threadIdx.x, row = blockIdx.y * blockDim.y + threadIdx.y;
     if (row >= m || col >= n) return;
     float sum = 0;
-    for (int i = 0; i < k / TILE * TILE; ++i) {
+    for (long i = 0; i < k / TILE * TILE; ++i) {
         if (a[row * k + i] | b[i * n + col]) sum += widen(a[row * k + i]) * widen(b[i * n + col]);
     }
     out[row * n + col] = sum * (SWAPS ? scale_b[row % n] * scale_a[col % m] : scale_a[row] * scale_b[col]);

@@ -13,7 +13,7 @@ from fp8matrix.core.results.runs import Environment
 # A version that is not listed may have added any.
 ADDED_CASES: dict[int, tuple[str, ...]] = {
     4: (),
-    5: ("edge*", "size/*", "full/*", "large*", "values/pattern", "values/1[34]"),
+    5: ("edge*", "size/*", "full/*", "large*", "values/pattern", "values/1[34]", "shape/*x32768"),
 }
 
 # Causes that a build may not show.

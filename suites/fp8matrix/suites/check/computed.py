@@ -117,11 +117,13 @@ class _Judged:
         """For each cause, the outputs that read best: near 1, and in a small case if the place matters."""
         want = oracle.decode(self.judge.op.out, self.judge.answer().options[0])
         elements = np.repeat([each.case.numel for each in self.run.seen], self.sizes)
+        usual = self.run.seen[0].case.numel  # A case that is larger may be too large for a reproducer.
         oddness = np.nan_to_num(np.abs(np.log2(np.abs(want))), nan=1e9)
         examples: list[Example] = []
         for code in np.unique(labels[labels != RIGHT]):
             cause, rows = causes.CAUSES[code], np.flatnonzero(labels == code)
-            rows = rows[np.lexsort((oddness[rows], elements[rows] * (cause in _ABOUT_PLACE)))]
+            size = elements if cause in _ABOUT_PLACE else np.maximum(elements, usual)
+            rows = rows[np.lexsort((oddness[rows], size[rows]))]
             examples += (self.example(cause, row) for row in rows[: record.EXAMPLES_PER_CAUSE])
         return examples
 

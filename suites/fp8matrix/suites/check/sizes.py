@@ -95,8 +95,8 @@ class Sizes:
                 if failure:
                     self._failures.setdefault(each.repeat, failure)
         self._memory.wait()
-        waited = time.perf_counter() - started
-        self._rates += [(each.seconds + waited) / each.work for each in queued if each.work]
+        waited, work = time.perf_counter() - started, sum(each.work for each in queued)
+        self._rates += [each.seconds / each.work + waited / work for each in queued if each.work]
 
     def _try(self, repeat: Repeat, alone: Placed, runs: int) -> Asks[None]:
         callee = self._call.callee
