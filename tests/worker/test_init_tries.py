@@ -123,3 +123,12 @@ def test_launchers_are_tried_in_place_of_their_kernels(tmp_path, machine, monkey
     }
     limited = {each["symbol"][:3]: each.get("requires") for each in entries(draft, "launcher")}
     assert limited == {"lau": None, "lib": {"multiple_of": {"cols": 128}}}
+
+
+@pytest.mark.gpu
+def test_a_kernels_launch_is_found(tmp_path, machine):
+    draft = write_draft(shutil.copy(SOURCES / "kernels.cu", tmp_path), machine)
+    assert {each["ops"][0]: (each["args"], each.get("grid")) for each in entries(draft, "kernel")} == {
+        "scaled.dequantize.row.e4m3fn.f32": (["out", "x", "scale", "rows:i64", "cols:i64"], ["rows"]),
+        "scaled.dequantize.tensor.e4m3fn.f32": (["x", "scale:f32", "out", "numel:u64"], None),
+    }

@@ -65,7 +65,7 @@ def _keys(routine: Routine, op: Op, roles: Roles, choice: Choice) -> dict[str, o
 
 def _calls(routine: Routine, op: Op, base: float) -> Iterator[Candidate]:
     orders = []
-    for cost, roles in assignments(routine, op):
+    for cost, roles in sorted(assignments(routine, op), key=lambda each: each[0])[:MOST_TRIED]:
         inputs = sorted(
             (name for name in roles if name in op.operands.keys() - op.scalars), key=roles.__getitem__
         )

@@ -16,11 +16,11 @@ _FIRST = "a|x|lhs|self|(x|in|src|input|mat)1|in|inp|input|src|act|activations?|d
 _SECOND = "b|y|rhs|other|(x|in|src|input|mat)2|w|weights?"
 _SCALE = "(inv)?(scales?|s|sf)(inv|e8m0)?"
 _NAMES = {
-    "x": f"({_FIRST}|w|weights?)(q|fp8|hp|lp)?",
+    "x": f"({_FIRST}|q|w|weights?)(q|fp8|hp|lp|cache)?",
     "y": "b|y|rhs|other|(x|in|src|input)2|exp|exponent|power|p|param",
     "a": f"q?({_FIRST})(q|fp8)?",
     "b": f"q?({_SECOND})(q|fp8)?",
-    "out": "(out|output|dst|dest|result|res)(q|data)?|[cyq]",
+    "out": "(out|output|dst|dest|result|res)(q|data|cache)?|[cyq]",
     "ids": "ids?|idx|index|indices|cond|condition|mask|pred",
     "scale": r"(?!.*(ub|fmt|mode|stride|bound|type))\w*scal(e|ing)\w*|(out|output|[xywq])?sf?|factor",
     "scale_a": f"({_FIRST}){_SCALE}|{_SCALE}({_FIRST}|1)",
