@@ -55,4 +55,6 @@ def init(
         draft = write_draft(what, discover(), load or (), listener)
     for line in _summary(draft):
         typer.echo(line)
-    typer.echo(f"Next: fp8matrix run {shlex.quote(str(draft.path.parent))}")
+    has_work = draft.profile or draft.names or any(each.is_active for each in draft.findings)
+    first = "" if has_work else "uncomment the entries that are right, and then "
+    typer.echo(f"Next: {first}fp8matrix run {shlex.quote(str(draft.path.parent))}")
