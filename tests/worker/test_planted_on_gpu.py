@@ -40,7 +40,7 @@ PLANTS = {
     "hangs": ("hangs", COPY, PLAIN, "crashed timeout"),
     "traps": ("traps", COPY, PLAIN, "crashed fault"),
     "asserts": ("asserts", COPY, PLAIN, "crashed fault"),
-    "misaligned": ("by_words", COPY, PLAIN, "crashed fault"),
+    "misaligned": ("by_words", COPY, PLAIN + "\nrequires = { multiple = 4 }", "crashed fault"),
     "by_words": ("by_words", COPY, PLAIN + "\nrequires = { alignment = 4, multiple = 4 }", "pass"),
     "ignores_pitch": (
         "ignores_pitch",
