@@ -11,6 +11,7 @@ if [ "${1:-tests}" = tests ]; then
 fi
 if [ "${1:-benchmarks}" = benchmarks ]; then
     python3 benchmarks/sweep.py --host
+    python3 benchmarks/detection/run.py --arch "$arch"
     python3 benchmarks/command.py builtin --arch "$arch" --no-large
     python3 benchmarks/command.py builtin --arch "$arch"
     python3 benchmarks/command.py builtin numpy cupy torch torch-compile triton jax
