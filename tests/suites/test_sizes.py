@@ -99,6 +99,44 @@ def test_a_matmul_that_drops_its_last_terms_at_some_shapes(is_faulty):
     assert (outcome(result), result.examples[0].case[:5]) == ("layout", "size/")
 
 
+def fast_when_tall(x):
+    out, scale = by_row(x)
+    return (clamped(wide(x) * (1 / scale)) if len(x) > 256 else out), scale
+
+
+def test_another_way_to_divide_at_big_sizes_is_judged_in_full():
+    result = scaled.check(ROWS, fast_when_tall)
+    assert (outcome(result), result.skipped) == ("pass", ())
+
+
+@pytest.mark.parametrize("spoilt", [np.s_[65535:, 1:8], np.s_[4096:, 64:96], np.s_[257:258, -64:]])
+def test_it_hides_no_fault_and_makes_none_look_like_a_race(spoilt):
+    def kernel(x):
+        out, scale = fast_when_tall(x)
+        out[spoilt] = 0
+        return out, scale
+
+    assert outcome(scaled.check(ROWS, kernel)) == "layout"
+
+
+def test_a_matmuls_example_names_its_place_in_the_big_case():
+    def kernel(a, b, *scales):
+        out = product(a, b, *scales, "row")
+        out[:, 16384:] = 0
+        return out
+
+    assert int(scaled.check("matmul.row.e4m3fn.e4m3fn", kernel).examples[0].input["column"].number) >= 16384
+
+
+def test_a_cast_meets_more_than_65535_rows():
+    def kernel(x):
+        out = x.astype(np.float32)
+        out[65535 if x.ndim == 2 else len(x) :] = 0
+        return out
+
+    assert check("cast.e5m2.f32", kernel).examples[0].case == "size/tall/65539x17"
+
+
 def test_a_reciprocal_that_overflows_is_no_excuse_for_nan():
     def kernel(x):
         scale = np.abs(wide(x)).max(axis=1, keepdims=True) / F32(448)
@@ -119,7 +157,7 @@ def test_a_refused_size_is_tried_again_rounded():
 
 
 class TestScaledDown:
-    WRAP = 1 << 20
+    WRAP = 1 << 21
 
     @pytest.fixture(autouse=True)
     def _fewer_elements(self, monkeypatch):
@@ -187,14 +225,14 @@ class TestScaledDown:
 
         def kernel(value, out):
             fill(value, out)
-            if self.WRAP >> 2 <= out.size < self.WRAP and next(runs) == unlucky:
+            if self.WRAP >> 2 <= out.size < self.WRAP >> 1 and next(runs) == unlucky:
                 bits(out).flat[77777] ^= 1
 
         assert outcome(check(FILL, kernel, depth=Depth.FULL)) == "nondeterministic"
 
     def test_it_asks_for_memory_and_goes_on_with_an_empty_buffer(self):
         result, asked = self.run(fill, own_bytes=self.WRAP)
-        assert (outcome(result), [size >> 18 for size in asked]) == ("pass", [5])
+        assert (outcome(result), [size >> 19 for size in asked]) == ("pass", [5])
 
     @pytest.mark.parametrize(("lacks", "left_out"), [(1, {}), (2, {"large": False})])
     def test_temporaries_that_do_not_fit_get_all_the_room_and_are_then_skipped(self, lacks, left_out):
@@ -214,4 +252,4 @@ class TestScaledDown:
             time.sleep(0.02 * (out.size >= self.WRAP >> 2))
             fill(value, out)
 
-        assert "too near the time limit" in skipped(self.run(kernel, longest_call_s=0.05)[0])["large"]
+        assert "too near the time limit" in skipped(self.run(kernel, longest_call_s=0.04)[0])["large"]

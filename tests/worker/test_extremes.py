@@ -74,6 +74,13 @@ def test_the_rest_of_an_aligned_vector_may_be_read(tmp_path, machine):
     assert reader(tmp_path, machine, "end - 1 | 63", "requires = { alignment = 64 }").verdict == "pass"
 
 
+def test_a_crash_at_an_alignment_that_it_claims_to_take_is_a_crash(tmp_path, machine):
+    result = reader(
+        tmp_path, machine, "start if start % 32 == 0 else 1 // 0", "requires = { alignment = 16 }"
+    )
+    assert (result.verdict, result.case.startswith("edge/after/")) == ("crashed", True)
+
+
 GREEDY = {
     "fp8matrix.toml": """
         name = "greedy"

@@ -21,6 +21,10 @@ def is_long(case: str) -> bool:
     return family(case) in (FULL, LARGE, SWEEP)
 
 
+def may_be_slow(case: str) -> bool:
+    return is_long(case) or family(case) == SIZE
+
+
 def is_extreme(case: str) -> bool:
     return family(case) in (EDGE, SIZE, FULL, LARGE)
 

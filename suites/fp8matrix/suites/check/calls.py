@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from fp8matrix.core.results.cases import as_skipped, kind
+from fp8matrix.core.results.cases import EDGE, as_skipped, family, kind
 from fp8matrix.core.results.result import Result, Skipped, Verdict
 from fp8matrix.suites.check.subject import Callee, UnsupportedError
 from fp8matrix.suites.storage.packing import Case
@@ -34,6 +34,11 @@ class Calls:
     @property
     def skipped(self) -> tuple[Skipped, ...]:
         return tuple(Skipped(tuple(cases), reason) for reason, cases in self._skipped.items())
+
+    @property
+    def judged(self) -> int:
+        """How many cases had their outputs looked at."""
+        return sum(family(case) != EDGE for case in self.taken)
 
     @property
     def has_refused(self) -> bool:

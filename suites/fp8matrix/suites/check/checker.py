@@ -64,7 +64,7 @@ class Check:
         Edges(op, memory, call).run(self._plan.batch, ran.cases, one_by_one=options.careful)
         result = yield from Sizes(op, memory, call, grade, options).run(self._plan, passed)
         if options.without and result.verdict is Verdict.PASS:
-            return replace(result, message=others_pass(len(call.taken)))
+            return replace(result, message=others_pass(call.judged))
         return result
 
     def _check(self, cell: Result) -> Asks[Result]:

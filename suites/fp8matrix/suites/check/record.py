@@ -18,6 +18,8 @@ from fp8matrix.suites.plan import Plan
 EXAMPLES_PER_CAUSE = 3
 MAX_RANGES = 1024  # A longer list of wrong ranges or of steps is left out.
 
+PLACE = ("row", "column")  # What an example shows of an output that no few inputs explain.
+
 
 def value(dtype: DType, bits: int) -> Value:
     if isinstance(dtype, Integer):

@@ -6,7 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from fp8matrix.core.formats.dtypes import I32
 from fp8matrix.core.results.result import Cause, Example
+from fp8matrix.suites.check import record
 from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.grade import Grade
 from fp8matrix.suites.check.subject import Differences, Memory
@@ -15,6 +17,7 @@ from fp8matrix.suites.oracle import Bits, Indices
 from fp8matrix.suites.storage.repeats import GAP, Placed, Repeat, Stretch
 
 MOST_VARIANTS = 8
+MOST_READ_BYTES = 1 << 27
 VARIED = "its right outputs vary too much from place to place to be compared"
 
 
@@ -104,18 +107,25 @@ class Repeated:
             position = self._operands[name].place_of(int(sample.stored_at[at.argmax()]))
         is_poison = got == starts[name].flat[source] == ~self._right[name].flat[source]
         cause = Cause.UNWRITTEN if is_poison else Cause.LAYOUT
-        return replace(example, cause=cause, case=self._case.id, position=position)
+        shown = dict(example.input)
+        if position is not None and shown.keys() == set(record.PLACE):
+            indices = divmod(position, self._case.views[name].shape[1])
+            shown = {axis: record.value(I32, at) for axis, at in zip(record.PLACE, indices, strict=True)}
+        return replace(example, cause=cause, case=self._case.id, position=position, input=shown)
 
-    def _period(self, name: str, stretch: Stretch, first: int) -> tuple[Stretch, _Sample]:
-        """Reads the period with the first difference. What follows is compared with that from now on."""
+    def _read(self, name: str, stretch: Stretch, first: int, *, to_the_end: bool) -> tuple[Stretch, _Sample]:
+        """Reads the period with the first difference, or all from there on. The rest must repeat it."""
         grown, tile = self._operands[name], stretch.tile.copy()
         skipped = first - first % tile.nbytes
         offset, size = stretch.offset + skipped, stretch.size - skipped
-        got = self._memory.read(offset, min(tile.nbytes, size)).view(tile.dtype)
-        at = np.flatnonzero(got != tile[: len(got)])
-        tile[: len(got)] = got
-        sample = _Sample(at + (offset - grown.offset) // grown.width, grown.sources[at], got[at])
-        return Stretch(offset, size, tile), sample
+        got = self._memory.read(offset, size if to_the_end else min(tile.nbytes, size)).view(tile.dtype)
+        at = np.flatnonzero(got != np.resize(tile, len(got)))
+        sample = _Sample(at + (offset - grown.offset) // grown.width, grown.sources[at % len(tile)], got[at])
+        tile[: len(got)] = got[: len(tile)]
+        rest = Stretch(offset, 0 if to_the_end else size, tile)
+        if name in self._marked:
+            self._take_marks(name, rest)  # What stands in for them must follow the new tile.
+        return rest, sample
 
     def _stretches(self) -> dict[str, Stretch]:
         # In an empty case, an output that is not empty is a reduction over nothing, and has no right answer.
@@ -138,12 +148,15 @@ class Repeated:
     ) -> Failure | None:
         marked = {name: read() for name, read in marks.items()}
         wrong_marks = sum(sample.differing(self._right[name]) for name, sample in marked.items())
-        for _ in range(MOST_VARIANTS):
+        for turn in range(MOST_VARIANTS):
             found = compared()
             samples, count = dict(marked), wrong_marks
             for name, (differing, first) in zip(list(stretches), found, strict=False):
                 if differing:
-                    stretches[name], samples[name] = self._period(name, stretches[name], first)
+                    to_the_end = turn > 0 and stretches[name].size <= MOST_READ_BYTES
+                    stretches[name], samples[name] = self._read(
+                        name, stretches[name], first, to_the_end=to_the_end
+                    )
                     samples[name] = _joined(samples[name], marked.get(name))
                     count += differing
                     if GAP in samples[name].sources:

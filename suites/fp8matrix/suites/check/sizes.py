@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
-from fp8matrix.core.results.cases import LARGE, family, is_long
+from fp8matrix.core.results.cases import LARGE, family
 from fp8matrix.core.results.result import Cause, Depth, Result
 from fp8matrix.suites.check.calls import Calls
 from fp8matrix.suites.check.fault import Fault, as_wrong, the_rest
@@ -27,6 +27,7 @@ TIMED_CALLS = 3  # The fastest of so many is unlikely to have included a compile
 class _Queued:
     repeat: Repeat
     judge: Callable[[], Failure | None]
+    right: dict[str, Bits]  # Its own, which come to hold what it gave.
     work: int
     seconds: float  # That queueing it took.
 
@@ -40,6 +41,7 @@ class Sizes:
         self._rates: list[float] = []  # In seconds for each unit of work.
         self._queued: list[_Queued] = []
         self._end = 0  # Of the last one's memory.
+        self._first_right: dict[Repeat, dict[str, Bits]] = {}  # So that each of its runs starts alike.
         self._seen: dict[Repeat, list[Failure | None]] = {}  # For each of its runs.
         self._failures: dict[Repeat, Failure] = {}
 
@@ -55,7 +57,7 @@ class Sizes:
             return f"it needs {math.ceil(placed.size / 1e8) / 10} GB of free memory" + (
                 ", and more for its temporaries" if needed > placed.size else ""
             )
-        rate = min(self._rates) if len(self._rates) >= TIMED_CALLS and is_long(repeat.id) else 0
+        rate = min(self._rates) if len(self._rates) >= TIMED_CALLS else 0
         if rate * self._work(repeat, placed) > self._options.longest_call_s:
             return "at its speed it would come too near the time limit"
         return None
@@ -72,10 +74,11 @@ class Sizes:
         if repeat.pattern not in self._right:
             self._right[repeat.pattern] = dict(repeat.right or self._grade.expected(repeat.pattern))
         started, placed = time.perf_counter(), self._place(repeat, self._end) if self._end else alone
-        case = Repeated(self._op, repeat, placed, self._memory, self._grade, self._right[repeat.pattern])
+        right = dict(self._first_right.setdefault(repeat, self._right[repeat.pattern]))
+        case = Repeated(self._op, repeat, placed, self._memory, self._grade, right)
         if judge := case.start(self._call):
             self._queued.append(
-                _Queued(repeat, judge, self._work(repeat, placed), time.perf_counter() - started)
+                _Queued(repeat, judge, right, self._work(repeat, placed), time.perf_counter() - started)
             )
             self._end = placed.size
 
@@ -94,6 +97,8 @@ class Sizes:
             else:
                 if failure:
                     self._failures.setdefault(each.repeat, failure)
+                else:
+                    self._right[each.repeat.pattern] = each.right
         self._memory.wait()
         waited, work = time.perf_counter() - started, sum(each.work for each in queued)
         self._rates += [each.seconds / each.work + waited / work for each in queued if each.work]
@@ -159,7 +164,7 @@ class Sizes:
             names_cases=True,
             also=(Cause.LAYOUT,) if examples else (),
             stray=next((failure.stray for failure in failures if failure.stray), None),
-            hint=the_rest(failed, len(self._call.taken), is_all=len(failed) < MOST_FAILURES),
+            hint=the_rest(failed, self._call.judged, is_all=len(failed) < MOST_FAILURES),
         )
         counted = replace(passed, checked=first.checked, mismatches=first.mismatches)
         is_flaky = any(

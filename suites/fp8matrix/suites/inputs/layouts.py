@@ -158,6 +158,8 @@ class Elementwise:
         yield self.draft("shape/7x21", self.draw((7, 21)))
 
     def repeats(self, is_full: bool, *, has_large: bool = True) -> Iterator[Repeat]:
+        if len(self.domain.columns) == 1:  # Casts and their like, which are called on a model's matrices.
+            yield stretched(named(f"{SIZE}/tall", (TALL, 17)), self._pattern((251, 17)), {0: TALL})
         if is_full:
             yield filling(pattern := self._pattern((PERIOD,)), self.traits)
             if has_large:

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 from fp8matrix.core.errors import MachineError, UntestedError, UsageError
-from fp8matrix.core.results.cases import is_long
+from fp8matrix.core.results.cases import may_be_slow
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.suites.check.checker import Check, reach
 from fp8matrix.suites.check.computed import inputs_of
@@ -69,7 +69,7 @@ class _Announced:
 
     def __call__(self, case: Case) -> None:
         now, is_new = time.monotonic(), case.id != self._last
-        if now > self._due or (is_new and (self._wait or is_long(case.id))):
+        if now > self._due or (is_new and (self._wait or may_be_slow(case.id))):
             self._reply(Reply(calling=case.id))
             self._last, self._due = case.id, now + HEARTBEAT_S
         self._callee(case)

@@ -43,7 +43,9 @@ def _together(crashes: Sequence[Result], rest: Outcome) -> Outcome:
     """Wrong bits matter more than a crash at one extreme. A memory fault at an edge is an overread."""
     at_edges = [each for each in crashes if family(each.case or "") == EDGE]
     reads = [each for each in at_edges if _MEMORY_FAULT.search(f"{each.message} {each.error}")]
-    others = [each for each in crashes if each not in at_edges]
+    # A callee that crashes otherwise on both sides cannot take memory that was mapped in this way.
+    is_unmappable = len(at_edges) - len(reads) > 1
+    others = [each for each in crashes if each not in (at_edges if is_unmappable else reads)]
     said = [overread(each.case or "") for each in reads] + [each.message for each in others[:1]]
     ran = rest if isinstance(rest, Result) and rest.verdict in (Verdict.PASS, Verdict.WRONG) else None
     if ran and ran.verdict is Verdict.WRONG:

@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 
 from pydantic import TypeAdapter, ValidationError
 
-from fp8matrix.core.results.cases import is_long
+from fp8matrix.core.results.cases import may_be_slow
 from fp8matrix.core.results.result import Cause, Result, Verdict
 from fp8matrix.worker.child.messages import OWN_FAILURE, Item, Reply, Setup
 from fp8matrix.worker.processes.spawner import Log, Spawner
@@ -128,7 +128,7 @@ class Child:
                     return reply.needs
                 started, limit = (
                     True,
-                    self._timeout_s * (LONG_CASE_FACTOR if is_long(reply.calling or "") else 1),
+                    self._timeout_s * (LONG_CASE_FACTOR if may_be_slow(reply.calling or "") else 1),
                 )
                 case = reply.calling if item.careful else None
         except (EOFError, OSError, ValidationError):

@@ -264,7 +264,7 @@ def _judged(a: _Side, b: _Side, run: Run) -> list[Part]:
 
     shown: dict[str, tuple[DType, Bits]] = {
         name: (I32, joined(np.indices(shape, np.uint32)[axis] for shape in shapes.values()))
-        for axis, name in enumerate(("row", "column"))
+        for axis, name in enumerate(record.PLACE)
     }
     axes = (F32_SUBNORMALS,) if a.blocks.is_mx else ()
     causes = {Cause.ROUNDING: lost, Cause.SUBNORMAL: under_00}

@@ -26,6 +26,7 @@ def _quick() -> Iterator[tuple[str, Shape]]:
     yield from ((f"{SIZE}/k", (4, 16, k)) for k in WIDTHS)
     yield from ((f"{SIZE}/m", (m, 16, 256 if m <= 257 else 64)) for m in M_SIZES)
     yield from ((f"{SIZE}/n", (5, n, 256 if n <= 272 else 128)) for n in N_SIZES)
+    yield from ((f"{SIZE}/m", (m, 528, 64)) for m in (8, 24, 48, 96, 200))
     yield from ((f"{SIZE}/wide", (1, n, 128)) for n in WIDTHS)
     yield f"{SIZE}/tall", (TALL, 16, 16)
 

@@ -17,7 +17,7 @@ from fp8matrix.suites.storage.views import Shape
 
 PERIODS = (13, 251)  # Of rows and of columns. Neither divides a power of two.
 MOST_MARKS = 1 << 17
-HIDDEN_SIZES = (2048, 4096, 5120, 8192, 12288, 14336, 16384, 28672, *WIDTHS)
+HIDDEN_SIZES = (2048, 2560, 2880, 3072, 4096, 5120, 8192, 12288, 14336, 16384, 28672, *WIDTHS)
 RAGGED_WIDTH = 8200
 
 
@@ -68,7 +68,7 @@ class Conversions:
         rows, many_rows = (FEWEST_PEAKS, 514) if has_long_blocks else (3, 130)
         yield from self._cases(EMPTY, (0, 256), essential=True)
         yield from self._cases(f"{SIZE}/wide", (1, RAGGED_WIDTH))
-        for width in WIDTHS:
+        for width in (3072, *WIDTHS):
             yield from self._cases(
                 f"{SIZE}/wide", (rows, width), essential=not is_full and width == WIDTHS[1]
             )
