@@ -34,14 +34,14 @@ def describe_limit(arch: str, limit: Limit, *, empty: bool) -> str:
     return f"{state}; it {there}.{where}"
 
 
-def _no_image(arch: str, build: Build) -> str:
+def describe_no_image(arch: str, build: Build) -> str:
     return (
         f"has no image that {arch} can load, only for {', '.join(build.built_for)}. "
         f"To run there, build it for {arch} too."
     )
 
 
-def _check(guards: list[Guard]) -> str:
+def describe_dormant(guards: list[Guard]) -> str:
     under = " and ".join(f"`{guard.text}` at {guard.location}" for guard in guards)
     return f"{under}: check that, and the manifest's `flags`."
 
@@ -139,7 +139,7 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         return Diagnosis(replace(result, location=error.location, error=error.log))
     found = search.find(binding, arch)
     if not build.has_code and (found is None or found == Found(binding.module, binding.symbol)):
-        message = f"{named} cannot be reached: {module} {_no_image(arch, build)}"
+        message = f"{named} cannot be reached: {module} {describe_no_image(arch, build)}"
         exists_on = hidden.exists_on if found and (hidden := search.limit(found, arch)) else ()
         return Diagnosis(replace(unreachable(message, Cause.NO_IMAGE), exists_on=exists_on))
     if error_cell := _not_a_symbol(cell, binding, found, search):
@@ -147,7 +147,7 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
     if found is None:
         advice = "This is not an architecture limit: write the kernel, or mark the op `unsupported`."
         if guards := search.dormant(binding, arch):
-            advice = f"The source has the name under {_check(guards)}"
+            advice = f"The source has the name under {describe_dormant(guards)}"
         elif build.built_for:
             advice = f"Its images are for {', '.join(build.built_for)}; a guard may keep it for others."
         message = f"{named} is not in {module}, and no module declares it under any spelling. {advice}"
@@ -158,7 +158,7 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
     kernel, holder = search.kernel(found, arch), search.build(found.module, arch)
     runnable = replace(found, symbol=holder.names.get(found.symbol, found.symbol))
     limit = describe_limit(arch, hidden, empty=kernel is not None) if hidden else None
-    limit = limit if holder.has_code else _no_image(arch, holder)
+    limit = limit if holder.has_code else describe_no_image(arch, holder)
     # Operands of several types are easily mixed up. Elsewhere a wrong type is the kernel's own fault.
     dtypes = op.as_called(binding.needs.traits).dtypes if op and isinstance(op.rule, Computed) else {}
     problem = (
@@ -182,7 +182,9 @@ def diagnose(cell: Result, op: Op | None, binding: KernelBinding, search: Search
         )
         guards = search.emptied_by(found, arch)
         if guards and not misses:
-            return Diagnosis(unreachable(f"{said}. Its body is under {_check(guards)}", Cause.NOT_DECLARED))
+            return Diagnosis(
+                unreachable(f"{said}. Its body is under {describe_dormant(guards)}", Cause.NOT_DECLARED)
+            )
         message = f"{said}, so it cannot give its output. Write its body, or mark the op `unsupported`."
         empty = replace(cell, verdict=Verdict.WRONG, causes=(Cause.UNWRITTEN,), message=message)
         empty = replace(empty, location=search.location(found, arch))

@@ -18,8 +18,9 @@ from fp8matrix.worker.build.host import HEADER
 from fp8matrix.worker.build.names import demangled, spelled
 from fp8matrix.worker.build.programs import Program, Programs
 from fp8matrix.worker.build.record import CompileError
+from fp8matrix.worker.diagnosis.diagnose import describe_dormant, describe_limit, describe_no_image
 from fp8matrix.worker.diagnosis.parameters import misfit
-from fp8matrix.worker.diagnosis.search import Found, Limit, Search
+from fp8matrix.worker.diagnosis.search import Found, Search
 
 _LAUNCHES = re.compile(r"__cudaPushCallConfiguration|cuda(Launch|GraphAdd)")
 _TORCH_OP = re.compile(r"(aoti_)?torch_(call|copy|cuda_)|_ZN2at4_ops")
@@ -52,13 +53,6 @@ def _does_other_work(program: Program) -> bool:
     # It may get to its kernels through a table that an initializer fills.
     launches_others = not program.kernels and any(map(_LAUNCHES.match, program.calls | program.calls_first))
     return launches_others or any(map(_OTHER_WORK.match, program.calls))
-
-
-def _hidden(symbol: str, limit: Limit, arch: str, *, is_built: bool) -> str:
-    state = f"has an empty body on {arch}" if is_built else f"is not built for {arch}"
-    guard = f" The guard is `{limit.guard.text}` at {limit.guard.location}." if limit.guard else ""
-    name = spelled(symbol).removeprefix("::")
-    return f"kernel `{name}`, which {state}; it exists on {', '.join(limit.exists_on)}.{guard}"
 
 
 def _unreachable(cell: Result, message: str, *causes: Cause) -> LauncherDiagnosis:
@@ -145,8 +139,7 @@ class Launchers:
             return _unreachable(cell, f"{missing}; module `{module}` has it.", Cause.WRONG_MODULE)
         advice = "This is not an architecture limit: write it, or mark the op `unsupported`."
         if guards := self._search.dormant(binding, arch):
-            under = " and ".join(f"`{guard.text}` at {guard.location}" for guard in guards)
-            advice = f"The source has the name under {under}: check that, and the manifest's `flags`."
+            advice = f"The source has the name under {describe_dormant(guards)}"
         return _unreachable(cell, f"{missing}. {advice}", Cause.NOT_DECLARED)
 
     def _unbuilt(self, cell: Result, binding: LauncherBinding) -> LauncherDiagnosis:
@@ -154,10 +147,8 @@ class Launchers:
         if build.error:
             return _not_compiled(cell, module, build.error)
         if not build.has_code:
-            message = (
-                f"launcher `{binding.symbol}` cannot be reached: {module} has no image that {cell.arch} can "
-                f"load, only for {', '.join(build.built_for)}. To run there, build it for {cell.arch} too."
-            )
+            lack = describe_no_image(cell.arch, build)
+            message = f"launcher `{binding.symbol}` cannot be reached: {module} {lack}"
             return _unreachable(cell, message, Cause.NO_IMAGE)
         if (host := self._programs.compile(binding.module, cell.arch).result()).error:
             return _not_compiled(cell, f"the host code of {module}", host.error)
@@ -212,7 +203,8 @@ class Launchers:
             return LauncherDiagnosis(cell, program, empty)
 
         found, limit = next(iter(limits.items()))
-        hidden = _hidden(found.symbol, limit, arch, is_built=found in inert)
+        name = spelled(found.symbol).removeprefix("::")
+        hidden = f"kernel `{name}`, which {describe_limit(arch, limit, empty=found in inert)}"
         cell = replace(cell, location=limit.guard.location if limit.guard else None)
         has_fallback = _does_other_work(program) and any(map(_ASKS_THE_DEVICE.search, program.calls))
         if unbuilt or (len(inert) == len(launched) and not has_fallback):
