@@ -13,12 +13,13 @@ from markdown_it import MarkdownIt
 from fp8matrix.cli.report import github, junit, markdown, terminal
 from fp8matrix.cli.report.cases import Ending, cases
 from fp8matrix.cli.report.execute import Paths, execute
+from fp8matrix.cli.report.facts import _autotuned
 from fp8matrix.cli.report.matrix import fold
 from fp8matrix.cli.report.outcome import Outcome, overall, scope_of
 from fp8matrix.core.changes.baseline import Baseline, Scope
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.report.view import MatrixView
-from fp8matrix.core.results.result import Depth, Evidence, Skipped
+from fp8matrix.core.results.result import Configuration, Depth, Evidence, Skipped, Verdict
 from fp8matrix.core.results.runs import Request, Untested
 from fp8matrix.suites.catalog import OPS
 from tests.core.cells import OP, cell, report
@@ -256,3 +257,10 @@ def test_there_are_no_more_annotations_than_github_keeps_and_the_last_names_the_
     errors = [line for line in found if line.startswith("::error ")]
     assert ["file=" in line for line in errors] == [True] * 6 + [False] * 4 and len(found) == 11
     assert "4 more errors" in errors[-1] and "gave wrong bits" in errors[-1]
+
+
+def test_a_configuration_that_does_not_compile_is_not_counted_as_built():
+    tried = Configuration("k", "B=100", Verdict.UNREACHABLE), Configuration("k", "B=128", Verdict.REACHABLE)
+    failed = cell("unreachable", "compile_error", evidence=Evidence.COMPILED, configurations=tried)
+    (line,) = _autotuned(report(failed))
+    assert line.endswith("1 of 2 configurations of `k` built; 1 not, as it does not compile")

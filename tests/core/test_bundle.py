@@ -8,8 +8,9 @@ import pytest
 from fp8matrix.core.bundle import pack, read_bundle, unpack
 from fp8matrix.core.errors import TooLargeError, UsageError
 from fp8matrix.core.fleet.contents import Contents
-from fp8matrix.core.kernelset.files import find_modules
+from fp8matrix.core.kernelset.files import find_sources
 from fp8matrix.core.kernelset.stand_ins import INDEX
+from fp8matrix.core.kernelset.tree import Tree
 from fp8matrix.worker.targets.load import load_target
 from tests.worker.helpers import DRIFT, copy_of_drift, edit, write
 from tests.worker.kernel_sets import kernel, table, top
@@ -262,7 +263,7 @@ def test_sources_are_matched_as_the_standard_library_does(tmp_path, pattern):
     (tmp_path / "l").symlink_to(".hid/g")
     matches = glob(pattern, root_dir=tmp_path, recursive=True)  # noqa: PTH207
     wanted = sorted(str(PurePosixPath(match)) for match in matches if match.endswith(".cu"))
-    assert [module.files[0] for module in find_modules(tmp_path, [pattern], []).values()] == wanted
+    assert find_sources(Tree(), tmp_path.resolve(), [pattern]) == wanted
 
 
 def test_links_survive_unpacking(tmp_path):

@@ -188,3 +188,8 @@ def test_what_is_behind_a_name_is_told_with_its_case_and_without_the_name_again(
 
 def test_an_id_names_the_format_whose_dialect_the_op_follows():
     assert {op: format_of(op) for op in OPS} == {op.id: op.format.name for op in OPS.values()}
+
+
+def test_an_absent_op_of_torch_has_no_module_to_name():
+    (finding,) = find([cell("unreachable", "not_declared", symbol="torch.ops.lib.cast")])
+    assert finding.title == f"Nothing is registered with torch for `{OP}`"

@@ -121,6 +121,13 @@ def test_a_librarys_conventions_need_no_wrapper(tmp_path, machine):
     assert {name: each.message for name, each in found.items() if each.verdict != "pass"} == {}
 
 
+def test_a_variants_name_is_not_its_reproducers_encoding(tmp_path, machine):
+    entry = (ROW, "quantlib.ops:fast", 'args = ["x", "Mode.LOW"]', 'returns = ["scale", "out"]')
+    assert_reproduced(
+        results(folder := kernel_set(tmp_path, {"decoding": entry}), machine)["decoding"], folder
+    )
+
+
 def test_reproducers_run_as_they_are_printed(tmp_path, machine):
     def fast(mode, call="quantlib.ops:fast"):
         return ROW, call, f'args = ["x", "Mode.{mode}"]', 'returns = ["scale", "out"]'
@@ -168,6 +175,8 @@ def test_a_read_past_an_operand_has_a_reproducer(tmp_path, machine):
         ("quantlib.ops:fast", 'args = ["x", "{dts}"]', "Did you mean `dst`"),
         ("quantlib.ops:fast", 'args = ["x"]\nout = true', "remove `out`"),
         ("quantlib.ops:fast", 'returns = ["scales", "out"]', r"returns.*Did you mean `scale`"),
+        ("quantlib.ops:into", 'args = ["out", "scale.flatten()", "x"]', "`flatten` copies `scale`"),
+        ("quantlib.ops:fast", 'returns = "out"', r"\.returns` must be a list[^\n]*$"),
         ("quantlib.ops:fast", 'returns = ["out"]', "has the output `scale`"),
         ("quantlib.ops:fast", 'returns = { out = "data", scale = "result" }', "a part of `result`"),
         ("torch.ops.ext.fast", 'load = ["ext.so"]', "there is no `ext.so`"),
@@ -191,6 +200,14 @@ def test_a_wrong_key_names_its_fix(tmp_path, call, keys, words):
 def test_a_signature_that_does_not_fit_is_bad_input(tmp_path, machine, call, keys, words):
     with pytest.raises(UsageError, match=rf"fp8matrix.toml: `function\[1\]`.*{words}"):
         results(kernel_set(tmp_path, {"v": (ROW, f"quantlib.ops:{call}", keys)}), machine)
+
+
+def test_a_result_that_returns_cannot_read_is_no_pass(tmp_path, machine):
+    code = "def cast(x, dtype): return x.astype(dtype)[:32] if x.size == 33 else x.astype(dtype)"
+    entry = (CAST, "my.torch.ops.py:cast", 'args = ["x", "{dst}"]', 'returns.out = "result.reshape(x.shape)"')
+    folder = kernel_set(tmp_path, {"v": entry}, {"my.torch.ops.py": code})  # It is no op of torch's.
+    result = results(folder, machine)["v"]
+    assert result.verdict == "error" and "returned in case `length/33`" in result.message
 
 
 def test_alone_runs_only_what_the_function_needs(tmp_path, machine):

@@ -79,6 +79,15 @@ def test_the_draft_shows_the_real_fault_alone(functions, machine):
     assert (len(results), faults) == (5, {"twice": ("double_rounding",)})
 
 
+def test_a_crash_with_no_elements_is_not_hidden_and_the_repository_gives_the_name(tmp_path, machine):
+    code = "def e5m2_to_float(x): return x.astype('f4') if 1 / x.size else None"
+    write(tmp_path, {"vllm/.git/HEAD": "", "vllm/fp8/ops.py": code})
+    draft = write_draft(tmp_path / "vllm/fp8", without_gpu(machine))
+    (result,) = (report := run(Request(str(draft.path)), without_gpu(machine))).results
+    assert "requires" not in draft.path.read_text()
+    assert (report.target, result.verdict, result.case) == ("vllm", "crashed", "length/0")
+
+
 def test_a_namespace_is_drafted_in_the_current_folder(tmp_path, machine, monkeypatch):
     monkeypatch.chdir(write(tmp_path, {"register.py": REGISTERED}))
     (entry,) = entries(write_draft("torch.ops.drafted", without_gpu(machine), ["register.py"]), "function")

@@ -96,3 +96,10 @@ def test_only_the_kernels_are_loaded_and_what_a_release_lacks_is_untested(tmp_pa
     assert "This release has no `torch.ops._C.per_token_group_fp8_quant`" in reasons
     assert "does not take this op's arguments" in reasons
     assert "no kernel for the CPU" in reasons
+
+
+def test_a_folder_with_a_manifest_wins_over_the_library_of_its_name(tmp_path):
+    manifest = 'name = "own"\n[[function]]\nops = ["cast.f32.e5m2"]\nunsupported = "Not yet."'
+    write(tmp_path, {"vllm/fp8matrix.toml": manifest})
+    command = (sys.executable, "-m", "fp8matrix.cli", "run", "vllm", "--arch", "cpu")
+    assert "Not yet." in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout

@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 
 from fp8matrix.core.errors import MachineError, UsageError
+from fp8matrix.core.manifest.bundled import LIBRARIES
 from fp8matrix.core.results import result
 from fp8matrix.core.text.patterns import comma_list
 
@@ -20,6 +21,12 @@ def split_commas(option: str, typed: Iterable[str] | None) -> tuple[str, ...]:
     if typed and not parts:
         raise UsageError(f"{option} is empty. Give it a value, or leave it out.")
     return parts
+
+
+def as_meant(target: str) -> str:
+    """A library's checkout has a folder of its name. With a manifest, that wins over the bundled target."""
+    is_folder = target.lower() in LIBRARIES and Path(target, "fp8matrix.toml").is_file()
+    return f"./{target}" if is_folder else target
 
 
 @contextmanager

@@ -41,7 +41,7 @@ def run(
     ops = split_commas("--op", op)
     requests = [
         Request(target, archs, ops, suites, depth, seed, min_evidence, large, timeout)
-        for target in dict.fromkeys(targets)
+        for target in dict.fromkeys(map(options.as_meant, targets))
     ]
     with options.own_failures_as_unknown():
         from fp8matrix.worker.machine import discover

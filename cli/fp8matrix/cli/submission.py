@@ -16,6 +16,7 @@ from fp8matrix.core.changes.baseline import Baseline
 from fp8matrix.core.errors import MachineError, UsageError
 from fp8matrix.core.fleet.client import Client
 from fp8matrix.core.fleet.protocol import BUNDLE_TYPE, checked_name
+from fp8matrix.core.kernelset.tree import work_tree
 from fp8matrix.core.results.archs import parse_arch
 from fp8matrix.core.results.cells import listed
 from fp8matrix.core.results.runs import Environment, Report, Request, Untested
@@ -58,7 +59,7 @@ class Submission:
         if not is_installed:
             if target.archs or self.request.archs:  # Otherwise that depends on the fleet's GPUs.
                 refuse_nothing([select(self.request, target, Machine())])
-            bundle = pack(target.manifest, self.root or _work_tree(target.root))
+            bundle = pack(target.manifest, self.root or work_tree(target.root))
             path, headers = f"/projects/{run.target}/bundles", {"Content-Type": BUNDLE_TYPE}
             run.version = self.client.ask(Uploaded, "POST", path, bundle.data, headers=headers).version
         key = {"Idempotency-Key": (self.key or uuid4().hex).strip()}
@@ -114,10 +115,6 @@ class Submission:
                 return run
             time.sleep(pause_s := min(1.2 * pause_s, _PAUSES_S[1]))
             run = self.client.persist(lambda: self.client.ask(RunStatus, "GET", path))
-
-
-def _work_tree(folder: Path) -> Path:
-    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
 
 
 def _say(line: str) -> None:

@@ -58,7 +58,7 @@ def submit(
     if any(files) and not wait:
         raise UsageError("reports and baselines need the results. Add --wait.")
     chosen = split_commas("--arch", arch), split_commas("--op", op), split_commas("--suite", suite)
-    request = Request(target, *chosen, depth, seed, min_evidence, large, timeout)
+    request = Request(options.as_meant(target), *chosen, depth, seed, min_evidence, large, timeout)
     token = remote.needed_token(token_file, "submit")
     with options.own_failures_as_unknown():
         from fp8matrix.cli.report.execute import Paths, execute

@@ -8,7 +8,7 @@ from fp8matrix.core.report.divergence import Between, Pairing, is_like
 from fp8matrix.core.report.messages import template
 from fp8matrix.core.results.archs import in_order
 from fp8matrix.core.results.cells import counted, format_of, grouped, listed, named_ops
-from fp8matrix.core.results.result import Evidence, Result
+from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Report, Untested
 from fp8matrix.core.results.variants import row_of
 from fp8matrix.core.text.safe import clipped
@@ -89,6 +89,7 @@ def _autotuned(report: Report) -> Iterator[str]:
         kernels = listed(f"`{each.kernel}`" for each in every)
         did = "built" if result.evidence is Evidence.COMPILED else "run"
         unrun = Counter(each.skipped or "no case told it apart" for each in every if not each.verdict)
+        unrun.update("it does not compile" for each in every if each.verdict is Verdict.UNREACHABLE)
         but = "".join(f"; {number} not, as {why}" for why, number in unrun.items())
         return f"{len(every) - unrun.total()} of {len(every)} configurations of {kernels} {did}{but}"
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pytest
 
-from fp8matrix.cli.options import split_commas
+from fp8matrix.cli.options import as_meant, split_commas
 from fp8matrix.cli.report.cases import Case, Ending, cases
 from fp8matrix.cli.report.execute import measure
 from fp8matrix.cli.report.files import read_baseline
@@ -56,7 +56,7 @@ class Matrix(pytest.Collector):
                 Depth(option.fp8matrix_depth) if option.fp8matrix_depth else None,
                 min_evidence=Evidence(option.fp8matrix_min_evidence),
             )
-            for target in dict.fromkeys(option.fp8matrix)
+            for target in dict.fromkeys(map(as_meant, option.fp8matrix))
         ]
         baseline = read_baseline(Path(option.fp8matrix_baseline)) if option.fp8matrix_baseline else None
         return measure(requests, baseline, discover(), device=None)

@@ -13,9 +13,7 @@ class Contents:
     manifest: str  # Its path inside the bundle.
     archs: tuple[str, ...]  # What runs when none is asked for.
     native: bool  # Whether a machine's own architectures join them.
-    stacks: tuple[
-        str, ...
-    ]  # `cuda`, `launchers` and keys of `STACKS`, as far as the manifest and the imports tell.
+    stacks: tuple[str, ...]  # `cuda`, `launchers` and keys of `STACKS`, as far as its text tells.
     packages: tuple[str, ...]
 
     @property

@@ -136,10 +136,6 @@ def as_modules(files: Iterable[str], name: Callable[[str], str] = module_name) -
     return {stem: Module(stem, tuple(group)) for stem, group in by_stem.items()}
 
 
-def find_modules(root: Path, sources: Iterable[str], exclude: Iterable[str]) -> dict[str, Module]:
-    return as_modules(without(tree := Tree(), find_sources(tree, root.resolve(), sources), exclude))
-
-
 def content_hash(tree: Tree, root: Path | None = None) -> str:
     """Of its files' names and bytes; with `root`, of their paths from there."""
     names = {file: os.fsencode(os.path.relpath(file, root or file.parent)) for file in tree.files}

@@ -16,6 +16,11 @@ LONGEST_PATH = 4096
 _STEP_CHARACTERS = 128  # A look-up of a longer path costs more.
 
 
+def work_tree(folder: Path) -> Path:
+    """The top of the repository that holds a folder, or else the folder."""
+    return next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
+
+
 class OutsideError(UsageError):
     """A path leaves the boundary."""
 

@@ -1,12 +1,19 @@
 """A manifest's `[[function]]`."""
 
+import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, model_validator
+from pydantic import Discriminator, Field, Tag, model_validator
 
-from fp8matrix.core.manifest.entries import Entry
+from fp8matrix.core.manifest.entries import Entry, text_or_table
 
 TORCH_OPS = "torch.ops."
+_TORCH_OP = re.compile(r"torch\.ops\.[^:]*")
+
+Returns = Annotated[
+    Annotated[list[str], Tag("<text>")] | Annotated[dict[str, str], Tag("<table>")],
+    Discriminator(text_or_table),
+]
 
 
 class Function(Entry):
@@ -17,7 +24,7 @@ class Function(Entry):
     """
     args: list[Any] | None = None
     """Its arguments as Python writes them, such as `"b.T"`, `128`, `"None"` or `"dtype={dst}"`."""
-    returns: list[str] | dict[str, str] | None = None
+    returns: Returns | None = None
     """The outputs in the order that it returns them, with `_` for others; or each as a part of `result`."""
     grid: Annotated[list[str], Field(min_length=1, max_length=3)] | None = None
     """For a Triton kernel with no wrapper: how many programs to launch along each axis."""
@@ -44,7 +51,7 @@ class Function(Entry):
     @model_validator(mode="before")
     @classmethod
     def _with_implied_arrays(cls, keys: Any) -> Any:
-        is_torch = isinstance(keys, dict) and ("grid" in keys or TORCH_OPS in str(keys.get("call")))
+        is_torch = isinstance(keys, dict) and ("grid" in keys or _TORCH_OP.fullmatch(str(keys.get("call"))))
         return {"arrays": "torch"} | keys if is_torch else keys
 
     @property

@@ -193,7 +193,11 @@ _TITLES: dict[Kind, Callable[[Cells, Hashable], str]] = {
     Kind.WRONG_MODULE: lambda cells, module: (
         f"The host looks in module `{module}` for {_kernels(cells)} that another module has"
     ),
-    Kind.NOT_DECLARED: lambda cells, module: f"Module `{module}` lacks {_kernels(cells)} that the host names",
+    Kind.NOT_DECLARED: lambda cells, module: (
+        f"Module `{module}` lacks {_kernels(cells)} that the host names"
+        if module
+        else f"Nothing is registered with torch for {_ops(cells)}"
+    ),
     Kind.NO_IMAGE: _no_image,
     Kind.CRASHED: _failed_run,
     Kind.WRONG: _failed_run,

@@ -6,6 +6,7 @@ from functools import partial
 from sqlalchemy import Select, select
 from sqlalchemy.orm import Session, joinedload, selectinload
 
+from fp8matrix.core.fleet.contents import LAUNCHERS
 from fp8matrix.core.fleet.protocol import API_PREFIX
 from fp8matrix.core.manifest.stacks import CUDA
 from fp8matrix.core.results.result import Evidence, Verdict
@@ -192,8 +193,10 @@ def _waiting_for(job: JobRow, fleet: Collection[Abilities]) -> str:
         return "its turn on a worker"
     if need.version:
         wanted = f"has {need.target} {need.version}"
-    elif python := [stack for stack in need.stacks if stack != CUDA.name]:
+    elif python := [stack for stack in need.stacks if stack not in (CUDA.name, LAUNCHERS)]:
         wanted = f"takes Python bundles (--allow-python), has {', '.join(python)},"
+    elif LAUNCHERS in need.stacks:
+        wanted = "takes launchers (--allow-python)"
     else:
         wanted = "takes bundles"
     if job.min_evidence is Evidence.COMPILED:

@@ -149,6 +149,12 @@ def _check_arguments(binding: FunctionBinding, call: Call, op: Op, root: Path) -
         if is_bare or not (binding.file or is_module(root, name)):
             error = unknown(f"argument of `{op.id}`,", name, (*op.dtypes, *op.size_names))
             raise UsageError(f"{error} Text needs quotes of its own, as in \"'{name}'\".")
+    copies = "copy|clone|astype" + "|flatten" * (binding.arrays != "torch")
+    for name in op.outputs.keys() - call.results.keys():
+        if copy := re.search(rf"(?<![\w.]){name}(\.T)?\.({copies})\(", " ".join(call.arguments)):
+            raise UsageError(
+                f"`{copy[2]}` copies `{name}`, which would stay unwritten. Pass it or a view of it."
+            )
     is_in_place = binding.needs.traits.in_place
     if is_in_place and "x" in call.names:
         raise UsageError("with `in_place`, `x` is in `out`. Pass `out` in its place.")

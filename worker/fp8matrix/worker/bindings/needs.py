@@ -30,7 +30,7 @@ class Needs:
     not_empty: bool = False
     only: tuple[str, ...] | None = None  # Patterns of the cases' ids.
     why_only: str = ""
-    small_only: bool = False  # For `init`, which only asks whether a call fits.
+    small_only: bool = False  # And not empty. For `init`, which only asks whether a call fits.
 
     def strided(self, case: Case) -> set[str]:
         """The operands that are not dense, in the order that the callee takes them."""
@@ -43,7 +43,7 @@ class Needs:
 
     def refusal(self, op: Op, case: Case) -> str | None:
         views, traits = case.views.values(), self.traits
-        if self.small_only and is_extreme(case.id):
+        if self.small_only and (is_extreme(case.id) or not case.numel):
             return "only small cases are tried"
         if self.only is not None and not case.essential and not _is_among(case.id, self.only):
             return self.why_only

@@ -84,12 +84,17 @@ class Blame:
         return CalleeError(Verdict.CRASHED, Cause.FAULT, said, error=whole, case=case.id)
 
     def of_the_entry(self, key: str, error: Exception, case: Case, *, has_run: bool) -> Exception:
-        """For what the manifest's own expressions raise, which is never the function's fault."""
+        """For what the manifest's own expressions raise, which is never called the function's fault."""
         said = raised.summary(error)
         if raised.is_about_the_machine(error) or raised.is_failed_cuda_call(said):
             return self.failure(error, case)
         if not has_run:
             return self.misfit(f"has `{key}` that cannot be worked out in case `{case.id}`: {said}")
+        if key == "returns" and case.numel:  # It took the case, and may have given back too little.
+            return MachineError(
+                f"`returns` does not fit what {self.named} returned in case `{case.id}`: {said}. "
+                "Either that result is wrong, or `returns` must allow for it."
+            )
         said = f"its `{key}` cannot be worked out: {said}"
         return UnsupportedError(Refusal(Cause.NOT_IMPLEMENTED, tries=math.inf), said, None)
 

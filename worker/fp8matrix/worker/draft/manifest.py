@@ -8,6 +8,8 @@ from pathlib import Path, PurePosixPath
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.symbols import FP8_WORD, source_name
+from fp8matrix.core.kernelset.tree import work_tree
+from fp8matrix.core.manifest.bundled import BUNDLED
 from fp8matrix.core.manifest.model import FILE_NAME, Manifest
 from fp8matrix.core.results.archs import NATIVE
 from fp8matrix.worker.draft import survey, text
@@ -20,7 +22,6 @@ from fp8matrix.worker.draft.search import Finding, search
 from fp8matrix.worker.draft.trials import trials
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.run.runner import OnProgress
-from fp8matrix.worker.targets.load import bundled
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Draft:
 
 def _name(typed: str) -> str:
     name = " ".join(typed.replace("\\", " ").split())[:60].strip() or "kernels"
-    return f"my-{name}" if name.lower() in bundled() else name
+    return f"my-{name}" if name.lower() in BUNDLED else name
 
 
 def _families(found: survey.Survey) -> list[Family]:
@@ -85,7 +86,7 @@ def write_draft(
         raise UsageError(f"`{path}` already exists. Move it away to have a new one drafted.")
     if given.exists():
         files = list(walk(root)) if given.is_dir() else [PurePosixPath(given.name)]
-        name, found = root.name, survey.of_files(root, files, machine, tuple(loads))
+        name, found = work_tree(root).name, survey.of_files(root, files, machine, tuple(loads))
     else:
         name, found = str(what), survey.of_name(root, str(what), tuple(loads))
     head = {"name": _name(name)} | found.head

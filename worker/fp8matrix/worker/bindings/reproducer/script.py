@@ -121,6 +121,7 @@ class Script:
         where = "" if result.arch == CPU else f" on a GPU of {result.arch}"
         seen = "" if result.evidence is Evidence.NATIVE else f" ({result.evidence.label})"
         header = f"# {result.row}{where}{seen}: {result.verdict}, {', '.join(result.causes)}"
+        header = re.sub(r"(?<=coding)(?=[:=])", " ", header)  # Python would take it for the file's encoding.
         header += f"\n{_SANITIZER}" * (family(result.case or "") == EDGE and not result.examples)
         future = sorted({line for line in imports if "__future__" in line})
         lines = sorted(set(imports) - set(future), key=lambda line: ("import " not in line, line))
