@@ -51,7 +51,8 @@ def test_the_matrix_changes_only_on_publishing_and_only_once_there_are_results(l
     assert cells(lab) == [first]
     worker.drain(**WRONG)
     assert [cell["verdict"] for cell in cells(lab)] == ["wrong"]
-    assert cells(lab, version="v1") == cells(lab, version=COMMIT[:7]) == [first]
+    for name in ("v1", COMMIT[:7]):
+        assert cells(lab, version=name) == [first | {"url": first["url"].replace(first["version"], name)}]
 
 
 def test_the_version_published_last_is_shown_whichever_finishes_last(lab, submit):

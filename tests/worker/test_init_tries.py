@@ -89,6 +89,7 @@ def test_a_crash_with_no_elements_is_not_hidden_and_the_repository_gives_the_nam
 
 
 def test_a_namespace_is_drafted_in_the_current_folder(tmp_path, machine, monkeypatch):
+    pytest.importorskip("torch")
     monkeypatch.chdir(write(tmp_path, {"register.py": REGISTERED}))
     (entry,) = entries(write_draft("torch.ops.drafted", without_gpu(machine), ["register.py"]), "function")
     assert (entry["load"], entry["args"]) == (["register.py"], ["out", "x", "scale", "None"])

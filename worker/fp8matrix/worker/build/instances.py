@@ -12,7 +12,10 @@ FILE = "fp8matrix_names.cu"
 
 _ADDRESS = re.compile(r"\b(fp8matrix_name_(\d+)) = (?:generic\()?([\w$]+)[^;]*")
 _PLACE = re.compile(rf"{FILE}\((\d+)\)|at line (\d+) of \S*{FILE}")
-_ERROR = re.compile(r"^\S.*?: (?:catastrophic )?error\b[^:\n]*: .*(?:\n(?!\S).*)*", re.MULTILINE)
+# An error goes on over indented lines and over its notes.
+_ERROR = re.compile(
+    r"^\S.*?: (?:catastrophic )?error\b[^:\n]*: .*(?:\n(?:(?!\S)|\S.*?: note\b).*)*", re.MULTILINE
+)
 _UNKNOWN = re.compile(r'(?:identifier|has no member|global scope has no) "([\w:]+)"|name followed by "::"')
 
 
