@@ -41,7 +41,11 @@ def test_memory_an_option_and_an_earlier_failure_are_no_refusal(op, kernel, larg
 
 
 def test_what_the_target_requires_is_a_refusal():
-    assert refusals(COPY, np.copy, True, max_numel=1 << 30) == {"full/races": False, "large": True}
+    assert refusals(COPY, np.copy, True, max_numel=1 << 30) == {
+        "size/tall": False,
+        "full/races": False,
+        "large": True,
+    }
 
 
 def test_a_new_case_of_an_old_op_is_listed_as_added():
