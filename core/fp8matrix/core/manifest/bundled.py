@@ -8,6 +8,7 @@ import fp8matrix
 BUNDLED = ("builtin", "cupy", "cute", "jax", "numpy", "torch", "torch-compile", "triton")
 # These are bundled too, but their names are not reserved: their maintainers' own kernel sets may have them.
 LIBRARIES = ("onnxruntime", "sglang", "torchao", "vllm")
+SHIPPED = (*BUNDLED, *LIBRARIES)
 
 
 @cache

@@ -7,7 +7,7 @@ from sqlalchemy.orm import Session, joinedload
 
 from fp8matrix.core.errors import UsageError, suggestion
 from fp8matrix.core.fleet.protocol import checked_name
-from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES
+from fp8matrix.core.manifest.bundled import BUNDLED, SHIPPED
 from fp8matrix.service.common import access
 from fp8matrix.service.common.access import Viewer
 from fp8matrix.service.common.schemas import ProjectSettings, Scope, TargetInfo, TargetList, TokenInfo
@@ -39,7 +39,7 @@ def find(session: Session, viewer: Viewer, name: str) -> TargetRow:
         return row
     known = visible(session, viewer)
     advice = suggestion(name, known) if known else "No worker has announced a target yet."
-    if name.lower() in (*BUNDLED, *LIBRARIES):
+    if name.lower() in SHIPPED:
         advice = "No worker has it installed so far."
     raise NotFoundError(f"unknown target `{name}`. {advice}")
 

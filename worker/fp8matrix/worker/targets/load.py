@@ -19,7 +19,7 @@ from fp8matrix.core.kernelset.gather import gather, nvcc_flags
 from fp8matrix.core.kernelset.modules import modules_of
 from fp8matrix.core.kernelset.profiles import profile_of
 from fp8matrix.core.kernelset.tree import Tree
-from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES, is_bundled
+from fp8matrix.core.manifest.bundled import BUNDLED, SHIPPED, is_bundled
 from fp8matrix.core.manifest.kernels import CudaEntry
 from fp8matrix.core.manifest.model import FILE_NAME, Manifest, read_manifest
 from fp8matrix.core.results.variants import RESOLVE, op_of
@@ -36,9 +36,7 @@ from fp8matrix.worker.build.packages import headers_of, on_this_machine
 _ARCH_FLAG = re.compile(r"-(arch|code|gencode|-gpu-architecture|-gpu-code|-generate-code)\b")
 
 ENTRY_POINTS = "fp8matrix.targets"
-MANIFESTS = {
-    name: Path(__file__).parents[1] / "bundled" / name / FILE_NAME for name in (*BUNDLED, *LIBRARIES)
-}
+MANIFESTS = {name: Path(__file__).parents[1] / "bundled" / name / FILE_NAME for name in SHIPPED}
 
 
 @cache

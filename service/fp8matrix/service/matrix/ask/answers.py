@@ -11,7 +11,7 @@ from sqlalchemy.orm import Session
 
 from fp8matrix.core.errors import UsageError, unknown
 from fp8matrix.core.formats.dtypes import F32, FP8, parse_dtype
-from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES
+from fp8matrix.core.manifest.bundled import SHIPPED
 from fp8matrix.core.results.archs import DEFAULT_ARCHS, in_order, parse_archs
 from fp8matrix.core.results.cells import EVERYDAY_OPS, FORMATS, counted, grouped, listed, suite_of
 from fp8matrix.core.results.variants import op_of
@@ -140,7 +140,7 @@ def _checked(known: VisibleResults, picks: Picks) -> Picks:
     """With each name as we spell it. Of a generation, it keeps the architectures that are commonly tested."""
     typed = {name: [printable(each) for each in values if each] for name, values in picks.given.items()}
     targets = [name.lower() for name in typed.get("target", ())]
-    for name in set(targets) - {*known.versions, *BUNDLED, *LIBRARIES}:
+    for name in set(targets) - {*known.versions, *SHIPPED}:
         raise unknown("library", name, known.versions)
     formats = [parse_dtype(name).name for name in typed.get("format", ())]
     for name in set(formats) - FORMATS:

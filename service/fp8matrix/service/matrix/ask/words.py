@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from fp8matrix.core.errors import UsageError
 from fp8matrix.core.formats.dtypes import DTYPES, FP8, find_dtype, parse_dtype
-from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES
+from fp8matrix.core.manifest.bundled import SHIPPED
 from fp8matrix.core.results.archs import CARDS, CPU, GENERATIONS, find_archs
 from fp8matrix.core.results.cells import CUSTOM
 from fp8matrix.core.results.variants import RESOLVE, variant_of
@@ -108,7 +108,7 @@ _KNOWN = {
     **{part: Word(Kind.OP, part, (part,)) for family in FAMILIES for part in family.split(".")},
     **{name: Word(Kind.OP, name, tuple(name.split("."))) for name in (*FAMILIES, *GROUPS)},
     # Some are also DLPack's producers.
-    **{name: Word(Kind.TARGET, name, (name,)) for name in (*BUNDLED, *LIBRARIES)},
+    **{name: Word(Kind.TARGET, name, (name,)) for name in SHIPPED},
     **{
         typed: Word(kind, typed, tuple(meaning.split()))
         for kind, meanings in _SYNONYMS.items()

@@ -3,7 +3,7 @@
 import shlex
 from dataclasses import dataclass
 
-from fp8matrix.core.manifest.bundled import BUNDLED, LIBRARIES
+from fp8matrix.core.manifest.bundled import SHIPPED
 from fp8matrix.core.report.commands import cell_words
 from fp8matrix.core.results.cells import CellId, cell_id
 from fp8matrix.service.common.access import Viewer
@@ -66,7 +66,7 @@ class UntestedPage:
 
     @property
     def is_bundled(self) -> bool:
-        return self.place.target in (*BUNDLED, *LIBRARIES) and not self.near.version.is_project
+        return self.place.target in SHIPPED and not self.near.version.is_project
 
     @property
     def command(self) -> str:
