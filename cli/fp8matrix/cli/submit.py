@@ -31,7 +31,7 @@ def submit(
     root: Annotated[
         Path | None, _text("DIR", "Upload no file outside it. Default: the git work tree, or else PATH.")
     ] = None,
-    reuse: Annotated[bool, typer.Option(help="Take the results of the same bundle and toolchain.")] = True,
+    reuse: Annotated[bool, typer.Option(help="Take the results of the same code and toolchain.")] = True,
     deadline: Annotated[int, _text("SECONDS", "Jobs unfinished by then end as errors.")] = DEFAULT_DEADLINE_S,
     key: Annotated[str | None, _text("TEXT", "An idempotency key: repeating it gives the same run.")] = None,
     arch: options.Archs = None,

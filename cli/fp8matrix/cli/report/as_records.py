@@ -90,7 +90,7 @@ def _request(run: earlier.Run, report: Report) -> RunRequest:
     asked = run.request or Request(run.target, suites=tuple(suites), seed=report.environment.seed)
     timeout_s = min(asked.timeout_s, LONGEST_TIMEOUT_S)  # `run` takes any, and a service does not.
     return RunRequest.model_validate(
-        {**asdict(asked), "target": report.target, "archs": [], "timeout_s": timeout_s}
+        {**asdict(asked), "target": report.target, "archs": [], "timeout_s": timeout_s, "reuse": True}
     )
 
 

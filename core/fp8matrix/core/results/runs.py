@@ -24,6 +24,7 @@ class Request:
     large: bool = True  # Whether full depth includes the cases past 2^31 elements.
     timeout_s: float = DEFAULT_TIMEOUT_S
     cuda: str | None = None  # Such as `12` or `12.9`. None: the newest that knows each architecture.
+    reuse: bool = False  # Whether a kernel's earlier pass on this GPU may stand, if its code is unchanged.
 
 
 @dataclass(frozen=True)

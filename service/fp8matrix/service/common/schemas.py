@@ -97,7 +97,7 @@ class RunRequest(BaseModel):
         description="Jobs unfinished by then end as `error`.",
     )
     reuse: bool = Field(
-        default=True, description="Take the results of the same bundle on the same toolchain."
+        default=True, description="Take earlier results of the same code on the same toolchain."
     )
     publish: bool = Field(default=False, description="Make a project's matrix show this version.")
     commit: Annotated[str, Field(pattern="^[0-9a-f]{7,64}$")] | None = Field(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -69,12 +70,20 @@ def claim(database: Database, token: TokenInfo, worker_id: int, most: int = 1) -
         assignment = Assignment(
             job=job.id,
             attempt=job.attempt,
-            request=job.run.request.on(job.arch, job.need.cuda),
+            request=replace(job.run.request.on(job.arch, job.need.cuda), reuse=_may_reuse(session, job)),
             bundle=job.run.version.bundle,
             version=job.need.version,
             further=[FurtherJob(job=each.id, attempt=each.attempt, arch=each.arch) for each in further],
         )
         return Claim(worker.kind, assignment)
+
+
+def _may_reuse(session: Session, job: JobRow) -> bool:
+    """Only a version's first run does. A later one is there because the earlier results would not do."""
+    if not job.run.version.bundle or not job.run.request.reuse:
+        return False
+    earlier = select(JobRow.id).filter_by(version_id=job.version_id, arch=job.arch, state=State.DONE)
+    return not session.scalar(earlier.limit(1))
 
 
 def _are_alike(one: JobRow, other: JobRow) -> bool:

@@ -59,7 +59,7 @@ def agents(connection: Connection, releases: OfferedReleases, name: str | None, 
         log.warning("This machine cannot confine a job: %s %s", problem, consequence)
 
     def agent(place: int, own: Machine) -> Agent:
-        device = own.gpus[0].index if own.gpus else None
+        device, has_passed = own.gpus[0].index if own.gpus else None, False
 
         def run(
             request: Request, stop: threading.Event, bundle: Bundle | None = None, version: str | None = None
@@ -70,7 +70,10 @@ def agents(connection: Connection, releases: OfferedReleases, name: str | None, 
             )
 
         def check(stop: threading.Event, done: Report | None) -> Trouble | None:
-            return self_check(own, lambda request: run(request, stop), done)
+            nonlocal has_passed
+            trouble = self_check(own, lambda request: run(request, stop), done, has_passed=has_passed)
+            has_passed = trouble is None
+            return trouble
 
         offer = offers[place]
         offer.stacks = stacks_offered(own, terms.allow_python) if not problem or terms.disposable else {}

@@ -20,11 +20,16 @@ class Trouble:
 
 
 def self_check(
-    machine: Machine, run: Callable[[Request], Report], done: Report | None = None
+    machine: Machine,
+    run: Callable[[Request], Report],
+    done: Report | None = None,
+    *,
+    has_passed: bool = False,
 ) -> Trouble | None:
     """On a GPU, every op of the nearest architecture. With none, that the compiler builds a kernel.
 
-    It need not run if `done`, the report of a whole target on this machine, has just shown that.
+    It need not run if `done`, the report of a whole target on this machine, has just shown that. A GPU that
+    `has_passed` need only show that it still works, on every input of two casts.
     """
     if machine.toolchain is None:
         return None  # It then runs nothing on a GPU, and builds no CUDA.
@@ -34,8 +39,9 @@ def self_check(
     expected = Verdict.PASS if runnable else Verdict.REACHABLE
     if done and {r.verdict for r in done.results if (r.target, r.arch) == ("builtin", arch)} == {expected}:
         return None
+    ops = EVERYDAY_OPS[:1] if not runnable else EVERYDAY_OPS if has_passed else ()
     try:
-        report = run(Request("builtin", (arch,), () if runnable else EVERYDAY_OPS[:1], large=False))
+        report = run(Request("builtin", (arch,), ops, large=False))
     except (MachineError, UsageError) as error:
         return Trouble(f"`builtin` could not be run: {error}"[:LONGEST_MESSAGE], may_pass=True)
     failed = [result for result in report.results if result.verdict is not expected]

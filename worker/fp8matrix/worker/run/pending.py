@@ -10,11 +10,11 @@ from fp8matrix.worker.processes.process import Outcome
 @dataclass(frozen=True)
 class Ticket:
     group: Group
-    position: int
+    place: int | Result  # In the group, or else what an earlier run found.
 
     @property
     def outcome(self) -> Outcome:
-        return self.group.outcomes[self.position]
+        return self.place if isinstance(self.place, Result) else self.group.outcomes[self.place]
 
 
 @dataclass

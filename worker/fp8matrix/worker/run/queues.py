@@ -6,7 +6,7 @@ from pathlib import Path
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.manifest.stacks import CUDA, Stack
 from fp8matrix.core.results.archs import CPU, number
-from fp8matrix.core.results.result import Depth, Evidence
+from fp8matrix.core.results.result import Depth, Evidence, Result
 from fp8matrix.suites.check.grade import Options
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
@@ -51,7 +51,8 @@ class Queues:
                 f"{least.capitalize()} evidence needs a GPU of {arch}{other}, and its driver. {advice}"
             )
 
-    def add(self, item: Item, stack: Stack) -> Ticket:
+    def add(self, item: Item, stack: Stack, known: Result | None = None) -> Ticket:
+        """It does not run if its result is `known`."""
         request, arch, evidence = self._request, item.cell.arch, item.cell.evidence
         if (key := (arch, stack, evidence)) not in self.groups:
             gpu = self._gpu(evidence, arch)
@@ -69,5 +70,7 @@ class Queues:
             )
             self.groups[key] = Group(setup, stack, gpu, request.timeout_s)
         group = self.groups[key]
+        if known:
+            return Ticket(group, known)
         group.items.append(item)
         return Ticket(group, len(group.items) - 1)

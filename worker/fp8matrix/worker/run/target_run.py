@@ -182,6 +182,8 @@ class TargetRun:
 
     def report(self) -> Report:
         self._functions.finish()
+        for each in self._kernels.values():
+            each.passes.keep()
         results, target, cells = [], self._target, self._selection.cells
         promised = cache(partial(is_promised, target, self._machine))
         outcomes = [cell.outcome() for cell in self._cells]
@@ -210,6 +212,9 @@ class TargetRun:
             if cells
             else (f"`{target.name}` has none of these ops.",)
         )
+        if reused := sorted({module for each in self._kernels.values() for module in each.reused}):
+            names = ", ".join(f"`{module}`" for module in reused)
+            notes += (f"Kernels of {names} that passed on this GPU with the same code were not run again.",)
         results = list(with_misfits(target, results))
         found = (tuple(results), untested, self._unreached, notes, target.agrees_with, not target.missing)
         own_ops = {own.id: described(own) for own in target.own_ops}
