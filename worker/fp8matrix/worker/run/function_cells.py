@@ -18,7 +18,6 @@ from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.processes.process import Outcome
 from fp8matrix.worker.run import configurations, second_tries
 from fp8matrix.worker.run.pending import PendingResult, Ticket
-from fp8matrix.worker.run.probes import Probes
 from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.targets.selection import Selection, default_archs, stack_evidence
 
@@ -37,9 +36,6 @@ class FunctionCells:
         self._selection, self._machine, self._queues = selection, machine, queues
         self._catalog = selection.target.catalog
         self._tickets: dict[str, dict[str, Ticket]] = {}  # By row, then by architecture.
-        self._probes = Probes(selection.target, machine)
-        self._probed: list[tuple[str, str]] = []  # Rows and architectures.
-        self._remembered: dict[str, list[str]] = {}  # By row, where an earlier run's probe was accepted.
         self._forms: dict[
             tuple[str, str], list[tuple[FunctionBinding, Ticket]]
         ] = {}  # By row and architecture.
@@ -100,7 +96,7 @@ class FunctionCells:
         seen = (
             arch for arch, result in self._results(row).items() if result.verdict in _ACCEPTED and arch != CPU
         )
-        return in_order((*seen, *self._remembered.get(row, ())))
+        return in_order(seen)
 
     def outcomes(self, row: str) -> dict[str, Outcome]:
         """By architecture."""
@@ -203,20 +199,8 @@ class FunctionCells:
             wanted = (
                 arch != CPU and arch not in self._tickets[row] and (oldest is None or number(arch) < oldest)
             )
-            if not wanted or not (evidence := stack_evidence(binding.stack, self._machine, arch)):
-                continue
-            if (accepted := self._probes.answer(row, arch)) is None:
+            if wanted and (evidence := stack_evidence(binding.stack, self._machine, arch)):
                 self._queue(row, arch, binding, evidence, probe=True)
-                self._probed.append((row, arch))
-            elif accepted:
-                self._remembered.setdefault(row, []).append(arch)
-
-    def finish(self) -> None:
-        """Keeps what the probes found, but for an error or a crash, which may not come again."""
-        for row, arch in self._probed:
-            result = self._results(row).get(arch)
-            if result is None or result.verdict not in (Verdict.ERROR, Verdict.CRASHED):
-                self._probes.keep(row, arch, result is not None and result.verdict in _ACCEPTED)
 
     def _tried_again(self, binding: FunctionBinding, first: Result) -> tuple[FunctionBinding, Result]:
         forms = ((form, ticket.outcome) for form, ticket in self._forms.get((first.row, first.arch), ()))

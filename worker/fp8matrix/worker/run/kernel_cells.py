@@ -16,7 +16,6 @@ from fp8matrix.worker.diagnosis.diagnose import diagnose
 from fp8matrix.worker.diagnosis.search import Search
 from fp8matrix.worker.machine import Machine
 from fp8matrix.worker.run.launcher_cells import LauncherCells
-from fp8matrix.worker.run.passes import Passes
 from fp8matrix.worker.run.pending import PendingResult, Ticket
 from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.targets.selection import Selection
@@ -28,7 +27,6 @@ class KernelCells:
         self._whole, self._machine, self._builder, self._queues = selection.whole, machine, builder, queues
         self._catalog = selection.target.catalog
         self._forwarded: dict[tuple[object, ...], Ticket] = {}
-        self.passes, self.reused = Passes(selection), set[str]()  # The modules of which some were.
         wanted = [
             (binding, arch)
             for arch, bindings in selection.cells.items()
@@ -66,30 +64,19 @@ class KernelCells:
             return Runnable(None)
         return self._builder.image(self._search.build(module, arch), arch, gpu.arch).result()
 
-    def _add(self, item: Item, module: str) -> Ticket:
-        gpu = self._machine.gpu_for(item.cell.arch)
-        if not (item.binding and gpu):
-            return self._queues.add(item, CUDA)
-        ticket = self._queues.add(item, CUDA, passed := self.passes.of(item, gpu))
-        if passed:
-            self.reused.add(module)
-        else:
-            self.passes.expect(item, gpu, ticket)
-        return ticket
-
     def _queue(self, blank: Result, module: str, symbol: str, to_run: KernelBinding | None) -> Ticket | None:
         image, evidence = self._image(module, blank.arch), self._evidence(module, blank.arch)
         if image.file is None or symbol in image.needs:
             return None
         item = Item(replace(blank, evidence=evidence), to_run, image.file, symbol)
         if not (image.code and to_run and to_run.signature and evidence is Evidence.FORWARDED):
-            return self._add(item, module)
+            return self._queues.add(item, CUDA)
         # Architectures that were given the very same code, and would launch it alike, share one run.
         geometry = to_run.signature.geometry
         limit = shared_bytes(blank.arch) if geometry and geometry.shared_bytes else None
         run = blank.row, symbol, image.code, limit, self._machine.gpu_for(blank.arch)
         if run not in self._forwarded:
-            self._forwarded[run] = self._add(item, module)
+            self._forwarded[run] = self._queues.add(item, CUDA)
         return self._forwarded[run]
 
     def cell(self, blank: Result, binding: KernelBinding) -> PendingResult:

@@ -6,7 +6,7 @@ from pathlib import Path
 from fp8matrix.core.errors import MachineError
 from fp8matrix.core.manifest.stacks import CUDA, Stack
 from fp8matrix.core.results.archs import CPU, number
-from fp8matrix.core.results.result import Depth, Evidence, Result
+from fp8matrix.core.results.result import Depth, Evidence
 from fp8matrix.suites.check.grade import Options
 from fp8matrix.worker.bindings.functions import FunctionBinding
 from fp8matrix.worker.bindings.kernels import KernelBinding
@@ -15,6 +15,7 @@ from fp8matrix.worker.machine import Gpu, Machine
 from fp8matrix.worker.processes.pool import Group
 from fp8matrix.worker.processes.process import LONG_CASE_FACTOR
 from fp8matrix.worker.processes.spawner import compiler_caches
+from fp8matrix.worker.run.earlier import Earlier
 from fp8matrix.worker.run.pending import Ticket
 from fp8matrix.worker.targets.selection import Selection, stack_evidence
 
@@ -24,6 +25,7 @@ class Queues:
         self._request, self._target = selection.request, selection.target
         self._cells, self._machine, self._harness = selection.cells, machine, harness
         self.groups: dict[tuple[str, Stack, Evidence], Group] = {}
+        self.earlier = Earlier(selection)
 
     def _gpu(self, evidence: Evidence, arch: str) -> Gpu | None:
         return None if evidence is Evidence.COMPILED else self._machine.gpu_for(arch)
@@ -51,8 +53,7 @@ class Queues:
                 f"{least.capitalize()} evidence needs a GPU of {arch}{other}, and its driver. {advice}"
             )
 
-    def add(self, item: Item, stack: Stack, known: Result | None = None) -> Ticket:
-        """It does not run if its result is `known`."""
+    def add(self, item: Item, stack: Stack) -> Ticket:
         request, arch, evidence = self._request, item.cell.arch, item.cell.evidence
         if (key := (arch, stack, evidence)) not in self.groups:
             gpu = self._gpu(evidence, arch)
@@ -70,7 +71,7 @@ class Queues:
             )
             self.groups[key] = Group(setup, stack, gpu, request.timeout_s)
         group = self.groups[key]
-        if known:
+        if known := self.earlier.of(item, group):
             return Ticket(group, known)
         group.items.append(item)
         return Ticket(group, len(group.items) - 1)

@@ -181,9 +181,8 @@ class TargetRun:
         return replace(result, message=f"{said} {result.message}".strip())
 
     def report(self) -> Report:
-        self._functions.finish()
-        for each in self._kernels.values():
-            each.passes.keep()
+        for group in self.queues.groups.values():
+            self.queues.earlier.keep(group)
         results, target, cells = [], self._target, self._selection.cells
         promised = cache(partial(is_promised, target, self._machine))
         outcomes = [cell.outcome() for cell in self._cells]
@@ -212,7 +211,7 @@ class TargetRun:
             if cells
             else (f"`{target.name}` has none of these ops.",)
         )
-        if reused := sorted({module for each in self._kernels.values() for module in each.reused}):
+        if reused := sorted(self.queues.earlier.reused):
             names = ", ".join(f"`{module}`" for module in reused)
             notes += (f"Kernels of {names} that passed on this GPU with the same code were not run again.",)
         results = list(with_misfits(target, results))

@@ -1,19 +1,20 @@
-"""A new version runs only the kernels whose code changed."""
+"""What is not run again: unchanged kernels' passes, and a compiler's refusals."""
 
 from dataclasses import replace
 
 import pytest
 
+from fp8matrix.core.manifest.stacks import CUDA, STACKS
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.core.results.runs import Request
 from fp8matrix.worker.child.messages import Item
 from fp8matrix.worker.machine import Gpu
-from fp8matrix.worker.run.passes import Passes
-from fp8matrix.worker.run.pending import Ticket
+from fp8matrix.worker.run.queues import Queues
 from fp8matrix.worker.run.runner import run
 from fp8matrix.worker.targets.load import load_target
 from fp8matrix.worker.targets.selection import select
 from tests.worker.helpers import copy_of_drift, edit
+from tests.worker.test_frameworks import need
 
 GPU = Gpu(0, "NVIDIA H100", "sm_90", "GPU-1", "580", 1 << 36)
 CELL = Result("drift", "cast.f32.e5m2", "sm_90", Evidence.NATIVE, Verdict.REACHABLE)
@@ -29,12 +30,13 @@ def memory(tmp_path, monkeypatch, machine):
     def visit(outcome=None, code=b"code", gpu=GPU, cell=CELL, **options):
         (image := tmp_path / "module.cubin").write_bytes(code)
         request = Request(str(folder), **{"reuse": True} | options)
-        passes = Passes(select(request, load_target(request.target), machine))
-        known = passes.of(item := Item(cell, None, image, "cast"), gpu)
+        target, box = load_target(request.target), replace(machine, gpus=(gpu,))
+        queues = Queues(select(request, target, box), box, lambda _: image)
+        ticket = queues.add(Item(cell, target.kernels[CELL.op], image, "cast"), CUDA)
         if outcome:
-            passes.expect(item, gpu, Ticket(None, outcome))
-            passes.keep()
-        return known
+            ticket.group.outcomes.update(dict.fromkeys(range(len(ticket.group.items)), outcome))
+            queues.earlier.keep(ticket.group)
+        return None if ticket.group.items else ticket.outcome
 
     return visit
 
@@ -61,6 +63,26 @@ def test_a_kernel_that_has_once_failed_is_always_run(memory, verdict):
     memory(PASSED)
     memory(replace(CELL, verdict=verdict), reuse=False)
     assert (memory(PASSED), memory()) == (None, None)
+
+
+def test_a_refusal_stands_until_the_compilers_files_change(tmp_path, monkeypatch, machine):
+    need("triton")
+    monkeypatch.setenv("FP8MATRIX_DATA_DIR", str(tmp_path / "data"))
+    # Only its files are looked at here, so a small package stands for torch.
+    (package := tmp_path / "stand_in").mkdir()
+    (package / "__init__.py").write_text("")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(STACKS, "triton", replace(STACKS["triton"], packages=("triton", "stand_in")))
+
+    def ask():
+        stages, request = set(), Request("triton", ("sm_86",), ("cast.f32.e4m3fnuz",))
+        (result,) = run(request, replace(machine, gpus=()), lambda step: stages.add(step.stage)).results
+        return result, "checking" in stages
+
+    refused, has_run = ask()
+    assert (refused.causes, has_run, ask()) == (("dtype_rejected",), True, (refused, False))
+    (package / "__init__.py").write_text("")
+    assert ask() == (refused, True)
 
 
 @pytest.mark.gpu
