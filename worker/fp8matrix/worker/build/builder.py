@@ -21,7 +21,7 @@ from fp8matrix.worker.build.lines import Lines
 from fp8matrix.worker.build.prebuilt import choose_image
 from fp8matrix.worker.build.ptx import ptx_arch
 from fp8matrix.worker.build.record import CUBIN, PTX, Build, Outline, Runnable
-from fp8matrix.worker.build.toolchain import Toolchain
+from fp8matrix.worker.build.toolchain import Toolchain, cores
 from fp8matrix.worker.build.trace import take_seen
 from fp8matrix.worker.system.environ import build_variables
 
@@ -77,12 +77,13 @@ class Builder:
     def start(self, modules: Iterable[Module], archs: Iterable[str]) -> None:
         """The largest go first, so that the cores finish together.
 
-        Two modules take turns, since a build may wait for the same code of an older architecture.
+        Modules take turns, since a build may wait for the same code of an older architecture. The fewer
+        the cores, the more an idle one costs, and so the more modules do.
         """
-        archs = in_order(archs)
+        archs, turns = in_order(archs), max(2, 16 // cores())
         modules = sorted(modules, key=lambda module: -(self._root / module.files[0]).stat().st_size)
-        for pair in (modules[first : first + 2] for first in range(0, len(modules), 2)):
-            for unit, arch in (_unit(module, arch) for arch, module in product(archs, pair)):
+        for group in (modules[first : first + turns] for first in range(0, len(modules), turns)):
+            for unit, arch in (_unit(module, arch) for arch, module in product(archs, group)):
                 if unit.files:
                     self.once(self._build, unit, arch)
 

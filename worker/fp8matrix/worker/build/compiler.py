@@ -129,6 +129,7 @@ class Compiler:
         self.check_health = cache(self._check_health)
         self._tracer, self._lock = cache(lambda: trace.tracer(toolchain)), threading.Lock()
         self._assembled: dict[str, tuple[str, Future[bool]]] = {}  # By code: for what, and whether it worked.
+        self._kernels: dict[str, dict[str, ptx.Kernel]] = {}  # By code, so that each is read once.
 
     def nvcc(self, source: str, arch: str | None, output: Path, *flags: str) -> str | None:
         """The log, if it failed. Of two values for an option, nvcc takes the last."""
@@ -211,7 +212,9 @@ class Compiler:
             return Build(
                 error=error, failed={n: error for n, each in symbols.items() if each in refused}
             ), lines
-        kernels = _as_declared(ptx.ptx_kernels(text), lines or Lines())
+        if code not in self._kernels:
+            self._kernels[code] = ptx.ptx_kernels(text)
+        kernels = _as_declared(dict(self._kernels[code]), lines or Lines())
         symbols |= _private_names(text, kernels, lines or Lines())
         found = {name: each for name, each in symbols.items() if each in kernels}
         return Build(kernels, code=code, names=found), lines

@@ -34,6 +34,8 @@ def source(names: Sequence[str], launchers: Collection[str]) -> str:
 
 def symbols(ptx: str, names: Sequence[str]) -> tuple[str, dict[str, str]]:
     """The PTX with no kernel's address in our variables, and the symbol that each name stands for."""
+    if not names:
+        return ptx, {}
     return _ADDRESS.sub(r"\1", ptx), {names[int(n)]: symbol for _, n, symbol in _ADDRESS.findall(ptx)}
 
 

@@ -17,7 +17,8 @@ Place = tuple[str, int]
 
 LITERAL = r""""(?:[^"\\\n]|\\.)*"|(?<!\d)'(?:[^'\\\n]|\\.){1,4}'"""
 
-_MARKER = re.compile(rb'^# (\d+) "((?:[^"\\\n]|\\.)*)"([ \d]*)\n', re.MULTILINE)
+# At the start of a line. A pattern that begins with plain text is found far sooner than one with `^`.
+_MARKER = re.compile(rb'# (?<![^\n]# )(\d+) "([^"\\\n]*(?:\\.[^"\\\n]*)*)"([ \d]*)\n')
 _NOT_CODE = re.compile(rf"{LITERAL}|^#.*", re.MULTILINE)
 _ATTRIBUTE = re.compile(r"\b__attribute__\s*(?=\()")
 _KERNEL_HEAD = re.compile(r"@[^;{(]*?([\w$]+)\s*(?:<[^;{(]*>\s*)?(?=\()")
