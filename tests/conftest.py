@@ -1,6 +1,7 @@
 import gc
 import os
 import re
+from pathlib import Path
 
 import pytest
 
@@ -26,10 +27,18 @@ def pytest_addoption(parser):
     )
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "own_spawners: each run starts its own, and no other is left running")
+
+
 def pytest_ignore_collect(collection_path, config):
     if config.getoption("--quick") and collection_path.is_file():
         name = collection_path.relative_to(config.rootpath).as_posix()
         return not name.startswith(IN_PROCESS) or bool(NOT_QUICK.match(name)) or None
+    if config.getoption("--skipped") and collection_path.is_file():
+        name = collection_path.relative_to(config.rootpath)
+        files = {Path(node.partition("::")[0]) for node in config.cache.get(SKIPPED, [])}
+        return files.isdisjoint((name, *name.parents)) or None
     return None
 
 

@@ -38,6 +38,7 @@ def test_numpy_with_ml_dtypes_passes(machine):
     assert results["cast.f32.e5m2", "cpu"].dialect == {"overflow": "inf", "inf": "inf"}
 
 
+@pytest.mark.own_spawners
 def test_a_crash_or_a_hang_costs_one_cell(tmp_path, machine):
     source = """
         import ctypes, os, time
@@ -85,6 +86,7 @@ def test_being_killed_from_outside_is_not_the_targets_fault(tmp_path, machine):
     assert one(tmp_path, machine, ONCE.format("os.kill(os.getpid(), signal.SIGKILL)")).verdict == "error"
 
 
+@pytest.mark.own_spawners
 def test_code_under_test_sees_no_secret(tmp_path, machine, monkeypatch):
     monkeypatch.setenv("FP8MATRIX_TOKEN", "hunter2")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2")

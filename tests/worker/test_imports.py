@@ -121,6 +121,7 @@ def test_an_import_that_fails_is_laid_at_the_right_door(tmp_path, machine, sourc
     assert (found.verdict, words in found.message) == (verdict, True), found.message
 
 
+@pytest.mark.own_spawners
 def test_a_warm_run_equals_a_cold_one_and_writes_nothing(tmp_path, machine, installed):
     site, chance = installed({"third.py": ""}), random.Random(14)
     helpers = ["helper.py", "mylib/__init__.py", "limits.py"]

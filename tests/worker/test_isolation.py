@@ -201,6 +201,7 @@ def is_gone(process):
         return True
 
 
+@pytest.mark.own_spawners
 @pytest.mark.parametrize("confined", [True, False])
 def test_stopping_ends_the_whole_tree(tmp_path, confined):
     stop = threading.Event()

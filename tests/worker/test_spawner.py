@@ -12,6 +12,8 @@ from fp8matrix.worker.run.runner import run_all
 from tests.worker.helpers import cells, write
 from tests.worker.test_functions import COPY, ONCE, functions, one
 
+pytestmark = pytest.mark.own_spawners
+
 SPAWNER = "psutil.Process().parent().parent()"
 
 
