@@ -19,13 +19,18 @@ _QUIET = [
 ]
 
 
-def program():
-    return next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+WHOLE = ("chromium", "chromium-browser", "google-chrome")
+# The shell is the same engine with no windows or toolbars, and takes little more than half the time.
+QUICKEST = ("chromium-headless-shell", *WHOLE)
+
+
+def program(names):
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 @contextmanager
-def chromium():
-    if not program():
+def chromium(names=WHOLE):
+    if not program(names):
         raise SystemExit("this needs `chromium` on PATH.")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program(), args=_QUIET)
+        yield playwright.chromium.launch(executable_path=program(names), args=_QUIET)

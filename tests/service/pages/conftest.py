@@ -5,7 +5,7 @@ import pytest
 from fp8matrix.core.results.runs import Request
 from fp8matrix.service.db.database import URL_VARIABLE
 from fp8matrix.worker.machine import Machine
-from fp8matrix.worker.run.runner import run
+from fp8matrix.worker.run.runner import run_all
 from tests.service.lab import report_on
 from tests.service.pages import casts, chromium
 
@@ -28,14 +28,14 @@ def database_url(request, tmp_path, monkeypatch):
 @pytest.fixture(scope="session")
 def cast_results(tmp_path_factory):
     """What the suites really say of each function in `casts.py`."""
-    found = {}
+    requests = []
     for function in ("nearest", "ties_away", "truncating"):
         folder = tmp_path_factory.mktemp(function)
         (folder / "casts.py").write_bytes(casts.SOURCE.read_bytes())
         entry = f'[[function]]\nops = {casts.OPS}\ncall = "casts.py:{function}"\narrays = "numpy"\n'
-        (folder / "fp8matrix.toml").write_text(f'name = "casts"\n{entry}')
-        found[function] = run(Request(str(folder)), Machine()).results
-    return found
+        (folder / "fp8matrix.toml").write_text(f'name = "{function}"\n{entry}')
+        requests.append(Request(str(folder)))
+    return {report.target: report.results for report in run_all(requests, Machine())}
 
 
 @pytest.fixture
@@ -53,9 +53,9 @@ def with_casts(lab, cast_results):
 
 @pytest.fixture(scope="module")
 def browser():
-    if not chromium.program():
+    if not chromium.program(chromium.QUICKEST):
         pytest.skip("needs Chromium on PATH")
-    with chromium.chromium() as launched:
+    with chromium.chromium(chromium.QUICKEST) as launched:
         yield launched
 
 
