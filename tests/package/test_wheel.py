@@ -26,9 +26,14 @@ GPU_PACKAGE = re.compile("cuda|cupy|nvidia|nvmath|torch|triton|jax", re.IGNORECA
 class Installation:
     """An environment that has only the requirement, and a folder to work in."""
 
-    def __init__(self, folder, requirement):
+    def __init__(self, folder, requirement, like=None):
+        """`like` has part of what the requirement needs, which is linked and not unpacked again."""
         self.folder, self.bin = folder, folder / "venv" / "bin"
         venv.create(self.bin.parent, symlinks=True)
+        if like:
+            theirs, ours = (each.parent / "lib" for each in (like.bin, self.bin))
+            wanted = {"ignore": shutil.ignore_patterns("fp8matrix*"), "copy_function": os.link}
+            shutil.copytree(theirs, ours, dirs_exist_ok=True, **wanted)
         self.pip("install", "--no-compile", requirement)
         self.env = {
             name: value for name, value in os.environ.items() if not name.startswith(("FP8MATRIX_", "PYTHON"))
@@ -72,8 +77,8 @@ def wheel(tmp_path_factory):
     return file
 
 
-def installed(tmp_path_factory, requirement):
-    yield Installation(folder := tmp_path_factory.mktemp("installed"), requirement)
+def installed(tmp_path_factory, requirement, like=None):
+    yield Installation(folder := tmp_path_factory.mktemp("installed"), requirement, like)
     shutil.rmtree(folder)  # pytest would keep three runs' worth of these, and they are large.
 
 
@@ -83,8 +88,8 @@ def plain(tmp_path_factory, wheel):
 
 
 @pytest.fixture(scope="module")
-def with_cuda(tmp_path_factory, wheel):
-    yield from installed(tmp_path_factory, f"{wheel}[cuda13]")
+def with_cuda(tmp_path_factory, wheel, plain):
+    yield from installed(tmp_path_factory, f"{wheel}[cuda13]", like=plain)
 
 
 def test_the_wheel_has_every_file_of_the_source_roots_and_the_licence(wheel):
@@ -154,5 +159,5 @@ def test_with_the_cuda_extra_its_own_compiler_finds_the_faults_of_drift(with_cud
 
 
 def test_with_the_cuda_extra_the_bundled_kernels_build(with_cuda):
-    results = with_cuda.results("builtin", "--arch", "sm_89", "--op", "cast.f32.e4m3fn")
+    results = with_cuda.results("builtin", "--arch", "sm_89", "--op", "copy.contiguous.e4m3fn")
     assert [(result["verdict"], result["evidence"]) for result in results] == [("reachable", "compiled")]

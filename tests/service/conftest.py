@@ -1,9 +1,12 @@
+import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
+from sqlalchemy import make_url
 
 from fp8matrix.service.common import clock
-from fp8matrix.service.db.database import URL_VARIABLE, open_database
+from fp8matrix.service.db.database import URL_VARIABLE, Database, open_database
 from fp8matrix.service.queue import jobs
 from fp8matrix.service.web.listener import LOOPBACK, address, listen
 from fp8matrix.service.web.server import serving
@@ -31,8 +34,18 @@ def database_url(request, tmp_path, monkeypatch):
     return url
 
 
+@pytest.fixture(scope="session")
+def migrated(tmp_path_factory):
+    """A new SQLite database, since copying one is quicker than migrating."""
+    file = tmp_path_factory.mktemp("migrated") / "new.db"
+    Database(make_url(f"sqlite:///{file}")).migrate()
+    return file
+
+
 @pytest.fixture
-def database(database_url):
+def database(database_url, migrated):
+    if (url := make_url(database_url)).drivername == "sqlite" and not Path(url.database).exists():
+        shutil.copy(migrated, url.database)
     with open_database() as opened:
         yield opened
     opened.engine.clear_compiled_cache()  # SQLAlchemy's mappers keep the last 150 engines alive.

@@ -90,7 +90,8 @@ class Lab:
     def __init__(self, database, url):
         self.database = database
         self.url = url
-        self.http = httpx.Client(base_url=url, trust_env=False, timeout=60)
+        # It speaks plain HTTP, and loading the authorities takes longer than most tests' requests.
+        self.http = httpx.Client(base_url=url, trust_env=False, verify=False, timeout=60)
         self.submitter = self.headers("submitter", Scope.SUBMIT)
 
     def headers(self, name, *scopes, projects=()):

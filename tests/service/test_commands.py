@@ -36,6 +36,7 @@ def all_jobs(database):
     return [job for run in runs.latest(database, None, 50).runs for job in run.jobs]
 
 
+@on_sqlite  # test_compose.py does this on PostgreSQL.
 def test_a_worker_runs_what_is_submitted_and_the_matrix_serves_it(database, start, tmp_path):
     service = start("serve", "--port", "0")
     lab = Lab(database, service.url())

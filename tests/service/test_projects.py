@@ -175,7 +175,17 @@ def test_a_private_project_appears_on_no_route_until_it_is_made_public(lab, subm
     worker.claim()
     version = cells(lab)[0]["version"]
 
-    routes = lab.routes()
+    routes, replies = lab.routes(), {}
+
+    def fetch(headers, path, params):
+        """Many requests do not name the project, and so are the same for each name."""
+        if (key := str((headers, path, params))) not in replies:
+            with lab.http.stream("GET", path, params=params, headers=headers) as reply:
+                is_endless = reply.headers.get("content-type", "").startswith("text/event-stream")
+                text = "" if is_endless else reply.read().decode(errors="replace")
+            assert reply.status_code < 500, (path, text)
+            replies[key] = reply.status_code, text, path
+        return replies[key]
 
     def seen(headers, name):
         values = {"target": name, "project": name, "arch": "sm_86", "op": OP}
@@ -184,17 +194,19 @@ def test_a_private_project_appears_on_no_route_until_it_is_made_public(lab, subm
         for method, route in routes:
             path = re.sub(r"\{(\w+).*?\}", lambda part: values.get(part[1], run[-1]), route)
             for params in ({}, query, {"target": name[:-1]}, {"target": "*"}) if method == "GET" else ():
-                with lab.http.stream("GET", path, params=params, headers=headers) as reply:
-                    is_endless = reply.headers.get("content-type", "").startswith("text/event-stream")
-                    text = "" if is_endless else reply.read().decode(errors="replace")
-                assert reply.status_code < 500, (path, text)
-                texts.append((reply.status_code, text, path))
+                texts.append(fetch(headers, path, params))
         return texts
 
-    def leaks(headers, of_secret=None):
-        of_secret = of_secret or seen(headers, SECRET)
-        asked_for = {path for _, text, path in of_secret if re.search(f"confidential|{version}", text)}
-        return asked_for | {path for _, text, path in seen(headers, "kernels") if SECRET in text}
+    def given(headers):
+        return {path for _, text, path in seen(headers, SECRET) if re.search(f"confidential|{version}", text)}
+
+    def leaks(headers):
+        return given(headers) | {path for _, text, path in seen(headers, "kernels") if SECRET in text}
+
+    def set_public(is_public):
+        body = {"is_public": is_public}
+        lab.http.patch(f"/api/v1/projects/{SECRET}", json=body, headers=admin).raise_for_status()
+        replies.clear()
 
     outsiders = [
         {},
@@ -203,15 +215,15 @@ def test_a_private_project_appears_on_no_route_until_it_is_made_public(lab, subm
     ]
     for headers in outsiders:
         of_secret, of_nothing = (seen(headers, name) for name in (SECRET, "nonesuch"))
-        assert leaks(headers, of_secret) == set()
+        assert leaks(headers) == set()
         assert (
             SECRET not in lab.http.get("/api/v1/matrix", params={"target": SECRET[:-1]}, headers=headers).text
         )
         assert [status for status, *_ in of_secret] == [status for status, *_ in of_nothing]
-    assert len(leaks(lab.headers("reader", Scope.READ, projects=[SECRET]))) > 4
+    assert len(given(lab.headers("reader", Scope.READ, projects=[SECRET]))) > 4
 
     admin = lab.headers("admin", Scope.ADMIN)
-    lab.http.patch(f"/api/v1/projects/{SECRET}", json={"is_public": True}, headers=admin).raise_for_status()
-    assert len(leaks({})) > 4
-    lab.http.patch(f"/api/v1/projects/{SECRET}", json={"is_public": False}, headers=admin).raise_for_status()
+    set_public(True)
+    assert len(leaks({})) > 4  # It also fills every cache, which must then forget.
+    set_public(False)
     assert leaks({}) == set()

@@ -13,7 +13,7 @@ from fp8matrix.service.db.database import open_database
 from fp8matrix.service.queue import tokens
 from fp8matrix.service.web.listener import LOOPBACK, address, listen
 from fp8matrix.service.web.server import serving
-from tests.service.lab import OP, Lab
+from tests.service.lab import Lab
 
 WHY = "The NVIDIA driver is for CUDA 12.8, and fp8matrix needs CUDA 13"
 
@@ -32,7 +32,8 @@ def python(tmp_path):
     return call
 
 
-RUN = ("-m", "fp8matrix.cli", "run", "builtin", "--arch", "sm_90", "--op", OP, "--json", "-")
+COPY = "copy.contiguous.e5m2"  # Its module builds in a fifth of the time of the casts'.
+RUN = ("-m", "fp8matrix.cli", "run", "builtin", "--arch", "sm_90", "--op", COPY, "--json", "-")
 
 
 def outcomes(cells):
@@ -76,6 +77,6 @@ def test_a_worker_builds_and_says_why_it_runs_nothing(python, tmp_path, monkeypa
         worker = ("-m", "fp8matrix.cli", "worker", "--server", lab.url, "--drain")
         with lab.http:
             assert python(*worker, FP8MATRIX_TOKEN=token).returncode == 0  # It announces its targets.
-            lab.submit(target="builtin", archs=["sm_90"])
+            lab.submit(target="builtin", archs=["sm_90"], ops=[COPY])
             assert WHY in python(*worker, FP8MATRIX_TOKEN=token).stdout
             assert outcomes(lab.cells(target="builtin")) == [("reachable", "compiled")]

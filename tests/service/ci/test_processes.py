@@ -43,7 +43,11 @@ def finished(command):
 
 
 @on_sqlite
-def test_a_misspelt_label_fails_its_commit_and_the_correction_passes(database, start, forge):
+def test_a_misspelt_label_fails_its_commit_and_the_correction_passes(
+    database, start, forge, data_dir, tmp_path
+):
+    (tmp_path / "data").mkdir(exist_ok=True)
+    (tmp_path / "data/cache").symlink_to(data_dir / "cache")  # Other workers' self-checks build the same.
     url = start("serve", "--port", "0").url()
     add = "project", "add", NAME, forge.url, "--forge", "github", "--public"
     _, printed = finished(start(*add, FP8MATRIX_FORGE_TOKEN=TOKEN, FP8MATRIX_PUBLIC_URL=url))
