@@ -5,8 +5,9 @@ from pathlib import Path
 import pytest
 
 from fp8matrix.core.results.result import Depth
-from fp8matrix.worker.processes import admission, pool
+from fp8matrix.worker.processes import admission, pool, process
 from fp8matrix.worker.processes.process import Child
+from fp8matrix.worker.run import queues
 from tests.worker.helpers import cells, write
 
 MISSED = Path(__file__).with_name("missed")
@@ -102,16 +103,17 @@ GREEDY = {
 }
 
 
+class Lending(admission.Admission):
+    def __init__(self, *given):
+        super().__init__(*given)
+        self.borrows, self.children = True, 1
+        self.room = self._left = 12 * admission.GB
+
+    def has_left(self, size):
+        return size != self.room  # As if another child held some.
+
+
 def test_cells_that_wait_for_memory_share_a_loan_and_outlive_a_crash(tmp_path, machine, monkeypatch):
-    class Lending(admission.Admission):
-        def __init__(self, *given):
-            super().__init__(*given)
-            self.borrows, self.children = True, 1
-            self.room = self._left = 12 * admission.GB
-
-        def has_left(self, size):
-            return size != self.room  # As if another child held some.
-
     loans, hold = [], Child.hold
     monkeypatch.setattr(pool, "Admission", Lending)
     monkeypatch.setattr(pool, "HOST_FULL_CELL_S", pool.RUN_S / 2)
@@ -124,3 +126,20 @@ def test_cells_that_wait_for_memory_share_a_loan_and_outlive_a_crash(tmp_path, m
     }
     assert "It crashes only past 2^31 elements" in results["copy.fill.e4m3fnuz", "cpu"].message
     assert sum(size > 0 for size in loans) == 1
+
+
+def test_the_time_to_fill_borrowed_memory_is_no_hang(tmp_path, machine, monkeypatch):
+    slow_memory = """
+        import time
+        from fp8matrix.worker.child.host_memory import HostMemory
+
+        quick = HostMemory.fill
+        HostMemory.fill = lambda own, parts: time.sleep(4) if parts[0].size > 2**31 else quick(own, parts)
+    """
+    monkeypatch.setattr(pool, "Admission", Lending)
+    for module in (process, queues):
+        monkeypatch.setattr(module, "LONG_CASE_FACTOR", 100)
+    folder = write(tmp_path, GREEDY | {"ops.py": GREEDY["ops.py"] + slow_memory})
+    (result,) = cells(folder, machine, depth=Depth.FULL, ops=("*.e5m2",), timeout_s=3).values()
+    assert result.verdict == "pass"
+    assert "at most 2^31 elements" in result.skipped[-1].reason

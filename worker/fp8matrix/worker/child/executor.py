@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, cast
 
 from fp8matrix.core.errors import GpuLacksError, MachineError, UntestedError, UsageError
-from fp8matrix.core.results.cases import may_be_slow
+from fp8matrix.core.results.cases import LARGE, may_be_slow
 from fp8matrix.core.results.result import Evidence, Result, Verdict
 from fp8matrix.suites.check.checker import Check, reach
 from fp8matrix.suites.check.computed import inputs_of
@@ -147,6 +147,8 @@ class Executor:
         announced = _Announced(callee, self._reply, memory.wait if item.careful else None)
         if item.cell.evidence is Evidence.COMPILED or item.probe:
             return reach(op, announced, memory, options.seed, item.cell, first_only=item.probe)
+        if item.number in self._begun:
+            self._reply(Reply(calling=LARGE))  # Filling gigabytes must not count as a quick case's time.
         check = self._begun.pop(item.number, None) or Check(op, announced, memory, options)
         if isinstance(outcome := check.run(item.cell), int):
             self._begun[item.number] = check
