@@ -58,6 +58,11 @@ def test_a_pass_stands_only_for_the_same_code_run_in_the_same_way(memory, tmp_pa
     assert memory() is None
 
 
+def test_a_pass_behind_a_misspelt_name_takes_the_mended_one(memory):
+    memory(replace(PASSED, symbol="misspelt"), cell=replace(CELL, symbol="misspelt"))
+    assert memory(cell=replace(CELL, symbol="cast")) == replace(PASSED, symbol="cast")
+
+
 @pytest.mark.parametrize("verdict", [Verdict.WRONG, Verdict.CRASHED])
 def test_a_kernel_that_has_once_failed_is_always_run(memory, verdict):
     memory(PASSED)

@@ -100,7 +100,8 @@ class Earlier:
         known = self._known(self._folder(group, item.image)).get(_cell(item))
         if known and item.image:
             self.reused.add(item.cell.module or "")
-        return known and replace(known, target=item.cell.target, module=item.cell.module)
+        asked = item.cell  # The host's name for a kernel can change while its code does not.
+        return known and replace(known, target=asked.target, module=asked.module, symbol=asked.symbol)
 
     def keep(self, group: Group) -> None:
         """A run that may reuse no pass starts no record of them, but corrects one."""
