@@ -17,16 +17,10 @@ EACH_FP8(UNARY, pred, isnan, float(x != x))
 
 EACH_FP8(EXTREMES)
 
-// It only moves bytes, so it is compiled once for all formats.
-template <class Condition>
-static __device__ __noinline__ void where(const Condition *ids, const u8 *x, const u8 *y, u8 *out, SHAPED) {
-    map(numel, rank, layout, out, [](Condition condition, u8 a, u8 b) { return condition ? a : b; },
-        Operand<Condition>{ids, 0}, Operand<u8>{x, 1}, Operand<u8>{y, 2});
-}
-
-#define WHERE(T, TOKEN, CONDITION)                                                                \
-    KERNEL where_##TOKEN##_##T(const CONDITION *ids, const u8 *x, const u8 *y, u8 *out, SHAPED) { \
-        where(ids, x, y, out, numel, rank, layout);                                               \
+#define WHERE(T, TOKEN, CONDITION)                                                                    \
+    KERNEL where_##TOKEN##_##T(const CONDITION *ids, const u8 *x, const u8 *y, u8 *out, SHAPED) {     \
+        map(numel, rank, layout, out, [](CONDITION condition, u8 a, u8 b) { return condition ? a : b; }, \
+            Operand<CONDITION>{ids, 0}, Operand<u8>{x, 1}, Operand<u8>{y, 2});                        \
     }
 
 EACH_FP8(WHERE, pred, u8)

@@ -4,26 +4,34 @@
 #define SIZES u64 outer, u64 axis_len, u64 count, u64 inner, u64 x_step, u64 ids_step
 #define PASS_SIZES outer, axis_len, count, inner, x_step, ids_step
 
-// A thread takes a word of the unindexed operand: 8 elements if the layout is `wide` enough, and otherwise one.
-// A word runs along `inner`, unless that is 1.
+// A thread takes a word of the unindexed operand: 8 elements where the layout allows it, and otherwise one.
+#define EACH_BYTE(n, W) _Pragma("unroll") for (u32 n = 0; n < sizeof(W); ++n)
+
+// Where the elements of a word lie in the indexed operand. A word runs along `inner`, unless that is 1.
+template <class W, bool PER_ELEMENT, class I>
+DEVICE void find(u64 *far, const I *ids, u64 before, u64 j, u64 after, SIZES) {
+    const u64 first = PER_ELEMENT ? (before * count + j) * inner + after : j;
+    EACH_BYTE(n, W) {
+        const u64 id = ids[(first + (PER_ELEMENT || inner == 1 ? n : 0)) * ids_step];
+        far[n] = (before * axis_len + id) * inner + after + (inner == 1 ? 0 : n);
+    }
+}
+
+template <class W, bool PER_ELEMENT, class I>
+DEVICE void read_words(const u8 *x, const I *ids, u8 *out, SIZES) {
+    EACH(word, 0, outer * count * inner / sizeof(W)) {
+        const u64 near = word * sizeof(W), line = near / inner;
+        u64 far[sizeof(W)], held = 0;
+        find<W, PER_ELEMENT>(far, ids, line / count, line % count, near % inner, PASS_SIZES);
+        EACH_BYTE(n, W) held |= u64(x[far[n] * x_step]) << 8 * n;
+        reinterpret_cast<W *>(out)[word] = held;
+    }
+}
+
 template <bool PER_ELEMENT, class I>
 __device__ __noinline__ void read(const u8 *x, const I *ids, u8 *out, SIZES) {
-    const bool wide = (inner == 1 ? count : inner) % 8 == 0 && is_aligned<8>(out);
-    const u32 shift = wide ? 3 : 0;
-    const u64 pitch = inner * x_step, next_x = inner == 1 ? 0 : x_step, next_id = PER_ELEMENT || inner == 1 ? ids_step : 0;
-    EACH(word, 0, outer * count * inner >> shift) {
-        const u64 near = word << shift, line = near / inner, before = line / count;
-        const u8 *from = x + before * axis_len * pitch + (near - line * inner) * x_step;
-        const I *id = ids + (PER_ELEMENT ? near : line - before * count) * ids_step;
-        u64 held = from[*id * pitch];
-        if (wide) {
-#pragma unroll
-            for (u32 n = 1; n < 8; ++n) from += next_x, id += next_id, held |= u64(from[*id * pitch]) << 8 * n;
-            reinterpret_cast<u64 *>(out)[word] = held;
-        } else {
-            out[word] = held;
-        }
-    }
+    if ((inner == 1 ? count : inner) % 8 == 0 && is_aligned<8>(out)) read_words<u64, PER_ELEMENT>(x, ids, out, PASS_SIZES);
+    else read_words<u8, PER_ELEMENT>(x, ids, out, PASS_SIZES);
 }
 
 // Sums so many bytes of two words.
@@ -41,34 +49,28 @@ __device__ __noinline__ u64 sum(u64 old, u64 given, u32 bytes) {
 }
 
 // One thread owns each line along the axis, so sums with duplicate indices need no atomics.
-template <bool PER_ELEMENT, class I, class F>
-DEVICE void write(const u8 *x, const I *ids, u8 *out, SIZES, F combine) {
-    const bool wide = inner % 8 == 0 && x_step == 1 && is_aligned<8>(x) && is_aligned<8>(out);
-    const u32 shift = wide ? 3 : 0;
-    EACH(word, 0, outer * inner >> shift) {
-        const u64 before = (word << shift) / inner, after = (word << shift) - before * inner;
-        u8 *line = out + before * axis_len * inner + after;
+template <class W, bool PER_ELEMENT, class I, class F>
+DEVICE void write_words(const u8 *x, const I *ids, u8 *out, SIZES, F combine) {
+    EACH(word, 0, outer * inner / sizeof(W)) {
+        const u64 before = word * sizeof(W) / inner, after = word * sizeof(W) % inner;
 #pragma unroll 1
-        for (u64 j = 0, near = before * count * inner + after; j < count; ++j, near += inner) {
-            const I *id = ids + (PER_ELEMENT ? near : j) * ids_step;
-            u64 given = wide ? *reinterpret_cast<const u64 *>(x + near) : x[near * x_step];
-            bool stays_whole = wide;
-            if (PER_ELEMENT && wide) {
-#pragma unroll
-                for (u32 n = 1; n < 8; ++n) stays_whole &= id[n * ids_step] == *id;
-            }
-            if (stays_whole) {
-                u64 *to = reinterpret_cast<u64 *>(line + *id * inner);
-                *to = combine(*to, given, 8);
-                continue;
-            }
-#pragma unroll 1
-            for (u32 n = 0; n < 1u << shift; ++n, given >>= 8, id += ids_step) {
-                u8 *to = line + *id * inner + n;
-                *to = combine(*to, given, 1);
-            }
+        for (u64 j = 0; j < count; ++j) {
+            const u64 given = *reinterpret_cast<const W *>(x + ((before * count + j) * inner + after) * x_step);
+            u64 far[sizeof(W)];
+            find<W, PER_ELEMENT>(far, ids, before, j, after, PASS_SIZES);
+            bool stays_whole = true;
+            EACH_BYTE(n, W) stays_whole &= far[n] == far[0] + n;
+            if (W *to = reinterpret_cast<W *>(out + far[0]); stays_whole) *to = combine(*to, given, sizeof(W));
+            else EACH_BYTE(n, W) out[far[n]] = combine(out[far[n]], given >> 8 * n, 1);
         }
     }
+}
+
+template <bool PER_ELEMENT, class I, class F>
+DEVICE void write(const u8 *x, const I *ids, u8 *out, SIZES, F combine) {
+    if (inner % 8 == 0 && x_step == 1 && is_aligned<8>(x) && is_aligned<8>(out))
+        write_words<u64, PER_ELEMENT>(x, ids, out, PASS_SIZES, combine);
+    else write_words<u8, PER_ELEMENT>(x, ids, out, PASS_SIZES, combine);
 }
 
 template <class I>

@@ -34,7 +34,6 @@ DEVICE bool is_aligned(const T *pointer) {
 
 // Moved as one word, since the compiler would split a struct of bytes.
 template <int BYTES> struct Word;
-template <> struct Word<1> { using type = u8; };
 template <> struct Word<2> { using type = uint16_t; };
 template <> struct Word<4> { using type = u32; };
 template <> struct Word<8> { using type = uint2; };
@@ -73,14 +72,13 @@ constexpr __device__ int widest() {
 
 template <class Out, class F, class... In>
 DEVICE void map(SHAPED, Out *out, F f, Operand<In>... in) {
-    // A thread reads 16 bytes at once, which fills the bus. Two operands do so in half the lanes, and half the code.
-    constexpr int WIDEST = widest<Out, In...>(), N = WIDEST == 1 && sizeof...(In) > 1 ? 8 : 16 / WIDEST;
+    constexpr int N = 16 / widest<Out, In...>();
     const u64 vectors = !layout && (is_aligned<N>(out) && ... && is_aligned<N>(in.data)) ? numel / N : 0;
     EACH(vector, 0, vectors) store<N>(out, vector, f, load<N>(in.data, vector)...);
     EACH(i, vectors * N, numel) out[i] = f(in.data[layout ? strided_offset(i, rank, layout, in.position) : i]...);
 }
 
-// Not inlined, and given only the size of an answer, so that it is compiled once for hundreds of kernels.
+// Not inlined, so that it is compiled once for hundreds of kernels.
 template <class Out>
 static __device__ __noinline__ void look_up(const u8 *x, Out *out, SHAPED, const Out *table) {
     __builtin_assume(__isShared(table));
@@ -91,19 +89,15 @@ template <class Out, class In, class F>
 DEVICE void unary(const In *x, Out *out, SHAPED, F f) {
     if constexpr (sizeof(In) == 1) {
         // A block computes the 256 answers once, so that any function runs at the speed of memory.
-        using Bits = typename Word<sizeof(Out)>::type;
-        __shared__ Bits table[256];
+        __shared__ Out table[256];
 #pragma unroll 1
         for (u32 code = threadIdx.x; code < 256; code += blockDim.x) {
             In input;
             memcpy(&input, &code, 1);
-            const Out answer = to<Out>(f(widen(input)));
-            Bits bits;
-            memcpy(&bits, &answer, sizeof bits);
-            table[code] = bits;
+            table[code] = to<Out>(f(widen(input)));
         }
         __syncthreads();
-        look_up(reinterpret_cast<const u8 *>(x), reinterpret_cast<Bits *>(out), numel, rank, layout, table);
+        look_up(reinterpret_cast<const u8 *>(x), out, numel, rank, layout, table);
     } else {
         map(numel, rank, layout, out, [=](In input) { return to<Out>(f(widen(input))); }, Operand<In>{x, 0});
     }

@@ -15,7 +15,6 @@ DEVICE u64 at(const u64 *strides, int operand, u64 row, u64 col) {
 // The elements that share a scale. An extent of 0 is the whole axis.
 template <u64 ROWS, u64 COLUMNS, class T>
 struct Blocks {
-    static_assert(!(ROWS & (ROWS - 1)) && !(COLUMNS & (COLUMNS - 1)), "An extent is a power of two.");
     using Scale = T;
     static constexpr u64 HEIGHT = ROWS, WIDTH = COLUMNS;
 };
