@@ -82,8 +82,8 @@ def _may_reuse(session: Session, job: JobRow) -> bool:
     """Only a version's first run does. A later one is there because the earlier results would not do."""
     if not job.run.version.bundle or not job.run.request.reuse:
         return False
-    earlier = select(JobRow.id).filter_by(version_id=job.version_id, arch=job.arch, state=State.DONE)
-    return not session.scalar(earlier.limit(1))
+    earlier = select(JobRow.id).filter_by(version_id=job.version_id, state=State.DONE)
+    return not session.scalar(earlier.where(JobRow.run_id != job.run_id).limit(1))
 
 
 def _are_alike(one: JobRow, other: JobRow) -> bool:
